@@ -1,0 +1,5 @@
+import type { Command } from 'commander';
+
+export function registerDump(program: Command): void {
+  program.command('dump');
+}

@@ -1,0 +1,24 @@
+// The `inlinetrace` command tree. A command's file holds only its flags and imports its work when it runs,
+// so that each command loads no more than it uses.
+
+import { Command } from 'commander';
+import { registerAttach } from './commands/attach';
+import { registerCompletion } from './commands/completion';
+import { registerDiff } from './commands/diff';
+import { registerDoctor } from './commands/doctor';
+import { registerList } from './commands/list';
+import { registerReport } from './commands/report';
+import { VERSION } from './version';
+
+export function inlinetraceCommand(): Command {
+  const program = new Command('inlinetrace')
+    .description('Count every copy of a function, inlined ones included, in the kernel or in a program.')
+    .version(VERSION);
+  registerList(program);
+  registerAttach(program);
+  registerReport(program);
+  registerDiff(program);
+  registerDoctor(program);
+  registerCompletion(program);
+  return program;
+}

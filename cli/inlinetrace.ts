@@ -1,0 +1,5 @@
+#!/usr/bin/env node
+import { inlinetraceCommand } from './inlinetrace-command';
+import { runProgram } from './program';
+
+void runProgram(inlinetraceCommand());

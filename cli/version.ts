@@ -1,0 +1,2 @@
+// Relative to dist/cli/, where this file runs.
+export const VERSION: string = require('../../package.json').version;

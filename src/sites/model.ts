@@ -1,0 +1,119 @@
+// The site model: what btfgen found out about an image, as every other layer sees it.
+
+import type { Btf } from '../btf/btf';
+import type { Location } from './location';
+
+export type Architecture = 'x86-64' | 'arm64';
+export type ImageKind = 'kernel' | 'module' | 'program';
+
+/** A caveat or a refusal. Scripts branch on `code`; `text` is for people. */
+export interface Note {
+  readonly code: string;
+  readonly text: string;
+}
+
+/** Copies of a header's function are one function, also across modules; unrelated statics of one name are not. */
+export interface SourceFunction {
+  /** Made by `functionKey`: equal exactly for one source function. */
+  readonly key: string;
+  /** Qualified, and without template arguments, in C++ and Rust. */
+  readonly name: string;
+  readonly declared: { readonly file: string; readonly line: number } | null;
+}
+
+export function functionKey(name: string, declared: SourceFunction['declared']): string {
+  return declared === null ? name : `${name}@${declared.file}:${declared.line}`;
+}
+
+/** One function of an inline chain, and the place in it that calls the next one inwards. */
+export interface Frame {
+  readonly function: SourceFunction;
+  readonly file: string | null;
+  readonly line: number | null;
+  readonly column: number | null;
+}
+
+export interface Parameter {
+  readonly name: string;
+  /** In the image's `types`. */
+  readonly typeId: number;
+  /** As C spells it: `struct file *`. */
+  readonly type: string;
+  readonly size: number;
+  /** At the site's own address; null when unavailable. */
+  readonly location: Location | null;
+}
+
+/** One address to instrument. */
+export interface Probe {
+  readonly section: string;
+  /** The link-time address; in a module, the offset into `section`. */
+  readonly address: bigint;
+  readonly weight: number;
+  /** Where each of the site's parameters is at this address. */
+  readonly locations: readonly (Location | null)[];
+}
+
+/** One place where a function is entered. */
+export interface Site {
+  /** Unique among the sites of all images. */
+  readonly key: string;
+  readonly image: ImageMetadata;
+  readonly function: SourceFunction;
+  readonly kind: 'inline' | 'outline';
+  readonly section: string;
+  /** The link-time address; in a module, the offset into `section`. */
+  readonly address: bigint;
+  /** The symbol whose code holds the site. */
+  readonly host: { readonly symbol: string; readonly offset: number } | null;
+  /** From the inline parent out to the host: empty for an out-of-line copy, null when unknown. */
+  readonly frames: readonly Frame[] | null;
+  readonly returnType: string;
+  /** Without a variadic tail. */
+  readonly params: readonly Parameter[];
+  /** The site's hits are the sum of weight × executions over these. */
+  readonly probes: readonly Probe[];
+  readonly caveats: readonly Note[];
+  /** Why the kernel is expected to refuse a probe of the plan. `probes` still says what would have to be counted. */
+  readonly refused: Note | null;
+  /** In init text, which is freed: neither a refusal nor a gap. */
+  readonly unreachable: boolean;
+}
+
+export interface CodeSection {
+  readonly name: string;
+  /** The link-time address; 0 in a module. */
+  readonly address: bigint;
+  readonly size: number;
+}
+
+export interface ImageInfo {
+  /** `vmlinux`, the module's name, or the program's file name. */
+  readonly name: string;
+  readonly kind: ImageKind;
+  readonly architecture: Architecture;
+  /** In hex. */
+  readonly buildId: string | null;
+  /** What `uname -r` prints under that kernel. */
+  readonly release: string | null;
+  /** The link-time address of `_text` in a kernel and of the lowest section in a program; 0 in a module. */
+  readonly linkBase: bigint;
+  readonly sections: readonly CodeSection[];
+}
+
+/** All that is known about one kernel, module or program. Sites are decoded on demand, and come in address order. */
+export interface ImageMetadata {
+  readonly info: ImageInfo;
+  readonly types: Btf;
+  /** What this kind of metadata cannot know, to be told to the user. */
+  readonly limits: readonly Note[];
+  /** Every name that has a site, once each. */
+  functionNames(): Iterable<string>;
+  functionsNamed(name: string): SourceFunction[];
+  /** Empty for a function that this image does not have. */
+  sitesOf(sourceFunction: SourceFunction): Site[];
+  /** `sitesOf(...).length`, without decoding the sites. */
+  countSites(sourceFunction: SourceFunction): number;
+  /** The calls inlined into the function's copies, its split tails included, down to `maxDepth` (1: direct calls). */
+  sitesInside(sourceFunction: SourceFunction, maxDepth: number): Site[];
+}

@@ -1,0 +1,60 @@
+// What `--by`, `--hist`, `--where`, `--events` and `-K` gather, already turned into text.
+
+/** A value as text, or null when it could not be read. */
+export type Value = string | null;
+
+export interface StackFrame {
+  readonly name: string;
+  readonly module: string | null;
+  /** Into the symbol `name`; null for an inline frame. */
+  readonly offset: number | null;
+  readonly file: string | null;
+  readonly line: number | null;
+}
+
+/** The hits of one site that agree in every `--by` value, the histogram bucket and the stack. */
+export interface Tally {
+  readonly siteKey: string;
+  /** One for each of `Observations.by`. */
+  readonly values: readonly Value[];
+  /** Inclusive decimal bounds; null without `--hist`, or when the value could not be read. */
+  readonly bucket: { readonly low: string; readonly high: string } | null;
+  /** Innermost first, from the site's own function; null without `-K`, or when the stack could not be taken. */
+  readonly stack: readonly StackFrame[] | null;
+  readonly hits: number;
+}
+
+/** What became of one site's executions under `--where`. */
+export interface Verdicts {
+  readonly matched: number;
+  readonly rejected: number;
+  /** A value that the condition needed could not be read. */
+  readonly unjudged: number;
+}
+
+export interface Observations {
+  readonly by: readonly string[];
+  readonly hist: string | null;
+  readonly where: string | null;
+  readonly stacks: boolean;
+  readonly tallies: readonly Tally[];
+  /** By `Site.key`; empty without `--where`. A site's hits are then its `matched`. */
+  readonly verdicts: ReadonlyMap<string, Verdicts>;
+  /** By `Site.key`: hits that are in no tally because the kernel's map was full. */
+  readonly untallied: ReadonlyMap<string, number>;
+  /** Null without `--events`. */
+  readonly events: { readonly delivered: number; readonly lost: number } | null;
+}
+
+/** One hit under `--events`. */
+export interface HitEvent {
+  /** Seconds into the run. */
+  readonly time: number;
+  readonly cpu: number;
+  readonly pid: number;
+  readonly tid: number;
+  readonly comm: string;
+  readonly siteKey: string;
+  readonly args: readonly { readonly name: string; readonly type: string; readonly value: Value }[];
+  readonly stack: readonly StackFrame[] | null;
+}
