@@ -1,0 +1,31 @@
+// DWARF register numbers, as each architecture's ABI assigns them.
+
+/** The same union as the site model's `Architecture`, which this layer may not import. */
+type Architecture = 'x86-64' | 'arm64';
+
+const GENERAL_REGISTERS: Readonly<Record<Architecture, readonly string[]>> = {
+  'x86-64': 'rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15'.split(' '),
+  arm64: [...Array.from({ length: 31 }, (_, number) => `x${number}`), 'sp'],
+};
+
+/** The registers that a probe can read are numbered from 0 up to, and not including, this. */
+export function generalRegisterCount(architecture: Architecture): number {
+  return GENERAL_REGISTERS[architecture].length;
+}
+
+export function stackPointer(architecture: Architecture): number {
+  return architecture === 'x86-64' ? 7 : 31;
+}
+
+/** The 64-bit name (`rdi`, `x0`), or `regN` for a number that the ABI does not give to a common register. */
+export function registerName(architecture: Architecture, register: number): string {
+  const general = GENERAL_REGISTERS[architecture][register];
+  if (general !== undefined) return general;
+  if (architecture === 'x86-64') {
+    if (register === 16) return 'rip';
+    if (register >= 17 && register <= 32) return `xmm${register - 17}`;
+  } else if (register >= 64 && register <= 95) {
+    return `v${register - 64}`;
+  }
+  return `reg${register}`;
+}

@@ -1,0 +1,66 @@
+// The caveats and refusals that btfgen predicts. Metadata stores the codes, and the texts live only here.
+
+import { printable } from '../base/text';
+import type { Note } from './model';
+
+const CAVEATS = {
+  'flow-not-analysed': "the host's control flow was not analysed, so a loop or a join at the entry would add hits",
+  'no-entry-mark': 'the compiler did not mark where this copy is entered, so its first instruction stands in',
+  'loop-header': 'the entry is also the top of a loop, so each turn may count as a hit',
+  join: 'paths that made no call may also pass the entry',
+  'branch-free': 'the compiler removed the branch round this call, so the entry may run when no call is made',
+  'merged-calls': 'the compiler merged or moved calls here, so one hit may stand for several calls, or for none',
+  'lost-copy': 'the compiler copied this entry, and not every copy could be found',
+  'split-function': 'the compiler split this function, and some calls may skip the part that is counted',
+} as const;
+
+const REFUSALS = {
+  notrace: 'the kernel allows no kprobe in a host that has no ftrace call (notrace)',
+  blacklist: "the host is on the kernel's kprobe blacklist (noinstr, entry code, or code that kprobes rely on)",
+  'jump-label': 'the kernel patches this instruction (a jump label), and no other gives the same count',
+  'static-call': 'the kernel patches this instruction (a static call), and no other gives the same count',
+  'bug-trap': 'this instruction is a BUG or WARN trap, and no other gives the same count',
+  'exception-fixup': 'this instruction has an exception fixup, and no other gives the same count',
+  alternative: 'the kernel rewrites this code at boot (an alternative), and no other instruction gives the same count',
+  instruction: 'the kernel cannot probe this kind of instruction, and no other gives the same count',
+  'not-an-instruction': 'the debug information points at an address where no instruction is known to start',
+} as const;
+
+export type CaveatCode = keyof typeof CAVEATS;
+export type RefusalCode = keyof typeof REFUSALS;
+
+const caveatNotes = notesOf(CAVEATS);
+const refusalNotes = notesOf(REFUSALS);
+
+function notesOf(texts: Readonly<Record<string, string>>): ReadonlyMap<string, Note> {
+  return new Map(Object.entries(texts).map(([code, text]) => [code, { code, text }]));
+}
+
+function newerNote(kind: string, code: string): Note {
+  return { code, text: `a ${kind} from a newer btfgen (${printable(code)}); upgrade inlinetrace to have it explained` };
+}
+
+export function caveatNote(code: string): Note {
+  return caveatNotes.get(code) ?? newerNote('caveat', code);
+}
+
+export function refusalNote(code: string): Note {
+  return refusalNotes.get(code) ?? newerNote('refusal', code);
+}
+
+const BREAKPOINT_REFUSALS: ReadonlySet<string> = new Set<RefusalCode>([
+  'notrace',
+  'jump-label',
+  'static-call',
+  'bug-trap',
+  'exception-fixup',
+  'instruction',
+]);
+
+/**
+ * Whether hardware breakpoints at the site's probes may stand in for refused kprobes. They never go round the
+ * blacklist, and would silently count 0 where no instruction starts in the running kernel.
+ */
+export function allowsBreakpoint(refusalCode: string): boolean {
+  return BREAKPOINT_REFUSALS.has(refusalCode);
+}
