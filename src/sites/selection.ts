@@ -1,6 +1,30 @@
 // What the user's patterns chose: the input of `list` and of the tracer.
 
-import type { Note, Site, SourceFunction } from './model';
+import type { ImageMetadata, Note, Site, SourceFunction } from './model';
+
+/** The images that patterns are matched against: a kernel and its modules, or a program and its libraries. */
+export interface ImageSet {
+  /** What a pattern without `module:` searches, the kernel or the program first. */
+  searched(): readonly ImageMetadata[];
+  /** What `qualifier:` stands for. Throws, with the reason, when that is nothing. */
+  named(qualifier: string): readonly ImageMetadata[];
+  /** The other images that have metadata, such as modules that are not loaded. Asked for only to explain a miss. */
+  dormant(): Iterable<ImageMetadata>;
+  /** The images whose code can run and that have no usable metadata. */
+  uncovered(): readonly string[];
+  /** What the user should know about the set. Complete once `searched` has been called. */
+  notes(): readonly Note[];
+}
+
+export interface Query {
+  readonly patterns: readonly string[];
+  /** Whether the name in each pattern, `within` included, is a regular expression. */
+  readonly regex?: boolean;
+  /** The depth of inlined calls to add. `implied` means 1 for one exact name that is never inlined, else 0. */
+  readonly inside?: number | 'implied';
+  /** Keeps only the sites that lie in a function that matches one of these patterns. */
+  readonly within?: readonly string[];
+}
 
 export interface SelectedFunction {
   readonly function: SourceFunction;
@@ -9,8 +33,10 @@ export interface SelectedFunction {
   readonly totalSites: number;
   /** `name`: a pattern named it exactly; `pattern`: a glob or regex matched; `inside`: it is inlined into such a one. */
   readonly chosenBy: 'name' | 'pattern' | 'inside';
-  /** Doubts about the function as a whole, such as a loaded module that may hold copies and has no metadata. */
+  /** Doubts about the function as a whole. Any of them makes its count approximate. */
   readonly caveats: readonly Note[];
+  /** Why it may have sites that are not here (a loaded module has no metadata). Any makes its count a lower bound. */
+  readonly gaps: readonly Note[];
 }
 
 export interface Selection {
