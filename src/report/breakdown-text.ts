@@ -1,0 +1,93 @@
+// Groups, histograms, verdicts and stacks as lines of text, for the text report and the TUI's detail pane.
+
+import { plural, printable, withCommas } from '../base/text';
+import { alignColumns } from './columns';
+import type { Bucket, Observed } from './profile';
+import { type Breakdown, sumOf } from './totals';
+import { bucketText, groupText, percentText, stackFrameText, UNTALLIED } from './wording';
+
+export interface BreakdownStyle {
+  /** The character that bars are drawn with, and how many of it the longest has. */
+  readonly bar: string;
+  readonly barWidth: number;
+  /** How many groups, and how many stacks, are shown before the rest is summed up. */
+  readonly limit: number;
+}
+
+export function indented(lines: readonly string[]): string[] {
+  return lines.map((line) => (line === '' ? line : `  ${line}`));
+}
+
+/** Puts in the empty powers of two between the buckets, without which the shape would mislead. */
+function withEmptyBuckets(buckets: readonly Bucket[]): Bucket[] {
+  const filled: Bucket[] = [];
+  let next: bigint | null = null;
+  for (const bucket of buckets) {
+    if (bucket.low !== null && bucket.high !== null) {
+      while (next !== null && next >= 0n && next < BigInt(bucket.low)) {
+        const high: bigint = next === 0n ? 0n : 2n * next - 1n;
+        if (high >= BigInt(bucket.low)) break;
+        filled.push({ low: String(next), high: String(high), hits: 0 });
+        next = high + 1n;
+      }
+      next = BigInt(bucket.high) + 1n;
+    }
+    filled.push(bucket);
+  }
+  return filled;
+}
+
+function histogramLines(buckets: readonly Bucket[], style: BreakdownStyle): string[] {
+  const tallest = buckets.reduce((most, bucket) => Math.max(most, bucket.hits), 1);
+  const rows = withEmptyBuckets(buckets).map((bucket) => [
+    bucketText(bucket),
+    withCommas(bucket.hits),
+    style.bar.repeat(Math.ceil((style.barWidth * bucket.hits) / tallest)),
+  ]);
+  return alignColumns(rows, ['right', 'right', 'left']);
+}
+
+function restLines(rest: readonly { hits: number }[], noun: string): string[] {
+  if (rest.length === 0) return [];
+  const hits = sumOf(rest, (item) => item.hits);
+  return [`and ${plural(hits, 'hit')} in ${plural(rest.length, `more ${noun}`)}`];
+}
+
+/** Printable lines; none for plain counts. */
+export function breakdownLines(breakdown: Breakdown, observed: Observed | null, style: BreakdownStyle): string[] {
+  if (observed === null) return [];
+  const { verdicts, groups = [], histogram = [], stacks = [], untallied = 0 } = breakdown;
+  const sections: string[][] = [];
+  const section = (title: string, body: readonly string[]): void => {
+    if (body.length > 0) sections.push([printable(title), ...indented(body)]);
+  };
+  if (verdicts !== undefined) {
+    const [matched, rejected, unjudged] = [verdicts.matched, verdicts.rejected, verdicts.unjudged].map(withCommas);
+    section(`Where ${observed.where}:`, [`${matched} matched, ${rejected} rejected, ${unjudged} could not be judged`]);
+  }
+
+  const whole = sumOf(groups, (group) => group.hits) + untallied;
+  const shown = groups.slice(0, style.limit);
+  const rows = shown.map((group) => [withCommas(group.hits), percentText(group.hits, whole), groupText(group.key)]);
+  section(`By ${observed.by.join(', ')}:`, [
+    ...alignColumns(rows, ['right', 'right', 'left']),
+    ...restLines(groups.slice(style.limit), 'group'),
+  ]);
+
+  if (groups.length === 0) section(`Histogram of ${observed.hist}:`, histogramLines(histogram, style));
+  for (const group of shown) {
+    section(`Histogram of ${observed.hist} for ${groupText(group.key)}:`, histogramLines(group.histogram ?? [], style));
+  }
+
+  section('Stacks:', [
+    ...stacks
+      .slice(0, style.limit)
+      .flatMap(({ frames, hits }) => [
+        plural(hits, 'hit'),
+        ...indented(frames?.map((frame) => printable(stackFrameText(frame))) ?? ['(stack unavailable)']),
+      ]),
+    ...restLines(stacks.slice(style.limit), 'stack'),
+  ]);
+  if (untallied > 0) sections.push([`${plural(untallied, 'hit')} ${UNTALLIED}`]);
+  return sections.flat();
+}

@@ -1,0 +1,192 @@
+// Turns a selection into a listing, and a selection with its counts into a profile.
+
+import { hex, plural } from '../base/text';
+import type { Counts, SiteCount } from '../sites/counts';
+import { locationText } from '../sites/location-text';
+import type { Note, Site } from '../sites/model';
+import type { Observations, Tally } from '../sites/observations';
+import type { SelectedFunction, Selection } from '../sites/selection';
+import {
+  type ListedFunction,
+  type ListedProbe,
+  type ListedSite,
+  type Listing,
+  type Observed,
+  type Profile,
+  type ProfileSite,
+  SCHEMA,
+} from './profile';
+import { countedFunction, isTallied, partition } from './totals';
+
+const NOT_ATTACHED: Note = { code: 'not-attached', text: 'The run ended before this site was attached.' };
+const UNPLACED_LOSS: Note = { code: 'lost-hits', text: 'The kernel lost hits, and cannot say at which sites.' };
+
+/** A live view builds a profile every second, and most of a site never changes. */
+const listedSites = new WeakMap<Site, ListedSite>();
+
+function declarator(type: string, name: string): string {
+  if (type.includes('(*)')) return type.replace('(*)', () => `(*${name})`);
+  return type.endsWith('*') || name === '' ? `${type}${name}` : `${type} ${name}`;
+}
+
+/** The function's prototype, as C spells it. */
+export function signatureOf(site: Site): string {
+  const params = site.params.map((param) => declarator(param.type, param.name)).join(', ');
+  return declarator(site.returnType, `${site.function.name}(${params || 'void'})`);
+}
+
+function listedProbe(
+  site: Site,
+  probe: { section: string; address: bigint; weight: number },
+  via: ListedProbe['via'],
+): ListedProbe {
+  const address = hex(probe.address);
+  const { section, weight } = probe;
+  return section === site.section ? { address, weight, via } : { address, section, weight, via };
+}
+
+export function listedSite(site: Site): ListedSite {
+  const known = listedSites.get(site);
+  if (known !== undefined) return known;
+  const { info } = site.image;
+  const listed: ListedSite = {
+    id: site.key,
+    kind: site.kind,
+    module: info.name,
+    section: site.section,
+    address: hex(site.address),
+    symbol: site.host?.symbol ?? null,
+    offset: site.host?.offset ?? null,
+    frames: site.frames?.map(({ function: { name }, file, line, column }) => ({ name, file, line, column })) ?? null,
+    probes: site.probes.map((probe) => listedProbe(site, probe, info.kind === 'program' ? 'uprobe' : 'kprobe')),
+    params: site.params.map(({ name, type, location }) => ({
+      name,
+      type,
+      location: location === null ? null : locationText(location, info),
+    })),
+    caveats: site.caveats,
+    refused: site.unreachable ? null : site.refused,
+    unreachable: site.unreachable,
+  };
+  listedSites.set(site, listed);
+  return listed;
+}
+
+function functionHeading(selected: SelectedFunction): Omit<ListedFunction, 'sites'> {
+  return {
+    name: selected.function.name,
+    declared: selected.function.declared,
+    signature: selected.sites.length > 0 ? signatureOf(selected.sites[0]) : null,
+    chosenBy: selected.chosenBy,
+    scope: { selected: selected.sites.length, total: selected.totalSites },
+    caveats: selected.caveats,
+  };
+}
+
+function selectionHeading({ patterns, insideDepth, insideImplied }: Selection): Omit<Listing, 'functions' | 'notes'> {
+  const depth = Number.isFinite(insideDepth) ? insideDepth : null;
+  return { schema: SCHEMA, patterns, inside: insideDepth === 0 ? null : { depth, implied: insideImplied } };
+}
+
+export function buildListing(selection: Selection): Listing {
+  return {
+    ...selectionHeading(selection),
+    notes: selection.notes,
+    functions: selection.functions.map((selected) => ({
+      ...functionHeading(selected),
+      sites: selected.sites.map(listedSite),
+    })),
+  };
+}
+
+function countedSite(site: Site, count: SiteCount | undefined, lossIsUnplaced: boolean): ProfileSite {
+  const listed = listedSite(site);
+  const hits = count?.hits ?? null;
+  const unreachable = hits === null && site.unreachable;
+  // Spelled out, since spreading `listed` is several times slower and this runs for every site at every refresh.
+  return {
+    id: listed.id,
+    kind: listed.kind,
+    module: listed.module,
+    section: listed.section,
+    address: listed.address,
+    symbol: listed.symbol,
+    offset: listed.offset,
+    frames: listed.frames,
+    probes: (count?.probes ?? []).map((probe) =>
+      Object.assign(listedProbe(site, probe, probe.via), { hits: hits === null ? null : probe.hits }),
+    ),
+    params: listed.params,
+    caveats: count?.caveats ?? listed.caveats,
+    refused: hits !== null || unreachable ? null : (count?.refused ?? listed.refused ?? NOT_ATTACHED),
+    unreachable,
+    hits,
+    gaps: lossIsUnplaced && hits !== null ? [...(count?.gaps ?? []), UNPLACED_LOSS] : (count?.gaps ?? []),
+    startedAt: count?.startedAt ?? 0,
+  };
+}
+
+function withObservations(site: ProfileSite, observations: Observations, tallies: readonly Tally[]): ProfileSite {
+  if (site.hits === null) return site;
+  const verdicts = observations.verdicts.get(site.id) ?? { matched: site.hits, rejected: 0, unjudged: 0 };
+  const unjudged: Note = {
+    code: 'unjudged',
+    text: `--where could not judge ${plural(verdicts.unjudged, 'hit')}, because a value could not be read.`,
+  };
+  const isNewGap = verdicts.unjudged > 0 && !site.gaps.some((gap) => gap.code === unjudged.code);
+  return {
+    ...site,
+    gaps: isNewGap ? [...site.gaps, unjudged] : site.gaps,
+    ...(observations.where !== null && { verdicts }),
+    ...(isTallied(observations) && {
+      tallies: tallies.map(({ values, bucket, stack, hits }) => ({
+        key: Object.fromEntries(observations.by.map((name, index) => [name, values[index]])),
+        bucket,
+        stack,
+        hits,
+      })),
+      untallied: observations.untallied.get(site.id) ?? 0,
+    }),
+  };
+}
+
+/** Whether hits were lost that no site owns up to. Then no count is known to be whole. */
+function hasUnplacedLoss(counts: Counts): boolean {
+  if (!counts.lostHits) return false;
+  for (const count of counts.sites.values()) if (count.gaps.length > 0) return false;
+  return true;
+}
+
+export function buildProfile(selection: Selection, counts: Counts): Profile {
+  const { observations } = counts;
+  const observed: Observed | null = observations && {
+    by: observations.by,
+    hist: observations.hist,
+    where: observations.where,
+    stacks: observations.stacks,
+  };
+  const tallies = partition(observations?.tallies ?? [], (tally) => tally.siteKey);
+  const lossIsUnplaced = hasUnplacedLoss(counts);
+  const siteOf = (site: Site): ProfileSite => {
+    const counted = countedSite(site, counts.sites.get(site.key), lossIsUnplaced);
+    return observations === null ? counted : withObservations(counted, observations, tallies.get(site.key) ?? []);
+  };
+  const notes = new Map([...selection.notes, ...counts.notes].map((note) => [note.text, note]));
+  return {
+    ...selectionHeading(selection),
+    kernel: counts.kernel,
+    program: counts.program,
+    start: 0,
+    duration: counts.duration,
+    phases: counts.phases,
+    lostHits: counts.lostHits,
+    overhead: counts.overhead,
+    filters: counts.filters,
+    observed,
+    events: observations?.events ?? null,
+    notes: [...notes.values()],
+    functions: selection.functions.map((selected) =>
+      countedFunction(functionHeading(selected), selected.sites.map(siteOf), observed),
+    ),
+  };
+}

@@ -1,0 +1,28 @@
+// What the outputs need from a run that is counting. The tracer provides it.
+
+import type { Counts } from '../sites/counts';
+import type { Site, SourceFunction } from '../sites/model';
+import type { HitEvent } from '../sites/observations';
+import type { Selection } from '../sites/selection';
+
+/** Reports a slow step, such as "Attaching probes". `done` and `total` are left out when they are not known. */
+export type Progress = (step: string, done?: number, total?: number) => void;
+
+export interface LiveRun {
+  /** What the run began with; `add` and `remove` do not change it. */
+  readonly selection: Selection;
+  /** Resolves when the run should end (its duration, its command's exit, a signal), and rejects when it fails. */
+  readonly ended: Promise<unknown>;
+  /** Everything since counting began, added sites included. */
+  counts(): Counts;
+  /** Starts counting more sites, none of which is in the run. An error leaves the run as it was. */
+  add(sites: readonly Site[], progress: Progress): Promise<void>;
+  /** Takes out exactly the sites of one earlier `add`. */
+  remove(sites: readonly Site[]): Promise<void>;
+  /** How many sites a function has in all the images that were searched. */
+  countSites(sourceFunction: SourceFunction): number;
+  /** Under `--events`. The last events arrive before `stop` resolves. */
+  onEvents(listener: (events: readonly HitEvent[]) => void): void;
+  /** Stops counting and gives the final counts. */
+  stop(): Promise<Counts>;
+}

@@ -1,0 +1,147 @@
+// The text report: the run, a table of its functions, and each function's sites.
+
+import { plural, printable, withCommas } from '../base/text';
+import type { Note } from '../sites/model';
+import { breakdownLines, indented } from './breakdown-text';
+import { alignColumns } from './columns';
+import type { Profile, ProfileFunction, ProfileSite } from './profile';
+import { meanRate, partition, sumOf, totalsOf } from './totals';
+import {
+  absenceText,
+  callText,
+  chainText,
+  countSentence,
+  functionLabels,
+  hostText,
+  missedSentence,
+  percentText,
+  placeText,
+  plainProbeName,
+  rankedFunctions,
+  roundedText,
+  runSummary,
+  scopeText,
+  secondsText,
+} from './wording';
+
+/** `table`: one line a function. `sites`: also the sites, with long runs of idle ones summed up. `all`: everything. */
+export type Detail = 'table' | 'sites' | 'all';
+
+/** Up to this many idle or refused sites of a function are listed; more are only counted. */
+const FEW_SITES = 8;
+const GROUPS_SHOWN = 50;
+
+function tableLines(profile: Profile, labels: ReadonlyMap<ProfileFunction, string>): string[] {
+  const rows = rankedFunctions(profile).map((entry) => {
+    const totals = totalsOf(entry.sites, entry.caveats);
+    const absence = absenceText(totals);
+    const since = totals.firstStart > 0 ? ` (since ${secondsText(totals.firstStart)})` : '';
+    return [
+      absence ?? withCommas(entry.hits),
+      absence === null ? entry.accuracy : '-',
+      absence === null ? roundedText(meanRate(entry.sites, profile.duration)) : '-',
+      scopeText(entry.scope),
+      percentText(entry.missedBySymbol, entry.hits),
+      `${labels.get(entry)}${since}`,
+    ];
+  });
+  const heading = [
+    'HITS',
+    'ACCURACY',
+    'RATE/s',
+    'SITES',
+    `${plainProbeName(profile).toUpperCase()} MISSES`,
+    'FUNCTION',
+  ];
+  return alignColumns([heading, ...rows], ['right', 'left', 'right', 'right', 'right', 'left']);
+}
+
+function siteRow(site: ProfileSite): string[] {
+  const notes = [...(site.refused === null ? [...site.caveats, ...site.gaps] : [site.refused])].map(({ code }) => code);
+  if (site.probes.some((probe) => probe.via === 'breakpoint')) notes.push('hardware breakpoint');
+  if (site.startedAt > 0) notes.push(`since ${secondsText(site.startedAt)}`);
+  const chain = site.frames?.length ? `in ${chainText(site.frames)}` : '';
+  return [
+    site.hits === null ? (site.unreachable ? 'unreachable' : 'refused') : withCommas(site.hits),
+    hostText(site),
+    callText(site),
+    `${chain}${notes.length > 0 ? `  [${notes.join(', ')}]` : ''}`.trimStart(),
+  ];
+}
+
+function siteLines(entry: ProfileFunction, detail: Detail): string[] {
+  const hit = entry.sites.filter((site) => site.hits).sort((left, right) => (right.hits ?? 0) - (left.hits ?? 0));
+  const others: [ProfileSite[], string][] = [
+    [entry.sites.filter((site) => site.hits === 0), 'with no hits'],
+    [entry.sites.filter((site) => site.hits === null && !site.unreachable), 'refused'],
+    [entry.sites.filter((site) => site.hits === null && site.unreachable), 'in freed init code'],
+  ];
+  const isListed = (sites: readonly ProfileSite[]): boolean => detail === 'all' || sites.length <= FEW_SITES;
+  const listed = [...hit, ...others.flatMap(([sites]) => (isListed(sites) ? sites : []))];
+  const summed = others.flatMap(([sites, state]) =>
+    isListed(sites) ? [] : `${plural(sites.length, 'site')} ${state}`,
+  );
+  return [
+    ...alignColumns(listed.map(siteRow), ['right', 'left', 'left', 'left']),
+    ...(summed.length > 0 ? [`Not listed: ${summed.join(', ')} (-v lists them).`] : []),
+  ];
+}
+
+/** Each distinct refusal, gap and caveat once, with the number of sites that have it. */
+export function noteLines(sites: readonly ProfileSite[], functionCaveats: readonly Note[]): string[] {
+  const counted = sites.filter((site) => site.hits !== null);
+  const describe = (kind: string, notes: readonly Note[]): string[] =>
+    [...partition(notes, (note) => note.code).values()].map((alike) => {
+      const extent = sites.length > 1 ? ` at ${plural(alike.length, 'site')}` : '';
+      const variety = alike.some((note) => note.text !== alike[0].text) ? ', for one' : '';
+      return `${kind} [${alike[0].code}]${extent}${variety}: ${alike[0].text}`;
+    });
+  const refusals = sites.flatMap((site) => site.refused ?? []);
+  const gaps = counted.flatMap((site) => site.gaps);
+  const caveats = counted.flatMap((site) => site.caveats);
+  const { firstStart, lastStart } = totalsOf(sites, []);
+  return [
+    ...describe('Refused', refusals),
+    ...describe('Gap', gaps),
+    ...(firstStart < lastStart ? [`Gap: some sites have counted only since ${secondsText(lastStart)}.`] : []),
+    ...describe('Caveat', caveats),
+    ...functionCaveats.map((note) => `Caveat [${note.code}]: ${note.text}`),
+  ].map(printable);
+}
+
+function functionLines(entry: ProfileFunction, label: string, profile: Profile, detail: Detail): string[] {
+  const totals = totalsOf(entry.sites, entry.caveats);
+  const limit = detail === 'all' ? Number.POSITIVE_INFINITY : GROUPS_SHOWN;
+  const breakdown = breakdownLines(entry, profile.observed, { bar: '#', barWidth: 40, limit });
+  const heading = printable(`${label}  ${placeText(entry.declared)}`.trimEnd());
+  if (detail === 'table') return breakdown.length > 0 ? [heading, ...indented(breakdown)] : [];
+  const missed = totals.hits > 0 ? ` ${missedSentence(totals, profile)}.` : '';
+  return [
+    heading,
+    ...indented([
+      `${countSentence(totals, entry.scope)}.${missed}`,
+      ...indented(siteLines(entry, detail)),
+      ...noteLines(entry.sites, entry.caveats),
+      ...breakdown,
+    ]),
+  ];
+}
+
+export function textReport(profile: Profile, detail: Detail): string {
+  const labels = functionLabels(profile.functions);
+  const isSingle = profile.functions.length === 1;
+  // The table has said all that there is to say of a function whose count is an exact zero.
+  const isNotable = (entry: ProfileFunction): boolean =>
+    entry.hits > 0 || entry.accuracy !== 'exact' || sumOf(entry.sites, (site) => site.verdicts?.rejected ?? 0) > 0;
+  const paragraphs = [
+    runSummary(profile).map(printable),
+    isSingle && detail !== 'table' ? [] : tableLines(profile, labels),
+    ...rankedFunctions(profile)
+      .filter((entry) => isSingle || detail === 'all' || isNotable(entry))
+      .map((entry) => functionLines(entry, labels.get(entry) ?? entry.name, profile, detail)),
+  ];
+  return paragraphs
+    .filter((lines) => lines.length > 0)
+    .map((lines) => `${lines.join('\n')}\n`)
+    .join('\n');
+}

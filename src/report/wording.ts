@@ -1,0 +1,183 @@
+// How names, places and figures are put into words, alike in every output. The results are not yet `printable`.
+
+import { compareText, hex, plural, withCommas } from '../base/text';
+import type { StackFrame, Value } from '../sites/observations';
+import type { Bucket, ChainFrame, GroupKey, ListedFunction, ListedSite, Profile, ProfileFunction } from './profile';
+import { partition, siteCensus, type Totals } from './totals';
+
+export const UNAVAILABLE = '(unavailable)';
+export const UNTALLIED = '(not tallied: map full)';
+
+/** Names that tell the functions apart: unrelated ones that share a name get their file, as in a pattern. */
+export function functionLabels<Entry extends Pick<ListedFunction, 'name' | 'declared'>>(
+  functions: readonly Entry[],
+): Map<Entry, string> {
+  const labels = new Map<Entry, string>();
+  for (const [name, namesakes] of partition(functions, (entry) => entry.name)) {
+    for (const [file, neighbours] of partition(namesakes, (entry) => entry.declared?.file ?? '?')) {
+      for (const entry of neighbours) {
+        const line = neighbours.length > 1 ? `:${entry.declared?.line}` : '';
+        labels.set(entry, namesakes.length > 1 ? `${name}@${file}${line}` : name);
+      }
+    }
+  }
+  return labels;
+}
+
+/** The functions that were asked for, then the calls inlined into them; each kind by hits. */
+export function rankedFunctions(profile: Profile): ProfileFunction[] {
+  const tier = (entry: ProfileFunction): number => (entry.chosenBy === 'inside' ? 1 : 0);
+  return profile.functions.toSorted(
+    (left, right) => tier(left) - tier(right) || right.hits - left.hits || compareText(left.name, right.name),
+  );
+}
+
+export function placeText(place: { readonly file: string | null; readonly line: number | null } | null): string {
+  if (place === null || place.file === null) return '';
+  return place.line === null ? place.file : `${place.file}:${place.line}`;
+}
+
+export function moduleSuffix(module: string | null): string {
+  return module === null || module === 'vmlinux' ? '' : ` [${module}]`;
+}
+
+/** `do_fsync+0x31`, `ext4_sync_file+0x12 [ext4]`. */
+export function hostText(site: ListedSite): string {
+  const place = site.symbol === null ? site.address : `${site.symbol}+${hex(site.offset ?? 0)}`;
+  return site.probes[0]?.via === 'uprobe' ? place : place + moduleSuffix(site.module);
+}
+
+/** The line that makes the call. */
+export function callText(site: ListedSite): string {
+  return site.kind === 'outline' ? 'out of line' : placeText(site.frames?.[0] ?? null) || 'inlined';
+}
+
+/** From the inline parent out to the host. */
+export function chainText(frames: readonly ChainFrame[] | null): string {
+  return (frames ?? []).map((frame) => frame.name).join(' < ');
+}
+
+export function stackFrameText(frame: StackFrame): string {
+  const name = frame.offset === null ? `${frame.name} (inlined)` : `${frame.name}+${hex(frame.offset)}`;
+  return `${name}${moduleSuffix(frame.module)}  ${placeText(frame)}`.trimEnd();
+}
+
+export function valueText(value: Value): string {
+  return value ?? UNAVAILABLE;
+}
+
+export function groupText(key: GroupKey): string {
+  return Object.entries(key)
+    .map(([name, value]) => `${name}=${valueText(value)}`)
+    .join(' ');
+}
+
+export function bucketText({ low, high }: Pick<Bucket, 'low' | 'high'>): string {
+  return low === null ? UNAVAILABLE : low === high ? low : `${low}..${high}`;
+}
+
+/** What stands in place of a count when nothing was counted, so that it is never taken for a zero. */
+export function absenceText(totals: Totals): string | null {
+  if (totals.counted > 0) return null;
+  return totals.refused > 0 ? 'refused' : totals.unreachable > 0 ? 'unreachable' : 'no sites';
+}
+
+export function isSubset({ scope }: Pick<ListedFunction, 'scope'>): boolean {
+  return scope.selected < scope.total;
+}
+
+/** "2", or "2 of 409" for a subset. */
+export function scopeText({ selected, total }: ListedFunction['scope']): string {
+  return selected < total ? `${withCommas(selected)} of ${withCommas(total)}` : withCommas(selected);
+}
+
+/** Never rounds to 0% or 100% what is not. */
+export function percentText(part: number, whole: number): string {
+  if (whole <= 0) return '-';
+  if (part === 0 || part === whole) return part === 0 ? '0%' : '100%';
+  const percent = (100 * part) / whole;
+  return percent < 0.1 ? '<0.1%' : percent > 99.9 && percent < 100 ? '>99.9%' : `${percent.toFixed(1)}%`;
+}
+
+/** About three digits: 0.25, 12.5, 980, 12.3k, 4.56M. */
+export function roundedText(value: number): string {
+  if (value === 0) return '0';
+  if (value < 0.01) return '<0.01';
+  let scaled = value;
+  let unit = 0;
+  for (; scaled >= 999.5 && unit < 5; unit++) scaled /= 1000;
+  return `${Number(scaled.toPrecision(scaled < 0.1 ? 1 : scaled < 1 ? 2 : 3))}${' kMGTP'[unit].trim()}`;
+}
+
+export function secondsText(seconds: number): string {
+  if (seconds < 60) return `${seconds.toFixed(seconds < 1 ? 2 : 1)}s`;
+  const twoDigits = (value: number): string => String(Math.floor(value)).padStart(2, '0');
+  const rest = `m${twoDigits(seconds % 60)}s`;
+  return seconds < 3600
+    ? `${Math.floor(seconds / 60)}${rest}`
+    : `${Math.floor(seconds / 3600)}h${twoDigits((seconds / 60) % 60)}${rest}`;
+}
+
+/** What a tracer that knows only symbols would use on this target. */
+export function plainProbeName(profile: Profile): string {
+  return profile.program === null ? 'kprobe' : 'uprobe';
+}
+
+export function targetText(profile: Profile): string {
+  return `${profile.program === null ? '' : `${profile.program} on `}Linux ${profile.kernel}`;
+}
+
+export function periodText({ start, duration }: Profile): string {
+  return start > 0 ? `${secondsText(duration)} from ${secondsText(start)}` : secondsText(duration);
+}
+
+export function tasksText(profile: Profile): string {
+  return profile.filters.join(', ') || 'all tasks';
+}
+
+export function overheadText({ overhead }: Profile): string {
+  if (overhead === null) return 'unknown';
+  return overhead.percent < 0.01 ? '<0.01%' : `~${roundedText(overhead.percent)}%`;
+}
+
+export function insideText({ inside }: Profile): string | null {
+  if (inside === null) return null;
+  if (inside.implied) return 'Never inlined, so --inside=1 is implied: the calls inlined into it are counted too.';
+  return `With the calls inlined inside, to ${inside.depth === null ? 'any depth' : `depth ${inside.depth}`}.`;
+}
+
+/** The facts of a run, a line each, for the head of a report in any format. */
+export function runSummary(profile: Profile): string[] {
+  const { counted, refused, unreachable } = siteCensus(profile);
+  const { lostHits, events } = profile;
+  const health = [
+    `${plural(counted, 'site')} attached`,
+    `${withCommas(refused)} refused`,
+    unreachable > 0 ? `${withCommas(unreachable)} unreachable` : null,
+    lostHits === null ? 'lost hits unknown' : `${plural(lostHits, 'hit')} lost`,
+    `overhead ${overheadText(profile)}`,
+  ];
+  return [
+    `${targetText(profile)}, ${periodText(profile)}, ${tasksText(profile)}`,
+    health.filter((part) => part !== null).join(', '),
+    events && `${plural(events.delivered, 'event')} delivered, ${withCommas(events.lost)} lost`,
+    insideText(profile),
+    ...profile.notes.map((note) => `Note: ${note.text}`),
+  ].filter((line) => line !== null);
+}
+
+/** "1,000 hits in total (exact)". A subset's count is never called a total. */
+export function countSentence(totals: Totals, scope: ListedFunction['scope']): string {
+  if (totals.counted === 0) {
+    if (totals.refused > 0) return `Not counted: ${plural(totals.refused, 'site')} refused`;
+    return totals.unreachable > 0 ? 'Not counted: only in init code, which has been freed' : 'No sites';
+  }
+  const extent = isSubset({ scope }) ? `at ${scopeText(scope)} sites` : 'in total';
+  const qualifier = { exact: '', 'lower-bound': 'At least ', approximate: 'About ' }[totals.accuracy];
+  return `${qualifier}${plural(totals.hits, 'hit')} ${extent} (${totals.accuracy})`;
+}
+
+export function missedSentence(totals: Totals, profile: Profile): string {
+  const share = `${withCommas(totals.missedBySymbol)} (${percentText(totals.missedBySymbol, totals.hits)})`;
+  return `A plain ${plainProbeName(profile)} would have missed ${totals.missedBySymbol === 0 ? 'none' : share}`;
+}
