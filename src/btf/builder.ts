@@ -1,0 +1,98 @@
+// The BTF writer. It deduplicates strings and records, against its parents too, as they are added.
+
+import { InlinetraceError } from '../base/error';
+import { IntList } from '../base/int-list';
+import { SequenceInterner } from '../base/interners';
+import type { Btf } from './btf';
+import { BTF_MAGIC, MAX_NAME_OFFSET, MAX_TYPE_ID } from './kinds';
+import { BtfLookup } from './lookup';
+
+/**
+ * Linux 7.4 writes 32 bytes. Older kernels and libbpf accept that too, since the added layout fields are zero.
+ */
+const HEADER_SIZE = 32;
+
+function assemble(types: readonly Uint8Array[], strings: readonly Uint8Array[]): Buffer {
+  const total = (parts: readonly Uint8Array[]): number => parts.reduce((sum, part) => sum + part.length, 0);
+  const header = Buffer.alloc(HEADER_SIZE);
+  header.writeUInt16LE(BTF_MAGIC, 0);
+  header.writeUInt8(1, 2);
+  header.writeUInt32LE(HEADER_SIZE, 4);
+  header.writeUInt32LE(total(types), 12);
+  header.writeUInt32LE(total(types), 16);
+  header.writeUInt32LE(total(strings), 20);
+  return Buffer.concat([header, ...types, ...strings]);
+}
+
+function bytesOf(words: Int32Array | Uint32Array): Uint8Array {
+  return new Uint8Array(words.buffer, words.byteOffset, words.byteLength);
+}
+
+/** One blob in the place of consecutive blobs of a chain. Every id and string offset stays what it was. */
+export function joinBlobs(blobs: readonly Btf[]): Buffer {
+  return assemble(
+    blobs.map((blob) => bytesOf(blob.words)),
+    blobs.map((blob) => blob.strings),
+  );
+}
+
+export class BtfBuilder {
+  readonly inherited: BtfLookup;
+  private readonly firstId: number;
+  private readonly words = new IntList();
+  private readonly starts = new IntList();
+  private readonly records = new SequenceInterner();
+  /** By index in `records`. */
+  private readonly recordIds = new IntList();
+  private readonly offsets = new Map<string, number>([['', 0]]);
+  private readonly strings: string[] = [];
+  private nextOffset: number;
+
+  constructor(readonly parent: Btf | null) {
+    this.inherited = new BtfLookup(parent);
+    this.firstId = parent?.endId ?? 1;
+    this.nextOffset = parent === null ? 1 : parent.firstString + parent.strings.length;
+    if (parent === null) this.strings.push('');
+  }
+
+  string(text: string): number {
+    let offset = this.offsets.get(text);
+    if (offset !== undefined) return offset;
+    offset = this.inherited.stringOffset(text);
+    if (offset === 0) {
+      offset = this.nextOffset;
+      if (offset > MAX_NAME_OFFSET) throw new InlinetraceError('limit', "The names exceed BTF's limit of 16 MiB.");
+      this.nextOffset += Buffer.byteLength(text) + 1;
+      this.strings.push(text);
+    }
+    this.offsets.set(text, offset);
+    return offset;
+  }
+
+  /** The id of a record with exactly these words, which is added if the chain has none. */
+  intern(record: ArrayLike<number>): number {
+    const index = this.records.intern(record);
+    if (index === this.recordIds.length) this.recordIds.push(this.inherited.recordId(record) || this.append(record));
+    return this.recordIds.data[index];
+  }
+
+  /** Adds a record that is never merged with another: a LOCSEC, or a struct whose members are patched in later. */
+  append(record: ArrayLike<number>): number {
+    const id = this.firstId + this.starts.length;
+    if (id > MAX_TYPE_ID)
+      throw new InlinetraceError('limit', `There are more types than BTF's limit of ${MAX_TYPE_ID}.`);
+    this.starts.push(this.words.length);
+    this.words.append(record);
+    return id;
+  }
+
+  /** Sets one word of a record that `append` added. */
+  patch(id: number, index: number, value: number): void {
+    this.words.data[this.starts.data[id - this.firstId] + index] = value;
+  }
+
+  finish(): Buffer {
+    const strings = this.strings.length === 0 ? '' : `${this.strings.join('\0')}\0`;
+    return assemble([bytesOf(this.words.view())], [Buffer.from(strings)]);
+  }
+}

@@ -1,0 +1,66 @@
+// Applies the data relocations of an ET_REL file, which debug sections and the kernel's tables are full of.
+
+import { asBuffer, TWO_TO_32 } from '../base/cursor';
+import { type ElfFile, type ElfSection, EM_AARCH64, EM_X86_64 } from './elf-file';
+
+interface Relocation {
+  readonly size: 4 | 8;
+  readonly relative: boolean;
+}
+
+const ABSOLUTE_64: Relocation = { size: 8, relative: false };
+const ABSOLUTE_32: Relocation = { size: 4, relative: false };
+const RELATIVE_64: Relocation = { size: 8, relative: true };
+const RELATIVE_32: Relocation = { size: 4, relative: true };
+
+/** By machine and type. Null marks those that need no work here: NONE, and offsets of thread-local variables. */
+const RELOCATIONS: Readonly<Record<number, Readonly<Record<number, Relocation | null>>>> = {
+  [EM_X86_64]: {
+    0: null,
+    1: ABSOLUTE_64,
+    2: RELATIVE_32,
+    4: RELATIVE_32,
+    10: ABSOLUTE_32,
+    11: ABSOLUTE_32,
+    17: null,
+    21: null,
+    24: RELATIVE_64,
+  },
+  [EM_AARCH64]: { 0: null, 256: null, 257: ABSOLUTE_64, 258: ABSOLUTE_32, 260: RELATIVE_64, 261: RELATIVE_32 },
+};
+
+export interface RelocationTarget {
+  readonly bytes: Uint8Array;
+  /** Where the section is taken to lie; 0 for a debug section. */
+  readonly address: number;
+  /** Whether a type that is not known is an error. In code it is not: only branches and tables are ever read. */
+  readonly strict: boolean;
+}
+
+export function applyRelocations(
+  elf: ElfFile,
+  table: ElfSection,
+  target: RelocationTarget,
+  symbolAddresses: Float64Array,
+): void {
+  const known = RELOCATIONS[elf.machine] ?? {};
+  const entries = elf.cursor(table);
+  const bytes = asBuffer(target.bytes);
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  while (!entries.done) {
+    const entryAt = entries.position;
+    const place = entries.size64();
+    const type = entries.u32();
+    const symbol = entries.u32();
+    const addend = entries.u32() + entries.i32() * TWO_TO_32;
+    const relocation = known[type];
+    if (relocation === undefined && target.strict) throw entries.error(`relocation type ${type} is not known`, entryAt);
+    if (!relocation) continue;
+    if (symbol >= symbolAddresses.length || place + relocation.size > bytes.length) {
+      throw entries.error('a relocation points outside its section or symbol table', entryAt);
+    }
+    const value = symbolAddresses[symbol] + addend - (relocation.relative ? target.address + place : 0);
+    view.setInt32(place, value | 0, true);
+    if (relocation.size === 8) view.setInt32(place + 4, Math.floor(value / TWO_TO_32), true);
+  }
+}

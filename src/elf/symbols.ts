@@ -1,0 +1,109 @@
+// A symbol table, read in place: a kernel has 190,000 symbols and few of them are ever looked at.
+
+import { asBuffer, Cursor } from '../base/cursor';
+import { type ElfFile, SHN_XINDEX, SHT_DYNSYM, SHT_SYMTAB, SHT_SYMTAB_SHNDX } from './elf-file';
+
+export const STT_FUNC = 2;
+export const STB_LOCAL = 0;
+export const STB_WEAK = 2;
+export const SHN_UNDEF = 0;
+/** What `sectionIndex` gives for absolute and common symbols. */
+export const NO_SECTION = -1;
+
+const SHN_LORESERVE = 0xff00;
+const ENTRY_SIZE = 24;
+
+/** The raw tables, which can be sent to a worker thread. */
+export interface SymbolBytes {
+  readonly file: string;
+  readonly entries: Uint8Array;
+  readonly names: Uint8Array;
+  readonly extendedIndexes: Uint8Array;
+}
+
+/** `.symtab`, else `.dynsym`, else an empty table. */
+export function readSymbolBytes(elf: ElfFile, shared = false): SymbolBytes {
+  const ofType = (type: number) => elf.sections.find((section) => section.type === type);
+  const table = ofType(SHT_SYMTAB) ?? ofType(SHT_DYNSYM);
+  const names = table && elf.sections[table.link];
+  const extended = ofType(SHT_SYMTAB_SHNDX);
+  const none = new Uint8Array(0);
+  return {
+    file: elf.name,
+    entries: table ? elf.read(table, shared) : none,
+    names: names ? elf.read(names, shared) : none,
+    extendedIndexes: extended ? elf.read(extended, shared) : none,
+  };
+}
+
+export class SymbolTable {
+  readonly count: number;
+  private readonly entries: Cursor;
+  private readonly names: Cursor;
+  private readonly extendedIndexes: Cursor;
+
+  constructor(bytes: SymbolBytes) {
+    const { file } = bytes;
+    this.count = Math.floor(bytes.entries.length / ENTRY_SIZE);
+    this.entries = new Cursor(bytes.entries, { file, section: '.symtab' });
+    this.names = new Cursor(bytes.names, { file, section: '.strtab' });
+    this.extendedIndexes = new Cursor(bytes.extendedIndexes, { file, section: '.symtab_shndx' });
+  }
+
+  name(index: number): string {
+    return this.names.seek(this.field(index, 0).u32()).string();
+  }
+
+  type(index: number): number {
+    return this.field(index, 4).u8() & 0xf;
+  }
+
+  binding(index: number): number {
+    return this.field(index, 4).u8() >> 4;
+  }
+
+  sectionIndex(index: number): number {
+    const short = this.field(index, 6).u16();
+    if (short === SHN_XINDEX) return this.extendedIndexes.seek(index * 4).u32();
+    return short >= SHN_LORESERVE ? NO_SECTION : short;
+  }
+
+  value(index: number): bigint {
+    return this.field(index, 8).u64();
+  }
+
+  /** A cursor at the value, for those who read it without a bigint. */
+  valueCursor(index: number): Cursor {
+    return this.field(index, 8);
+  }
+
+  size(index: number): number {
+    return this.field(index, 16).size64();
+  }
+
+  /** The first defined symbol of that name, or -1. */
+  find(name: string): number {
+    const needle = Buffer.from(`${name}\0`);
+    const names = asBuffer(this.names.bytes);
+    const { bytes } = this.entries;
+    // Linkers store a name as the tail of a longer one, so every occurrence is a candidate.
+    const offsets = new Set<number>();
+    let low = Number.POSITIVE_INFINITY;
+    let high = -1;
+    for (let at = names.indexOf(needle); at >= 0; at = names.indexOf(needle, at + 1)) {
+      offsets.add(at);
+      low = Math.min(low, at);
+      high = at;
+    }
+    for (let index = 1, at = ENTRY_SIZE; high >= 0 && index < this.count; index++, at += ENTRY_SIZE) {
+      const offset = bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
+      if (offset >= low && offset <= high && offsets.has(offset) && this.sectionIndex(index) !== SHN_UNDEF)
+        return index;
+    }
+    return -1;
+  }
+
+  private field(index: number, offset: number): Cursor {
+    return this.entries.seek(index * ENTRY_SIZE + offset);
+  }
+}
