@@ -1,6 +1,6 @@
 // Turns a selection into a listing, and a selection with its counts into a profile.
 
-import { hex, plural } from '../base/text';
+import { hex } from '../base/text';
 import type { Counts, SiteCount } from '../sites/counts';
 import { locationText } from '../sites/location-text';
 import type { Note, Site } from '../sites/model';
@@ -19,6 +19,7 @@ import {
 import { countedFunction, isTallied, partition } from './totals';
 
 const NOT_ATTACHED: Note = { code: 'not-attached', text: 'The run ended before this site was attached.' };
+const UNJUDGED: Note = { code: 'unjudged', text: '--where could not judge some hits, since a value was unreadable.' };
 const UNPLACED_LOSS: Note = { code: 'lost-hits', text: 'The kernel lost hits, and cannot say at which sites.' };
 
 /** A live view builds a profile every second, and most of a site never changes. */
@@ -80,6 +81,7 @@ function functionHeading(selected: SelectedFunction): Omit<ListedFunction, 'site
     chosenBy: selected.chosenBy,
     scope: { selected: selected.sites.length, total: selected.totalSites },
     caveats: selected.caveats,
+    gaps: selected.gaps,
   };
 }
 
@@ -129,14 +131,10 @@ function countedSite(site: Site, count: SiteCount | undefined, lossIsUnplaced: b
 function withObservations(site: ProfileSite, observations: Observations, tallies: readonly Tally[]): ProfileSite {
   if (site.hits === null) return site;
   const verdicts = observations.verdicts.get(site.id) ?? { matched: site.hits, rejected: 0, unjudged: 0 };
-  const unjudged: Note = {
-    code: 'unjudged',
-    text: `--where could not judge ${plural(verdicts.unjudged, 'hit')}, because a value could not be read.`,
-  };
-  const isNewGap = verdicts.unjudged > 0 && !site.gaps.some((gap) => gap.code === unjudged.code);
+  const isNewGap = verdicts.unjudged > 0 && !site.gaps.some((gap) => gap.code === UNJUDGED.code);
   return {
     ...site,
-    gaps: isNewGap ? [...site.gaps, unjudged] : site.gaps,
+    gaps: isNewGap ? [...site.gaps, UNJUDGED] : site.gaps,
     ...(observations.where !== null && { verdicts }),
     ...(isTallied(observations) && {
       tallies: tallies.map(({ values, bucket, stack, hits }) => ({
@@ -183,7 +181,7 @@ export function buildProfile(selection: Selection, counts: Counts): Profile {
     overhead: counts.overhead,
     filters: counts.filters,
     observed,
-    events: observations?.events ?? null,
+    events: observations?.events ? { skipped: 0, ...observations.events } : null,
     notes: [...notes.values()],
     functions: selection.functions.map((selected) =>
       countedFunction(functionHeading(selected), selected.sites.map(siteOf), observed),

@@ -56,7 +56,9 @@ export interface ListedFunction {
   readonly signature: string | null;
   readonly chosenBy: 'name' | 'pattern' | 'inside';
   readonly scope: { readonly selected: number; readonly total: number };
+  /** Doubts about the function as a whole, and known reasons why some of its sites are missing. */
   readonly caveats: readonly Note[];
+  readonly gaps: readonly Note[];
   readonly sites: readonly ListedSite[];
 }
 
@@ -147,6 +149,7 @@ export interface Profile extends Listing {
   readonly overhead: { readonly percent: number; readonly nanosecondsPerHit: number } | null;
   readonly filters: readonly string[];
   readonly observed: Observed | null;
-  readonly events: { readonly delivered: number; readonly lost: number } | null;
+  /** `skipped` came after `--max-events` was reached. */
+  readonly events: { readonly delivered: number; readonly lost: number; readonly skipped: number } | null;
   readonly functions: readonly ProfileFunction[];
 }

@@ -5,7 +5,7 @@ import type { Note } from '../sites/model';
 import { breakdownLines, indented } from './breakdown-text';
 import { alignColumns } from './columns';
 import type { Profile, ProfileFunction, ProfileSite } from './profile';
-import { meanRate, partition, sumOf, totalsOf } from './totals';
+import { type Doubts, meanRate, partition, sumOf, totalsOf } from './totals';
 import {
   absenceText,
   callText,
@@ -33,7 +33,7 @@ const GROUPS_SHOWN = 50;
 
 function tableLines(profile: Profile, labels: ReadonlyMap<ProfileFunction, string>): string[] {
   const rows = rankedFunctions(profile).map((entry) => {
-    const totals = totalsOf(entry.sites, entry.caveats);
+    const totals = totalsOf(entry.sites, entry);
     const absence = absenceText(totals);
     const since = totals.firstStart > 0 ? ` (since ${secondsText(totals.firstStart)})` : '';
     return [
@@ -88,7 +88,7 @@ function siteLines(entry: ProfileFunction, detail: Detail): string[] {
 }
 
 /** Each distinct refusal, gap and caveat once, with the number of sites that have it. */
-export function noteLines(sites: readonly ProfileSite[], functionCaveats: readonly Note[]): string[] {
+export function noteLines(sites: readonly ProfileSite[], doubts: Doubts): string[] {
   const counted = sites.filter((site) => site.hits !== null);
   const describe = (kind: string, notes: readonly Note[]): string[] =>
     [...partition(notes, (note) => note.code).values()].map((alike) => {
@@ -99,18 +99,19 @@ export function noteLines(sites: readonly ProfileSite[], functionCaveats: readon
   const refusals = sites.flatMap((site) => site.refused ?? []);
   const gaps = counted.flatMap((site) => site.gaps);
   const caveats = counted.flatMap((site) => site.caveats);
-  const { firstStart, lastStart } = totalsOf(sites, []);
+  const { firstStart, lastStart } = totalsOf(sites, doubts);
   return [
     ...describe('Refused', refusals),
     ...describe('Gap', gaps),
     ...(firstStart < lastStart ? [`Gap: some sites have counted only since ${secondsText(lastStart)}.`] : []),
     ...describe('Caveat', caveats),
-    ...functionCaveats.map((note) => `Caveat [${note.code}]: ${note.text}`),
+    ...doubts.gaps.map((note) => `Gap [${note.code}]: ${note.text}`),
+    ...doubts.caveats.map((note) => `Caveat [${note.code}]: ${note.text}`),
   ].map(printable);
 }
 
 function functionLines(entry: ProfileFunction, label: string, profile: Profile, detail: Detail): string[] {
-  const totals = totalsOf(entry.sites, entry.caveats);
+  const totals = totalsOf(entry.sites, entry);
   const limit = detail === 'all' ? Number.POSITIVE_INFINITY : GROUPS_SHOWN;
   const breakdown = breakdownLines(entry, profile.observed, { bar: '#', barWidth: 40, limit });
   const heading = printable(`${label}  ${placeText(entry.declared)}`.trimEnd());
@@ -121,7 +122,7 @@ function functionLines(entry: ProfileFunction, label: string, profile: Profile, 
     ...indented([
       `${countSentence(totals, entry.scope)}.${missed}`,
       ...indented(siteLines(entry, detail)),
-      ...noteLines(entry.sites, entry.caveats),
+      ...noteLines(entry.sites, entry),
       ...breakdown,
     ]),
   ];

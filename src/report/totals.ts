@@ -1,7 +1,6 @@
 // What a set of sites adds up to, and how far that sum can be trusted. Every output takes its figures from here.
 
 import { compareText } from '../base/text';
-import type { Note } from '../sites/model';
 import type { Verdicts } from '../sites/observations';
 import type {
   Accuracy,
@@ -42,15 +41,20 @@ export function worstAccuracy(left: Accuracy, right: Accuracy): Accuracy {
   return left === 'approximate' || right === 'exact' ? left : right;
 }
 
-export function totalsOf(sites: readonly ProfileSite[], functionCaveats: readonly Note[]): Totals {
+/** What is known against a function as a whole. */
+export type Doubts = Pick<ListedFunction, 'caveats' | 'gaps'>;
+
+export const NO_DOUBTS: Doubts = { caveats: [], gaps: [] };
+
+export function totalsOf(sites: readonly ProfileSite[], doubts: Doubts): Totals {
   let hits = 0;
   let missedBySymbol = 0;
   let counted = 0;
   let unreachable = 0;
   let firstStart = Number.POSITIVE_INFINITY;
   let lastStart = 0;
-  let doubtful = functionCaveats.length > 0;
-  let incomplete = false;
+  let doubtful = doubts.caveats.length > 0;
+  let incomplete = doubts.gaps.length > 0;
   for (const site of sites) {
     if (site.hits === null) {
       if (site.unreachable) unreachable++;
@@ -167,8 +171,21 @@ export function countedFunction(
   sites: readonly ProfileSite[],
   observed: Observed | null,
 ): ProfileFunction {
-  const { name, declared, signature, chosenBy, scope, caveats } = listed;
-  const { hits, accuracy, missedBySymbol } = totalsOf(sites, caveats);
+  const { name, declared, signature, chosenBy, scope, caveats, gaps } = listed;
+  const { hits, accuracy, missedBySymbol } = totalsOf(sites, listed);
   const breakdown = breakdownOf(sites, observed);
-  return { name, declared, signature, chosenBy, scope, hits, accuracy, missedBySymbol, caveats, ...breakdown, sites };
+  return {
+    name,
+    declared,
+    signature,
+    chosenBy,
+    scope,
+    hits,
+    accuracy,
+    missedBySymbol,
+    caveats,
+    gaps,
+    ...breakdown,
+    sites,
+  };
 }

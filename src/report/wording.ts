@@ -146,10 +146,16 @@ export function insideText({ inside }: Profile): string | null {
   return `With the calls inlined inside, to ${inside.depth === null ? 'any depth' : `depth ${inside.depth}`}.`;
 }
 
+export function eventsText({ events }: Profile): string | null {
+  if (events === null) return null;
+  const skipped = events.skipped > 0 ? `, ${withCommas(events.skipped)} past --max-events` : '';
+  return `${plural(events.delivered, 'event')} delivered, ${withCommas(events.lost)} lost${skipped}`;
+}
+
 /** The facts of a run, a line each, for the head of a report in any format. */
 export function runSummary(profile: Profile): string[] {
   const { counted, refused, unreachable } = siteCensus(profile);
-  const { lostHits, events } = profile;
+  const { lostHits } = profile;
   const health = [
     `${plural(counted, 'site')} attached`,
     `${withCommas(refused)} refused`,
@@ -160,7 +166,7 @@ export function runSummary(profile: Profile): string[] {
   return [
     `${targetText(profile)}, ${periodText(profile)}, ${tasksText(profile)}`,
     health.filter((part) => part !== null).join(', '),
-    events && `${plural(events.delivered, 'event')} delivered, ${withCommas(events.lost)} lost`,
+    eventsText(profile),
     insideText(profile),
     ...profile.notes.map((note) => `Note: ${note.text}`),
   ].filter((line) => line !== null);

@@ -1,0 +1,95 @@
+// CSV: one row a site, or a row for each of its groups and buckets, so that summing `hits` never counts a hit twice.
+
+import { printable } from '../base/text';
+import type { Profile, ProfileFunction, ProfileSite } from './profile';
+import { partition, sumOf } from './totals';
+import { bucketText, chainText, rankedFunctions, UNTALLIED, valueText } from './wording';
+
+export type Cell = string | number | null;
+
+/** A spreadsheet would run such a cell as a formula; a negative number is only a number. */
+const FORMULA = /^\s*(?:[=+@]|-(?!\d+$))/;
+
+function cellText(cell: Cell): string {
+  if (typeof cell !== 'string') return String(cell ?? '');
+  const text = printable(cell);
+  // Some locales split cells at semicolons, also in a .csv file.
+  if (!FORMULA.test(text)) return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+  return `"'${text.replaceAll('"', '""')}"`;
+}
+
+export function csvLine(cells: readonly Cell[]): string {
+  return `${cells.map(cellText).join(',')}\n`;
+}
+
+export function roundedSeconds(seconds: number): number {
+  return Number(seconds.toFixed(6));
+}
+
+const FUNCTION_COLUMNS = ['function', 'declared_file', 'declared_line', 'accuracy', 'sites_selected', 'sites_total'];
+const SITE_COLUMNS =
+  'kind module section address symbol offset call_file call_line chain status notes start seconds'.split(' ');
+
+function tallyColumns({ observed }: Profile): string[] {
+  return [...(observed?.by.map((name) => `by:${name}`) ?? []), ...(observed?.hist ? [`hist:${observed.hist}`] : [])];
+}
+
+export function csvHeading(profile: Profile): string {
+  const unjudged = profile.observed?.where ? ['unjudged'] : [];
+  return csvLine([...FUNCTION_COLUMNS, 'hits', ...tallyColumns(profile), ...unjudged, ...SITE_COLUMNS]);
+}
+
+function siteCells(site: ProfileSite, entry: ProfileFunction, profile: Profile): Cell[] {
+  const notes = [
+    ...(site.refused ? [site.refused] : []),
+    ...site.gaps,
+    ...site.caveats,
+    ...entry.gaps,
+    ...entry.caveats,
+  ];
+  const call = site.frames?.[0];
+  return [
+    ...[site.kind, site.module, site.section, site.address, site.symbol, site.offset],
+    ...[call?.file ?? null, call?.line ?? null, chainText(site.frames)],
+    site.hits !== null ? 'counted' : site.unreachable ? 'unreachable' : 'refused',
+    notes.map((note) => note.code).join(' '),
+    roundedSeconds(profile.start + site.startedAt),
+    roundedSeconds(profile.duration - site.startedAt),
+  ];
+}
+
+/** The site's hits, split by the tally columns if there are any. Stacks have no column. */
+function countCells(site: ProfileSite, profile: Profile): Cell[][] {
+  const columns = tallyColumns(profile);
+  if (columns.length === 0 || !site.hits) return [[site.hits, ...columns.map(() => null)]];
+  const tallies = site.tallies ?? [];
+  const rows = [...partition(tallies, ({ key, bucket }) => JSON.stringify([key, bucket])).values()].map((alike) => [
+    sumOf(alike, (tally) => tally.hits),
+    ...(profile.observed?.by ?? []).map((name) => valueText(alike[0].key[name])),
+    ...(profile.observed?.hist ? [bucketText(alike[0].bucket ?? { low: null, high: null })] : []),
+  ]);
+  const rest = site.hits - sumOf(tallies, (tally) => tally.hits);
+  return rest > 0 ? [...rows, [rest, ...columns.map(() => UNTALLIED)]] : rows;
+}
+
+export function csvRows(profile: Profile): string {
+  const lines: string[] = [];
+  const unjudgedCells = (count: Cell): Cell[] => (profile.observed?.where ? [count] : []);
+  for (const entry of rankedFunctions(profile)) {
+    const { name, declared, accuracy, scope } = entry;
+    const functionCells = [name, declared?.file ?? null, declared?.line ?? null, accuracy, scope.selected, scope.total];
+    for (const site of entry.sites) {
+      const place = siteCells(site, entry, profile);
+      countCells(site, profile).forEach((count, index) => {
+        const unjudged = index === 0 ? (site.verdicts?.unjudged ?? null) : 0;
+        lines.push(csvLine([...functionCells, ...count, ...unjudgedCells(unjudged), ...place]));
+      });
+    }
+    if (entry.sites.length === 0) {
+      const blanks = [null, ...tallyColumns(profile).map(() => null), ...unjudgedCells(null)];
+      const status = SITE_COLUMNS.map((column) => (column === 'status' ? 'no-sites' : null));
+      lines.push(csvLine([...functionCells, ...blanks, ...status]));
+    }
+  }
+  return lines.join('');
+}

@@ -1,0 +1,40 @@
+// The file formats of a profile. Each is loaded only when it is asked for.
+
+import type { Profile } from './profile';
+
+export const FILE_FORMATS = ['text', 'json', 'csv', 'pprof', 'callgrind', 'folded'] as const;
+export type FileFormat = (typeof FILE_FORMATS)[number];
+
+const NAME_PATTERNS: readonly (readonly [RegExp, FileFormat])[] = [
+  [/\.jsonl?$/, 'json'],
+  [/\.csv$/, 'csv'],
+  [/\.(pb\.gz|pprof)$/, 'pprof'],
+  [/\.folded$/, 'folded'],
+  [/\.txt$/, 'text'],
+  [/(^|\/)callgrind\.[^/]*$|\.callgrind$/, 'callgrind'],
+];
+
+/** The format that a file's name suggests. */
+export function formatOfName(path: string): FileFormat | null {
+  return NAME_PATTERNS.find(([pattern]) => pattern.test(path))?.[1] ?? null;
+}
+
+/** `verbose` makes the text list every site and group. */
+export async function renderProfile(profile: Profile, format: FileFormat, verbose = false): Promise<string | Buffer> {
+  switch (format) {
+    case 'text':
+      return (await import('./text')).textReport(profile, verbose ? 'all' : 'sites');
+    case 'json':
+      return (await import('./json')).jsonDocument(profile);
+    case 'csv': {
+      const { csvHeading, csvRows } = await import('./csv');
+      return csvHeading(profile) + csvRows(profile);
+    }
+    case 'pprof':
+      return (await import('./pprof')).pprofReport(profile);
+    case 'callgrind':
+      return (await import('./callgrind')).callgrindReport(profile);
+    case 'folded':
+      return (await import('./folded')).foldedReport(profile);
+  }
+}

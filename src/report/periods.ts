@@ -1,0 +1,89 @@
+// Arithmetic on the periods of one run. The tracer's counts only ever grow; intervals and the TUI's reset are
+// differences between two of its profiles, and a saved stream of intervals is read back as their sum.
+
+import type { Profile, ProfileSite, SiteTally } from './profile';
+import { countedFunction } from './totals';
+
+type Operation = (later: number, earlier: number) => number;
+
+// A count with a negative weight can step back by one between two readings.
+const subtract: Operation = (later, earlier) => Math.max(0, later - earlier);
+const add: Operation = (later, earlier) => later + earlier;
+
+function combineFields<Fields extends Readonly<Record<keyof Fields, number>>>(
+  later: Fields,
+  earlier: Fields | null | undefined,
+  operation: Operation,
+): Fields {
+  const names = Object.keys(later) as (keyof Fields)[];
+  return Object.fromEntries(names.map((name) => [name, operation(later[name], earlier?.[name] ?? 0)])) as Fields;
+}
+
+function combineTallies(later: readonly SiteTally[], earlier: readonly SiteTally[], operation: Operation): SiteTally[] {
+  const identity = ({ key, bucket, stack }: SiteTally): string => JSON.stringify([key, bucket, stack]);
+  const tallies = new Map(later.map((tally) => [identity(tally), tally]));
+  for (const tally of earlier) {
+    const id = identity(tally);
+    tallies.set(id, { ...tally, hits: operation(tallies.get(id)?.hits ?? 0, tally.hits) });
+  }
+  return [...tallies.values()].filter((tally) => tally.hits > 0);
+}
+
+function combineSites(later: ProfileSite, earlier: ProfileSite, startedAt: number, operation: Operation): ProfileSite {
+  if (later.hits === null) return later;
+  return {
+    ...later,
+    startedAt,
+    hits: operation(later.hits, earlier.hits ?? 0),
+    probes: later.probes.map((probe, index) => ({
+      ...probe,
+      hits: operation(probe.hits ?? 0, earlier.probes[index]?.hits ?? 0),
+    })),
+    ...(later.verdicts && { verdicts: combineFields(later.verdicts, earlier.verdicts, operation) }),
+    ...(later.tallies && {
+      tallies: combineTallies(later.tallies, earlier.tallies ?? [], operation),
+      untallied: operation(later.untallied ?? 0, earlier.untallied ?? 0),
+    }),
+  };
+}
+
+function combine(
+  later: Profile,
+  earlier: Profile,
+  operation: Operation,
+  siteOf: (later: ProfileSite, earlier: ProfileSite | undefined) => ProfileSite,
+): Profile {
+  const earlierSites = new Map<string, ProfileSite>();
+  for (const { sites } of earlier.functions) for (const site of sites) earlierSites.set(site.id, site);
+  return {
+    ...later,
+    duration: operation(later.duration, earlier.duration),
+    lostHits: later.lostHits === null ? null : operation(later.lostHits, earlier.lostHits ?? 0),
+    events: later.events && combineFields(later.events, earlier.events, operation),
+    functions: later.functions.map((entry) => {
+      const sites = entry.sites.map((site) => siteOf(site, earlierSites.get(site.id)));
+      return countedFunction(entry, sites, later.observed);
+    }),
+  };
+}
+
+/** What was counted after `earlier`. Both count from the start of the run. */
+export function profileSince(later: Profile, earlier: Profile): Profile {
+  const difference = combine(later, earlier, subtract, (site, before) => {
+    const startedAt = subtract(site.startedAt, earlier.duration);
+    // A site that was detached and attached again has started from zero.
+    const isSameCount = before !== undefined && before.startedAt === site.startedAt;
+    return isSameCount ? combineSites(site, before, startedAt, subtract) : { ...site, startedAt };
+  });
+  return { ...difference, start: earlier.duration };
+}
+
+/** Two consecutive intervals as one. */
+export function joinIntervals(earlier: Profile, later: Profile): Profile {
+  const sum = combine(later, earlier, add, (site, before) =>
+    before === undefined
+      ? { ...site, startedAt: site.startedAt + earlier.duration }
+      : combineSites(site, before, before.startedAt, add),
+  );
+  return { ...sum, start: earlier.start };
+}
