@@ -1,0 +1,282 @@
+// A handle on one libbpf object: settings before loading, then its programs and maps by name.
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstring>
+#include <map>
+#include <vector>
+
+#include "addon.h"
+
+namespace {
+
+// libbpf prints to stderr unless told otherwise. What it says goes into the error's `log`.
+thread_local std::string libbpfLog;
+
+int collectLog(libbpf_print_level level, const char *format, va_list arguments) {
+  char *text;
+  if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0) return 0;
+  libbpfLog += text;
+  free(text);
+  return 0;
+}
+
+Napi::Error loggedError(Napi::Env env, const char *call) {
+  Napi::Error error = systemError(env, errno, call);
+  error.Set("log", libbpfLog);
+  libbpfLog.clear();
+  return error;
+}
+
+class BpfObject : public Napi::ObjectWrap<BpfObject> {
+ public:
+  static Napi::Function define(Napi::Env env) {
+    return DefineClass(env, "BpfObject",
+                       {
+                           InstanceMethod<&BpfObject::setMaxEntries>("setMaxEntries"),
+                           InstanceMethod<&BpfObject::setKeySize>("setKeySize"),
+                           InstanceMethod<&BpfObject::setValueSize>("setValueSize"),
+                           InstanceMethod<&BpfObject::setConstant>("setConstant"),
+                           InstanceMethod<&BpfObject::enableProgram>("enableProgram"),
+                           InstanceMethod<&BpfObject::load>("load"),
+                           InstanceMethod<&BpfObject::programDescriptor>("programDescriptor"),
+                           InstanceMethod<&BpfObject::programMisses>("programMisses"),
+                           InstanceMethod<&BpfObject::run>("run"),
+                           InstanceMethod<&BpfObject::update>("update"),
+                           InstanceMethod<&BpfObject::lookup>("lookup"),
+                           InstanceMethod<&BpfObject::remove>("delete"),
+                           InstanceMethod<&BpfObject::entries>("entries"),
+                           InstanceMethod<&BpfObject::mapMemory>("mmap"),
+                           InstanceMethod<&BpfObject::consume>("consume"),
+                           InstanceMethod<&BpfObject::close>("close"),
+                       });
+  }
+
+  explicit BpfObject(const Napi::CallbackInfo &info) : ObjectWrap(info) {
+    libbpf_set_print(collectLog);
+    object = bpf_object__open_file(toText(info[0]).c_str(), nullptr);
+    if (!object) throw loggedError(info.Env(), "bpf_object__open_file");
+    bpf_program *each;
+    bpf_object__for_each_program(each, object) bpf_program__set_autoload(each, false);
+  }
+
+  // Mappings are left alone here: their buffers may outlive this handle.
+  ~BpfObject() override { release(); }
+
+ private:
+  struct Mapping {
+    void *start;
+    size_t length;
+    Napi::Reference<Napi::ArrayBuffer> buffer;
+  };
+
+  bpf_object *object = nullptr;
+  std::vector<Mapping> mappings;
+  std::map<int, ring_buffer *> rings;
+  std::vector<std::string> records;
+  size_t recordLimit = 0;
+
+  void release() {
+    for (auto &ring : rings) ring_buffer__free(ring.second);
+    rings.clear();
+    bpf_object__close(object);
+    object = nullptr;
+  }
+
+  bpf_object *opened(Napi::Env env) {
+    if (!object) throw Napi::Error::New(env, "the BPF object is closed");
+    return object;
+  }
+
+  // Every method's first argument names a map or a program.
+  bpf_map *mapOf(const Napi::CallbackInfo &info) {
+    bpf_map *found = bpf_object__find_map_by_name(opened(info.Env()), toText(info[0]).c_str());
+    if (!found) throw Napi::Error::New(info.Env(), "the BPF object has no map " + toText(info[0]));
+    return found;
+  }
+
+  bpf_program *programOf(const Napi::CallbackInfo &info) {
+    bpf_program *found = bpf_object__find_program_by_name(opened(info.Env()), toText(info[0]).c_str());
+    if (!found) throw Napi::Error::New(info.Env(), "the BPF object has no program " + toText(info[0]));
+    return found;
+  }
+
+  // As the kernel copies it out: one value for each CPU in a per-CPU map.
+  static size_t valueBytes(bpf_map *map) {
+    bpf_map_type type = bpf_map__type(map);
+    size_t size = bpf_map__value_size(map);
+    bool perCpu = type == BPF_MAP_TYPE_PERCPU_HASH || type == BPF_MAP_TYPE_PERCPU_ARRAY ||
+                  type == BPF_MAP_TYPE_LRU_PERCPU_HASH;
+    return perCpu ? (size + 7) / 8 * 8 * libbpf_num_possible_cpus() : size;
+  }
+
+  void setMaxEntries(const Napi::CallbackInfo &info) {
+    checked(info.Env(), bpf_map__set_max_entries(mapOf(info), toInt(info[1])), "bpf_map__set_max_entries");
+  }
+
+  void setKeySize(const Napi::CallbackInfo &info) {
+    checked(info.Env(), bpf_map__set_key_size(mapOf(info), toInt(info[1])), "bpf_map__set_key_size");
+  }
+
+  void setValueSize(const Napi::CallbackInfo &info) {
+    checked(info.Env(), bpf_map__set_value_size(mapOf(info), toInt(info[1])), "bpf_map__set_value_size");
+  }
+
+  void setConstant(const Napi::CallbackInfo &info) {
+    std::string name = toText(info[0]);
+    auto value = info[1].As<Napi::Uint8Array>();
+    btf *types = bpf_object__btf(opened(info.Env()));
+    bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
+    int sectionId = types && constants ? btf__find_by_name_kind(types, ".rodata", BTF_KIND_DATASEC) : -1;
+    const btf_type *section = sectionId > 0 ? btf__type_by_id(types, sectionId) : nullptr;
+    for (int index = 0; section && index < btf_vlen(section); index++) {
+      const btf_var_secinfo &variable = btf_var_secinfos(section)[index];
+      if (name != btf__name_by_offset(types, btf__type_by_id(types, variable.type)->name_off)) continue;
+      if (variable.size != value.ByteLength()) break;
+      size_t size;
+      auto *initial = static_cast<const char *>(bpf_map__initial_value(constants, &size));
+      std::string contents(initial, size);
+      contents.replace(variable.offset, variable.size, reinterpret_cast<char *>(value.Data()), variable.size);
+      checked(info.Env(), bpf_map__set_initial_value(constants, contents.data(), size), "bpf_map__set_initial_value");
+      return;
+    }
+    throw Napi::Error::New(info.Env(), "the BPF object has no constant " + name + " of that size");
+  }
+
+  void enableProgram(const Napi::CallbackInfo &info) {
+    bpf_program *program = programOf(info);
+    checked(info.Env(), bpf_program__set_autoload(program, true), "bpf_program__set_autoload");
+    if (info[1].IsUndefined()) return;
+    bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(toInt(info[1])));
+  }
+
+  void load(const Napi::CallbackInfo &info) {
+    libbpfLog.clear();
+    if (bpf_object__load(opened(info.Env())) < 0) throw loggedError(info.Env(), "bpf_object__load");
+  }
+
+  Napi::Value programDescriptor(const Napi::CallbackInfo &info) {
+    return Napi::Number::New(info.Env(), checked(info.Env(), bpf_program__fd(programOf(info)), "bpf_program__fd"));
+  }
+
+  Napi::Value programMisses(const Napi::CallbackInfo &info) {
+    bpf_prog_info details;
+    memset(&details, 0, sizeof(details));
+    uint32_t size = sizeof(details);
+    checked(info.Env(), bpf_obj_get_info_by_fd(bpf_program__fd(programOf(info)), &details, &size), "bpf");
+    return Napi::Number::New(info.Env(), details.recursion_misses);
+  }
+
+  Napi::Value run(const Napi::CallbackInfo &info) {
+    uint64_t argument = toWord(info[1]);
+    bpf_test_run_opts options;
+    memset(&options, 0, sizeof(options));
+    options.sz = sizeof(options);
+    options.ctx_in = &argument;
+    options.ctx_size_in = sizeof(argument);
+    checked(info.Env(), bpf_prog_test_run_opts(bpf_program__fd(programOf(info)), &options), "BPF_PROG_TEST_RUN");
+    return Napi::Number::New(info.Env(), options.retval);
+  }
+
+  void update(const Napi::CallbackInfo &info) {
+    auto key = info[1].As<Napi::Uint8Array>();
+    auto value = info[2].As<Napi::Uint8Array>();
+    int result = bpf_map__update_elem(mapOf(info), key.Data(), key.ByteLength(), value.Data(), value.ByteLength(), 0);
+    checked(info.Env(), result, "BPF_MAP_UPDATE_ELEM");
+  }
+
+  Napi::Value lookup(const Napi::CallbackInfo &info) {
+    bpf_map *map = mapOf(info);
+    auto key = info[1].As<Napi::Uint8Array>();
+    auto value = Napi::Buffer<uint8_t>::New(info.Env(), valueBytes(map));
+    int result = bpf_map__lookup_elem(map, key.Data(), key.ByteLength(), value.Data(), value.Length(), 0);
+    if (result == -ENOENT) return info.Env().Null();
+    checked(info.Env(), result, "BPF_MAP_LOOKUP_ELEM");
+    return value;
+  }
+
+  void remove(const Napi::CallbackInfo &info) {
+    auto key = info[1].As<Napi::Uint8Array>();
+    int result = bpf_map__delete_elem(mapOf(info), key.Data(), key.ByteLength(), 0);
+    if (result != -ENOENT) checked(info.Env(), result, "BPF_MAP_DELETE_ELEM");
+  }
+
+  Napi::Value entries(const Napi::CallbackInfo &info) {
+    constexpr uint32_t STEP = 1024;
+    bpf_map *map = mapOf(info);
+    auto read = info[1].ToBoolean() ? bpf_map_lookup_and_delete_batch : bpf_map_lookup_batch;
+    size_t keySize = bpf_map__key_size(map), valueSize = valueBytes(map), total = 0;
+    std::vector<char> keys, values, position(keySize + 8);
+    for (bool first = true, more = true; more; first = false) {
+      keys.resize((total + STEP) * keySize);
+      values.resize((total + STEP) * valueSize);
+      uint32_t count = STEP;
+      int result = read(bpf_map__fd(map), first ? nullptr : position.data(), position.data(), &keys[total * keySize],
+                        &values[total * valueSize], &count, nullptr);
+      more = result != -ENOENT;
+      if (more) checked(info.Env(), result, "BPF_MAP_LOOKUP_BATCH");
+      total += count;
+    }
+    auto all = Napi::Object::New(info.Env());
+    all["count"] = static_cast<double>(total);
+    all["keys"] = Napi::Buffer<char>::Copy(info.Env(), keys.data(), total * keySize);
+    all["values"] = Napi::Buffer<char>::Copy(info.Env(), values.data(), total * valueSize);
+    return all;
+  }
+
+  Napi::Value mapMemory(const Napi::CallbackInfo &info) {
+    bpf_map *map = mapOf(info);
+    bool whole = info.Length() == 1;
+    size_t offset = whole ? 0 : toInt(info[1]);
+    size_t length = whole ? (size_t{bpf_map__value_size(map)} + 7) / 8 * 8 * bpf_map__max_entries(map) : toInt(info[2]);
+    int protection = whole || info[3].ToBoolean() ? PROT_READ | PROT_WRITE : PROT_READ;
+    void *start = mmap(nullptr, length, protection, MAP_SHARED, bpf_map__fd(map), offset);
+    if (start == MAP_FAILED) throw systemError(info.Env(), errno, "mmap");
+    auto buffer = Napi::ArrayBuffer::New(info.Env(), start, length);
+    mappings.push_back({start, length, Napi::Persistent(buffer)});
+    return buffer;
+  }
+
+  // Without the limit, a busy producer would keep libbpf in its loop for ever.
+  static int keepRecord(void *context, void *data, size_t size) {
+    auto *self = static_cast<BpfObject *>(context);
+    self->records.emplace_back(static_cast<char *>(data), size);
+    return self->records.size() < self->recordLimit ? 0 : -EAGAIN;
+  }
+
+  Napi::Value consume(const Napi::CallbackInfo &info) {
+    int descriptor = bpf_map__fd(mapOf(info));
+    ring_buffer *&ring = rings[descriptor];
+    if (!ring) ring = ring_buffer__new(descriptor, keepRecord, this, nullptr);
+    if (!ring) throw systemError(info.Env(), errno, "ring_buffer__new");
+    recordLimit = toInt(info[1]);
+    records.clear();
+    int result = recordLimit > 0 ? ring_buffer__consume(ring) : 0;
+    if (result != -EAGAIN) checked(info.Env(), result, "ring_buffer__consume");
+    auto all = Napi::Array::New(info.Env(), records.size());
+    for (uint32_t index = 0; index < records.size(); index++) {
+      all[index] = Napi::Buffer<char>::Copy(info.Env(), records[index].data(), records[index].size());
+    }
+    return all;
+  }
+
+  void close(const Napi::CallbackInfo &) {
+    for (Mapping &mapping : mappings) {
+      mapping.buffer.Value().Detach();
+      munmap(mapping.start, mapping.length);
+    }
+    mappings.clear();
+    release();
+  }
+};
+
+}  // namespace
+
+void exportBpfObject(Napi::Env env, Napi::Object exports) {
+  exports["BpfObject"] = BpfObject::define(env);
+  exports["libbpfVersion"] = libbpf_version_string();
+}

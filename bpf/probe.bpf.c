@@ -1,0 +1,212 @@
+// The probe program: a thin entry for each mechanism finds the slot, and one shared body filters and counts.
+//
+// It uses no CO-RE and no kernel type, so libbpf never parses the kernel's BTF, which may be newer than libbpf.
+// Plain counting touches only arrays, whose lookups the verifier inlines and which the loader reads and writes
+// through mmap: the kernel drops the hits on a CPU that is inside a map system call.
+
+#include <asm/ptrace.h>
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "probe.h"
+
+// The kernel lends its memory-reading helpers only to programs under a GPL-compatible licence.
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+// One observed hit in this many is timed, for the overhead estimate.
+#define TIMING_PERIOD 64
+
+const volatile struct settings settings = {};
+
+// The loader sets the number of entries.
+#define SHARED_ARRAY(name, value_type)                                                                                 \
+  struct {                                                                                                             \
+    __uint(type, BPF_MAP_TYPE_ARRAY);                                                                                  \
+    __uint(map_flags, BPF_F_MMAPABLE);                                                                                 \
+    __uint(max_entries, 1);                                                                                            \
+    __type(key, __u32);                                                                                                \
+    __type(value, value_type);                                                                                         \
+  } name SEC(".maps")
+
+SHARED_ARRAY(it_control, struct control);
+SHARED_ARRAY(it_routes, struct route);
+SHARED_ARRAY(it_slots, __u64);
+SHARED_ARRAY(it_counters, struct counter);
+SHARED_ARRAY(it_cpus, __u64);
+
+// The command and its descendants, by task_struct address: that needs no field offset, and outlasts the change of ID
+// when a thread calls exec.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1);
+  __type(key, __u64);
+  __type(value, __u8);
+} it_tasks SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+  __uint(max_entries, 1);
+  __uint(key_size, 4);
+  __uint(value_size, 4);
+} it_cgroup SEC(".maps");
+
+// observe.bpf.c builds this file a second time, so that plain counting pays nothing for it, not even when loading.
+#ifdef OBSERVE
+#include "observe.h"
+#endif
+
+static __always_inline void *element(void *array, __u32 index) {
+  return bpf_map_lookup_elem(array, &index);
+}
+
+// The process ID in the high half and the thread ID in the low one; 0 for a task of another namespace.
+static __always_inline __u64 current_ids(const volatile struct pid_namespace *namespace) {
+  if (namespace->inode == 0) return bpf_get_current_pid_tgid();
+  struct bpf_pidns_info ids = {};
+  bpf_get_ns_current_pid_tgid(namespace->device, namespace->inode, &ids, sizeof(ids));
+  return (__u64)ids.tgid << 32 | ids.pid;
+}
+
+static __always_inline bool passes_filters(__u32 cpu) {
+  __u32 features = settings.features;
+  if (features & FILTER_CPU) {
+    __u64 *wanted = element(&it_cpus, cpu);
+    if (!wanted || !*wanted) return false;
+  }
+  if (features & (FILTER_PID | FILTER_TID)) {
+    __u64 ids = current_ids(&settings.target_namespace);
+    if ((features & FILTER_PID) && ids >> 32 != settings.pid) return false;
+    if ((features & FILTER_TID) && (__u32)ids != settings.tid) return false;
+  }
+  if (features & FILTER_TASKS) {
+    __u64 task = bpf_get_current_task();
+    if (!bpf_map_lookup_elem(&it_tasks, &task)) return false;
+  }
+  if (features & FILTER_COMM) {
+    __u64 comm[COMM_BYTES / 8] = {};
+    bpf_get_current_comm(comm, sizeof(comm));
+    if (comm[0] != settings.comm[0] || comm[1] != settings.comm[1]) return false;
+  }
+  return !(features & FILTER_CGROUP) || bpf_current_task_under_cgroup(&it_cgroup, 0) == 1;
+}
+
+// The kernel runs one kprobe or perf program at a time on a CPU, but a uprobe's can be preempted by another.
+static __always_inline void increment(__u64 *count, bool preemptible) {
+  if (preemptible) __sync_fetch_and_add(count, 1);
+  else ++*count;
+}
+
+static __always_inline void hit(struct pt_regs *context, __u32 slot, __u64 address, bool user) {
+  __u32 cpu = bpf_get_smp_processor_id();
+  struct control *control = element(&it_control, 0);
+  __u64 *counting = element(&it_slots, slot);
+  struct counter *counter = element(&it_counters, cpu * settings.slot_capacity + slot);
+  if (!control || !counting || !counter) return;
+
+  if (!control->running || !*counting || !passes_filters(cpu)) {
+    increment(&counter->skipped, user);
+    return;
+  }
+  increment(&counter->counted, user);
+
+#ifdef OBSERVE
+  __u64 began = counter->counted % TIMING_PERIOD == 0 ? bpf_ktime_get_ns() : 0;
+  observe_hit(context, context, slot, address, user);
+  if (began == 0) return;
+  __sync_fetch_and_add(&control->observed_nanoseconds, bpf_ktime_get_ns() - began);
+  __sync_fetch_and_add(&control->observed_samples, 1);
+#endif
+}
+
+// A real function, so that the verifier goes through the body once and not once for each turn of the search.
+static __noinline int kprobe_hit(struct pt_regs *context, __u32 slot, __u64 address) {
+  hit(context, slot, address, false);
+  return 0;
+}
+
+// Every entry returns 0, which tells perf to record no sample.
+
+// The cookie is the batch. All of a batch's points share one event, so only the address tells them apart.
+SEC("kprobe")
+int it_kprobe(struct pt_regs *context) {
+  // However the kernel implements a kprobe, it shows the state after an int3.
+  __u64 address = context->rip - 1;
+  __u32 batch = bpf_get_attach_cookie(context);
+  __u32 home = ((__u32)address * ROUTE_MULTIPLIER) >> settings.route_shift;
+  bool known = false;
+  // A free place does not end the search, so routes can be removed without tombstones.
+#pragma nounroll
+  for (__u32 step = 0; step < ROUTE_WINDOW; step++) {
+    struct route *route = element(&it_routes, home + step);
+    if (!route || route->address != address) continue;
+    if (route->batch == batch) return kprobe_hit(context, route->slot, address);
+    known = true;
+  }
+  struct control *control = element(&it_control, 0);
+  if (control && !known) __sync_fetch_and_add(&control->strays, 1);
+  return 0;
+}
+
+// In the other entries the cookie is the slot. A perf event's context begins with the registers.
+SEC("perf_event")
+int it_breakpoint(struct pt_regs *context) {
+  hit(context, bpf_get_attach_cookie(context), context->rip, false);
+  return 0;
+}
+
+SEC("uprobe")
+int it_uprobe(struct pt_regs *context) {
+  hit(context, bpf_get_attach_cookie(context), context->rip, true);
+  return 0;
+}
+
+// The same again, because a program's attach type is fixed when it is loaded.
+SEC("uprobe")
+int it_uprobe_multi(struct pt_regs *context) {
+  hit(context, bpf_get_attach_cookie(context), context->rip, true);
+  return 0;
+}
+
+static __always_inline void add_task(__u64 task) {
+  __u8 present = 1;
+  if (bpf_map_update_elem(&it_tasks, &task, &present, BPF_ANY) == 0) return;
+  struct control *control = element(&it_control, 0);
+  if (control) __sync_fetch_and_add(&control->untracked_tasks, 1);
+}
+
+SEC("raw_tp/sched_process_exec")
+int it_task_exec(struct bpf_raw_tracepoint_args *context) {
+  struct control *control = element(&it_control, 0);
+  if (!control || control->launcher == 0) return 0;
+  if (current_ids(&settings.launcher_namespace) >> 32 != control->launcher) return 0;
+  control->launcher = 0;
+  add_task(context->args[0]);
+  return 0;
+}
+
+SEC("raw_tp/sched_process_fork")
+int it_task_fork(struct bpf_raw_tracepoint_args *context) {
+  __u64 parent = context->args[0];
+  __u64 child = context->args[1];
+  if (bpf_map_lookup_elem(&it_tasks, &parent)) add_task(child);
+  // In case the removal of an earlier task at this address was missed.
+  else if (bpf_map_lookup_elem(&it_tasks, &child)) bpf_map_delete_elem(&it_tasks, &child);
+  return 0;
+}
+
+// Not sched_process_exit, which fires before the task has closed its files.
+SEC("raw_tp/sched_process_free")
+int it_task_free(struct bpf_raw_tracepoint_args *context) {
+  __u64 task = context->args[0];
+  if (bpf_map_lookup_elem(&it_tasks, &task)) bpf_map_delete_elem(&it_tasks, &task);
+  return 0;
+}
+
+// Never attached: the loader runs it to see the instruction at a probe's address, which the metadata does not hold.
+SEC("raw_tp")
+int it_peek(struct bpf_raw_tracepoint_args *context) {
+  struct control *control = element(&it_control, 0);
+  return control && bpf_probe_read_kernel(control->peeked, PEEK_BYTES, (void *)context->args[0]) == 0;
+}

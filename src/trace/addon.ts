@@ -1,0 +1,81 @@
+// The native addon's types, and where it and its companions are. It is loaded on first use, so that everything but
+// `attach` works on a machine with no compiler or libbpf. A failed system call throws an error with an errno `code`.
+
+import { join } from 'node:path';
+
+/** The BPF programs and maps of bpf/probe.bpf.c. Maps and programs go by their C names. */
+export interface BpfObject {
+  /** Before `load`. */
+  setMaxEntries(map: string, count: number): void;
+  setKeySize(map: string, bytes: number): void;
+  setValueSize(map: string, bytes: number): void;
+  /** Before `load`: sets a `const volatile` global, whose size must be the value's. */
+  setConstant(name: string, value: Uint8Array): void;
+  /** Before `load`: no program is loaded unless it is enabled. */
+  enableProgram(program: string, attachType?: number): void;
+  /** A failure carries libbpf's and the verifier's words as `log`. */
+  load(): void;
+
+  programDescriptor(program: string): number;
+  /** How often the kernel skipped the program because another was running on the CPU. */
+  programMisses(program: string): number;
+  /** Runs a raw tracepoint program once, and gives its return value. */
+  run(program: string, argument: bigint): number;
+
+  // The kernel drops a CPU's kprobe hits while it is inside one of these four: prefer `mmap` during a run.
+  update(map: string, key: Uint8Array, value: Uint8Array): void;
+  /** A per-CPU map's value is one for each possible CPU, each padded to 8 bytes. */
+  lookup(map: string, key: Uint8Array): Buffer | null;
+  delete(map: string, key: Uint8Array): void;
+  /** All keys and all values, each back to back. With `remove`, they are deleted as they are read. */
+  entries(map: string, remove?: boolean): { count: number; keys: Buffer; values: Buffer };
+
+  /** An array with BPF_F_MMAPABLE, its values padded to 8 bytes. The buffer is detached by `close`. */
+  mmap(map: string): ArrayBuffer;
+  /** Any part of a map that the kernel lets one map, such as a ring buffer's pages. */
+  mmap(map: string, offset: number, length: number, writable: boolean): ArrayBuffer;
+  /** Takes up to `limit` waiting records from a ring buffer, without blocking. */
+  consume(map: string, limit: number): Buffer[];
+  close(): void;
+}
+
+/** Fields of `struct perf_event_attr`. */
+export interface PerfEventRequest {
+  readonly type: number;
+  readonly config?: bigint;
+  /** A string is passed by address: a kprobe's symbol, or a uprobe's path. */
+  readonly config1?: bigint | string;
+  readonly config2?: bigint;
+  readonly breakpointType?: bigint;
+  readonly pid: number;
+  readonly cpu: number;
+}
+
+export type HarmlessSystemCall = 'getsid' | 'getpgid';
+
+export interface Addon {
+  readonly BpfObject: new (path: string) => BpfObject;
+  readonly libbpfVersion: string;
+  /** The event starts disabled. Reading it gives two 64-bit words: its count, and the nanoseconds it has been enabled. */
+  openPerfEvent(request: PerfEventRequest): number;
+  enablePerfEvent(event: number, enabled: boolean): void;
+  linkPerfEvent(program: number, event: number, cookie: number): number;
+  linkRawTracepoint(program: number, tracepoint: string): number;
+  /** An open file description lock, which children inherit. False if somebody else's is in the way. */
+  lockByte(descriptor: number, offset: number, mode: 'exclusive' | 'shared' | 'none'): boolean;
+  /** Makes the call `count` times and returns the nanoseconds that took. */
+  timeSystemCall(name: HarmlessSystemCall, count: number): number;
+}
+
+const BUILT = join(__dirname, '..', '..');
+export const COUNTING_OBJECT_PATH = join(BUILT, 'bpf', 'probe.bpf.o');
+export const OBSERVING_OBJECT_PATH = join(BUILT, 'bpf', 'observe.bpf.o');
+export const LAUNCHER_PATH = join(BUILT, 'addon', 'inlinetrace-launcher');
+export const REAPER_PATH = join(BUILT, 'addon', 'inlinetrace-reaper');
+
+let loaded: Addon | undefined;
+
+export function addon(): Addon {
+  loaded ??= require(join(BUILT, 'addon', 'inlinetrace.node')) as Addon;
+  return loaded;
+}

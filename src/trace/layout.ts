@@ -1,0 +1,41 @@
+// The layouts of bpf/probe.h, as byte offsets and sizes.
+
+export const ROUTE_WINDOW = 32;
+export const ROUTE_MULTIPLIER = 0x9e3779b1;
+export const COMM_BYTES = 16;
+export const PEEK_BYTES = 16;
+
+export const FEATURES = {
+  FILTER_PID: 1,
+  FILTER_TID: 2,
+  FILTER_CPU: 4,
+  FILTER_COMM: 8,
+  FILTER_CGROUP: 16,
+  FILTER_TASKS: 32,
+} as const;
+
+export const ROUTE = { address: 0, batch: 8, slot: 12, size: 16 } as const;
+export const COUNTER = { counted: 0, skipped: 8, size: 16 } as const;
+
+export const CONTROL = {
+  running: 0,
+  strays: 8,
+  untracked_tasks: 16,
+  launcher: 24,
+  observed_samples: 32,
+  observed_nanoseconds: 40,
+  peeked: 48,
+  size: 64,
+} as const;
+
+export const SETTINGS = {
+  features: 0,
+  slot_capacity: 4,
+  route_shift: 8,
+  pid: 12,
+  tid: 16,
+  comm: 24,
+  target_namespace: 40,
+  launcher_namespace: 56,
+  size: 72,
+} as const;

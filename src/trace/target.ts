@@ -1,0 +1,92 @@
+// The seam between the session and a kind of target: the kernel with its modules, or a user-space program.
+// The session decides which addresses to count and does the arithmetic; a target knows how to instrument them.
+
+import type { ProbeCount } from '../sites/counts';
+import type { ImageMetadata, Note, Probe, Site } from '../sites/model';
+import type { BpfObject } from './addon';
+import type { Slots } from './slots';
+
+/** One address to instrument. */
+export interface Point {
+  /** What the BPF program counts it under. */
+  readonly slot: number;
+  /** From `Target.locate`. */
+  readonly address: bigint;
+  /** The first site that needed it, and the probe of its plan. */
+  readonly site: Site;
+  readonly probe: Probe;
+}
+
+export interface Losses {
+  /** Null when the kernel cannot tell. */
+  readonly total: number | null;
+  /** The slots that have lost hits, or may have. */
+  readonly slots: ReadonlySet<number>;
+}
+
+/** Points that are opened and closed together. A new batch is disarmed. Every method may be called twice. */
+export interface Batch {
+  readonly via: ProbeCount['via'];
+  readonly points: readonly Point[];
+  /** Patches the code and links the program. */
+  arm(): Promise<void>;
+  /** Leaves no cost behind, and can be undone by `arm`. */
+  disarm(): Promise<void>;
+  /**
+   * Takes some points out, armed or not, while the others go on counting. Returns the slots that may have gained or
+   * lost a hit meanwhile. With `urgent`, relief comes first, even if the others miss hits.
+   */
+  drop(points: ReadonlySet<Point>, urgent: boolean): Promise<ReadonlySet<number>>;
+  /** Since the batch was made. `final` says that counting has stopped for good. */
+  losses(final: boolean): Losses;
+  /** What one hit of the point costs on this machine, if that is known. */
+  nanosecondsPerHit(point: Point): number | null;
+  close(): Promise<void>;
+}
+
+export interface Attachment {
+  readonly batches: readonly Batch[];
+  /** Every point that is in no batch, with the reason. */
+  readonly refused: ReadonlyMap<Point, Note>;
+}
+
+/** Something that happened during the run. */
+export interface Incident {
+  /** Goes into the run's notes, and is a gap in the count of each site that it `affects`. */
+  readonly note: Note;
+  affects(site: Site): boolean;
+}
+
+export interface TargetContext {
+  readonly object: BpfObject;
+  readonly slots: Slots;
+  /** Tells the user, lets the event loop run now and then, and throws if the run was cancelled. */
+  progress(step: string, done?: number, total?: number): Promise<void>;
+}
+
+/** The session calls these in the order in which they stand. */
+export interface Target {
+  /** Null for the kernel. */
+  readonly program: string | null;
+  /** The percentage for `maxOverhead` when the user gives none; 100 turns the guard off. */
+  readonly defaultMaxOverhead: number;
+  /** Throws unless the image is what runs. It may be called often, and before anything is loaded. */
+  verify(image: ImageMetadata): void;
+  /**
+   * A number that is equal exactly for probes of one instruction (in the kernel, the run-time address), or the reason
+   * why there is none. It is also what the target gets back as `Point.address`.
+   */
+  locate(site: Site, probe: Probe): bigint | Note;
+  runtimeBase(image: ImageMetadata, section: string | null): bigint | null;
+  /** Before loading: enables its entry programs. `breakpoints` says whether `attachBreakpoints` may be called. */
+  configure(object: BpfObject, breakpoints: boolean): void;
+  /** After loading. Throws unless a canary probe fires: a zero must be earned. */
+  open(context: TargetContext): Promise<void>;
+  attach(points: readonly Point[]): Promise<Attachment>;
+  /** Counts all of the points without patching code, or none and says why. Absent where there is no such way. */
+  attachBreakpoints?(points: readonly Point[]): Batch | Note;
+  /** What has happened since the last call. It is called about once a second, and with `final` after counting stops. */
+  incidents(final: boolean): Incident[];
+  /** After its batches are closed, and also when `open` failed or never ran. */
+  close(): Promise<void>;
+}
