@@ -4,13 +4,11 @@ import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { gzipSync } from 'node:zlib';
 import { errnoOf, fileError, InlinetraceError } from '../../src/base/error';
 import { CARRIER_MODULE, carrierSection } from '../../src/host/carrier-names';
+import { compress } from '../../src/host/compression';
 import { readBytes, writeAtomically } from '../../src/host/files';
 import { configures, findKernelHeaders } from './headers';
-
-export type Compression = 'xz' | 'zstd' | 'gzip' | 'none';
 
 export interface CarrierRequest {
   /** `vmlinux.BTF`, `vmlinux.BTF.inline` and `vmlinux.sites`, by those names. */
@@ -19,7 +17,7 @@ export interface CarrierRequest {
   readonly kernelHasBtf: boolean;
   readonly release: string | null;
   readonly kdir?: string;
-  readonly compress: Compression;
+  readonly compress: 'xz' | 'zstd' | 'gzip' | 'none';
 }
 
 // Relative to dist/btfgen/carrier/, where this file runs.
@@ -27,7 +25,6 @@ const SOURCE = join(__dirname, '../../../btfgen/carrier/serve.c');
 const SUFFIXES = { xz: '.xz', zstd: '.zst', gzip: '.gz', none: '' };
 /** All else is withheld: when a kernel build runs btfgen, the variables that it exports would derail the inner make. */
 const PASSED_VARIABLES = ['PATH', 'HOME', 'TMPDIR', 'LD_LIBRARY_PATH', 'ARCH', 'CROSS_COMPILE', 'LLVM', 'LLVM_IAS'];
-const MAX_OUTPUT = 1 << 30;
 
 /** Each file gets a section of its own, so that it can be read from the module's file as well. */
 function payloadSource(folder: string, names: readonly string[]): string {
@@ -44,21 +41,22 @@ function payloadSource(folder: string, names: readonly string[]): string {
   return `${contents.join('')}.balign 8\n.globl carried_files\ncarried_files:\n${table.join('')}.quad 0, 0, 0\n`;
 }
 
-function failure(program: string, error: Error, output: string): InlinetraceError {
+function failure(error: Error, output: string): InlinetraceError {
   if (errnoOf(error) === 'ENOENT') {
-    const remedy = program === 'make' ? 'make and a C compiler' : `${program}, or use --compress gzip`;
-    return new InlinetraceError('not-found', `The module needs the program ${program}. Install ${remedy}.`);
+    return new InlinetraceError('not-found', 'The module is built with make, which is missing. Install make and gcc.');
   }
   const lastLines = output.trim().split('\n').slice(-12).join('\n');
-  const remedy = program === 'make' ? ' Check that the headers are complete and their compiler is installed.' : '';
-  return new InlinetraceError('io', `${program} failed on the carrier module.${remedy}\n${lastLines}`);
+  return new InlinetraceError(
+    'io',
+    `The module did not build. Check that the headers are complete and their compiler is installed.\n${lastLines}`,
+  );
 }
 
-function run(program: string, words: readonly string[]): Promise<Buffer> {
+function make(words: readonly string[]): Promise<void> {
   const env = Object.fromEntries(PASSED_VARIABLES.map((name) => [name, process.env[name]]));
   return new Promise((resolve, reject) => {
-    execFile(program, words, { env, encoding: 'buffer', maxBuffer: MAX_OUTPUT }, (error, stdout, stderr) =>
-      error === null ? resolve(stdout) : reject(failure(program, error, stderr.toString())),
+    execFile('make', words, { env }, (error, _, stderr) =>
+      error === null ? resolve() : reject(failure(error, stderr)),
     );
   });
 }
@@ -66,13 +64,6 @@ function run(program: string, words: readonly string[]): Promise<Buffer> {
 function toolchainOf(headers: string): string[] {
   if (process.env.LLVM !== undefined || !configures(headers, 'CC_IS_CLANG')) return [];
   return configures(headers, 'LD_IS_LLD') ? ['LLVM=1'] : ['CC=clang'];
-}
-
-async function compressed(path: string, compression: Compression): Promise<Uint8Array> {
-  // The kernel's xz decoder knows no CRC64, and the bytes would depend on the number of threads.
-  if (compression === 'xz') return run('xz', ['--check=crc32', '--threads=1', '--stdout', path]);
-  if (compression === 'zstd') return run('zstd', ['-15', '--single-thread', '--quiet', '--stdout', path]);
-  return compression === 'gzip' ? gzipSync(readBytes(path), { level: 9 }) : readBytes(path);
 }
 
 function makeScratchFolder(): string {
@@ -100,9 +91,11 @@ export async function buildCarrier(request: CarrierRequest): Promise<{ name: str
     writeAtomically(new Map(sources.map(([name, contents]) => [join(folder, name), contents])));
     // Debug information would record the scratch folder's name, and BTF of the module's own would need pahole.
     const plain = ['CONFIG_DEBUG_INFO=', 'CONFIG_DEBUG_INFO_BTF_MODULES=', `KCFLAGS=-ffile-prefix-map=${folder}/=`];
-    await run('make', ['-s', '-C', headers, `M=${folder}`, ...plain, ...toolchainOf(headers), 'modules']);
+    await make(['-s', '-C', headers, `M=${folder}`, ...plain, ...toolchainOf(headers), 'modules']);
     const name = `${CARRIER_MODULE}.ko`;
-    return { name: name + SUFFIXES[request.compress], bytes: await compressed(join(folder, name), request.compress) };
+    const bytes = readBytes(join(folder, name));
+    const format = request.compress;
+    return { name: name + SUFFIXES[format], bytes: format === 'none' ? bytes : compress(format, bytes) };
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }

@@ -120,6 +120,10 @@ function gapsOf(choice: Choice, uncovered: readonly string[]): Note[] {
   ];
 }
 
+export function countSites(images: readonly ImageMetadata[], sourceFunction: SourceFunction): number {
+  return images.reduce((sum, image) => sum + image.countSites(sourceFunction), 0);
+}
+
 function finish(
   choices: Choices,
   searched: readonly ImageMetadata[],
@@ -133,7 +137,7 @@ function finish(
   return [...choices.values()].map((choice) => ({
     function: choice.function,
     sites: [...choice.sites.values()].sort(byPlace),
-    totalSites: searched.reduce((sum, image) => sum + image.countSites(choice.function), 0),
+    totalSites: countSites(searched, choice.function),
     chosenBy: choice.chosenBy,
     caveats: [],
     gaps: gapsOf(choice, uncovered),

@@ -1,0 +1,85 @@
+// A place that holds metadata files by name: a folder, or the sections of a carrier module.
+
+import { closeSync, openSync, readdirSync, readSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { errnoOf, fileError, InlinetraceError } from '../base/error';
+import { isElf } from '../elf/elf-file';
+import { modinfoOf } from '../elf/notes';
+import { carrierSection, UPSTREAM_CARRIER_MODULE } from '../host/carrier-names';
+import { compressionOf } from '../host/compression';
+import { withElf } from '../host/elf-source';
+import { readBytes } from '../host/files';
+
+export interface Store {
+  /** For messages. */
+  readonly place: string;
+  readonly files: ReadonlySet<string>;
+  /** What an error calls the file. */
+  label(file: string): string;
+  read(file: string): Uint8Array;
+}
+
+/** Null if there is no such folder. `vet` throws for a path that must not be read. */
+export function folderStore(folder: string, vet: (path: string) => void = () => {}): Store | null {
+  let files: Set<string>;
+  try {
+    files = new Set(readdirSync(folder));
+  } catch (error) {
+    if (errnoOf(error) === 'ENOENT' || errnoOf(error) === 'ENOTDIR') return null;
+    throw fileError(`read the folder ${folder}`, error);
+  }
+  return {
+    place: folder,
+    files,
+    label: (file) => join(folder, file),
+    read(file) {
+      vet(join(folder, file));
+      return readBytes(join(folder, file));
+    },
+  };
+}
+
+/** The names of the images that have a file with that ending. */
+export function imageNames(store: Store, ending: string): string[] {
+  return [...store.files].filter((file) => file.endsWith(ending)).map((file) => file.slice(0, -ending.length));
+}
+
+/** Whether the file is ELF, or compressed as a module may be. A pipe is neither, and is left unread. */
+export function isElfFile(path: string): boolean {
+  const head = Buffer.alloc(8);
+  try {
+    if (!statSync(path).isFile()) return false;
+    const descriptor = openSync(path, 'r');
+    try {
+      readSync(descriptor, head, 0, head.length, 0);
+    } finally {
+      closeSync(descriptor);
+    }
+  } catch (error) {
+    throw fileError(`read ${path}`, error);
+  }
+  return isElf(head) || compressionOf(head) !== null;
+}
+
+/** Our carrier, or Linux 7.4's `btf_vmlinux_inline`, read from its file. */
+export function carrierStore(path: string): Store {
+  const contents = withElf(path, (elf) => {
+    const prefix = carrierSection('');
+    const ours = elf.sections.filter((section) => section.name.startsWith(prefix));
+    if (ours.length > 0) return new Map(ours.map((section) => [section.name.slice(prefix.length), elf.read(section)]));
+    // Any other module's .BTF.inline is about that module, and stands on another parent.
+    const upstream = modinfoOf(elf).get('name') === UPSTREAM_CARRIER_MODULE ? elf.section('.BTF.inline') : null;
+    if (upstream !== null) return new Map([['vmlinux.BTF.inline', elf.read(upstream)]]);
+    throw new InlinetraceError(
+      'usage',
+      `${path} is an ELF file, but no carrier module. Give a kernel with -k and a program with -x, ` +
+        'or run btfgen --split on it and give --btf the folder.',
+    );
+  });
+  return {
+    place: path,
+    files: new Set(contents.keys()),
+    label: (file) => `${path} (${file})`,
+    read: (file) => contents.get(file) ?? new Uint8Array(0),
+  };
+}
