@@ -1,0 +1,23 @@
+// The VM, for tests and benchmarks. vm/guest.ts documents what a guest can do, and vm/machine.ts the boot options.
+
+import { boot } from '../../dist/vm/guest.js';
+import { borrow } from '../../dist/vm/pool.js';
+
+export { ALL_SERIES, debianKernel as kernel, kernelHeaders, ownKernel } from '../../dist/vm/kernels.js';
+
+const shared = new Map();
+
+/**
+ * A booted guest. Callers with the same options share one, under `npm test` even across files, so leave it as you
+ * found it; `close()` only gives it back. With `fresh: true` the boot is the caller's own, and `close()` ends it.
+ */
+export function guest({ fresh = false, kernel = '6.12', ...rest } = {}) {
+  const options = { kernel, ...rest };
+  if (fresh) return boot(options);
+  const key = JSON.stringify(options);
+  const known = shared.get(key) ?? Promise.resolve(null);
+  const pool = process.env.INLINETRACE_VM_POOL;
+  const usable = known.then((vm) => (vm?.usable ? vm : pool ? borrow(pool, options) : boot(options)));
+  shared.set(key, usable);
+  return usable;
+}

@@ -1,0 +1,73 @@
+// Programs and kernel modules to run in the guest, built on the host and cached by their sources.
+
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { cached, digest } from './cache';
+import { type DebianKernel, kernelHeaders } from './kernels';
+import { needPackages } from './packages';
+import { runTool } from './tools';
+
+export interface CompileOptions {
+  readonly compiler?: 'gcc' | 'clang';
+  readonly flags?: readonly string[];
+}
+
+/** The source and the headers beside it. */
+function inputsOf(source: string): string[] {
+  const headers = readdirSync(dirname(source)).filter((name) => name.endsWith('.h'));
+  return [source, ...headers.sort().map((name) => join(dirname(source), name))];
+}
+
+function digestOf(source: string, settings: readonly string[]): string {
+  return digest(basename(source), ...settings, ...inputsOf(source).map((file) => readFileSync(file)));
+}
+
+/** The path of a static executable, named after its C file. */
+export function compileStatic(source: string, { compiler = 'gcc', flags = [] }: CompileOptions = {}): string {
+  const name = basename(source, '.c');
+  const directory = cached(`programs/${digestOf(source, [compiler, ...flags])}`, (output) => {
+    needPackages([compiler, 'libc6-dev']);
+    runTool(compiler, ['-O2', '-g', '-Wall', '-static', '-pthread', '-o', join(output, name), source, ...flags]);
+  });
+  return join(directory, name);
+}
+
+// Debian's headers record what gcc can do. For clang, these options must go: none changes a structure's layout.
+const GCC_ONLY_OPTIONS = [
+  'CC_IS_GCC',
+  'CC_IMPLICIT_FALLTHROUGH',
+  'CC_NO_ARRAY_BOUNDS',
+  'CC_NO_STRINGOP_OVERFLOW',
+  'CC_HAS_NAMED_AS',
+  'USE_X86_SEG_SUPPORT',
+  'CC_HAS_ASM_GOTO_OUTPUT',
+  'CC_HAS_ASM_GOTO_TIED_OUTPUT',
+  'MITIGATION_SLS',
+  'SLS',
+  'INIT_STACK_ALL_ZERO',
+].map((name) => `CONFIG_${name}`);
+
+function clangSettings(directory: string): string[] {
+  const header = join(directory, 'for-clang.h');
+  writeFileSync(header, GCC_ONLY_OPTIONS.map((name) => `#undef ${name}\n`).join(''));
+  return [
+    'CC=clang',
+    'CONFIG_CC_IS_CLANG=y',
+    ...GCC_ONLY_OPTIONS.map((name) => `${name}=`),
+    `KCPPFLAGS=-include ${header} -Wno-unknown-warning-option`,
+  ];
+}
+
+/** The path of NAME.ko, with DWARF, built from NAME.c against the kernel's headers. */
+export function buildModule(kernel: DebianKernel, source: string, options: CompileOptions = {}): string {
+  const { compiler = 'gcc', flags = [] } = options;
+  const name = basename(source, '.c');
+  const directory = cached(`modules/${digestOf(source, [kernel.release, compiler, ...flags])}`, (output) => {
+    needPackages([compiler]);
+    for (const file of inputsOf(source)) copyFileSync(file, join(output, basename(file)));
+    writeFileSync(join(output, 'Kbuild'), `obj-m := ${name}.o\nccflags-y := -g ${flags.join(' ')}\n`);
+    const settings = compiler === 'clang' ? clangSettings(output) : [];
+    runTool('make', ['-C', kernelHeaders(kernel), `M=${output}`, ...settings, 'modules']);
+  });
+  return join(directory, `${name}.ko`);
+}

@@ -1,0 +1,107 @@
+// The guest's initramfs: busybox, the init script, the agent, the drivers that reach the host, and one boot's settings.
+
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { CACHE_ROOT, cached, digest, PROJECT_ROOT } from './cache';
+import type { BootableKernel, DebianKernel } from './kernels';
+import { quote, runTool } from './tools';
+
+const GUEST_SOURCES = join(PROJECT_ROOT, 'vm/guest');
+const BOOT_DRIVERS = ['virtio_pci', 'virtio_console', 'virtiofs', 'overlay'];
+const DECOMPRESSORS: Readonly<Record<string, string>> = { xz: 'xz', zst: 'zstd', gz: 'gzip' };
+const DIRECTORY = 0o040755;
+const PROGRAM = 0o100755;
+
+export interface GuestLayout {
+  readonly kernel: BootableKernel & Partial<Pick<DebianKernel, 'config' | 'debugRoot'>>;
+  /** Writable from both sides. */
+  readonly shared: string;
+  readonly jobs: string;
+  /** Folders to keep in sight although they lie under one that the guest replaces, such as /tmp. */
+  readonly hostFolders: readonly string[];
+  readonly debugFiles: boolean;
+}
+
+/** One member of a "newc" cpio archive (Documentation/driver-api/early-userspace/buffer-format.rst). */
+function cpioMember(name: string, mode: number, contents: Buffer | string = ''): Buffer {
+  const data = Buffer.from(contents);
+  const fields = [0, mode, 0, 0, 1, 0, data.length, 0, 0, 0, 0, name.length + 1, 0];
+  const header = Buffer.from(`070701${fields.map((field) => field.toString(16).padStart(8, '0')).join('')}${name}\0`);
+  return Buffer.concat([header, Buffer.alloc(-header.length & 3), data, Buffer.alloc(-data.length & 3)]);
+}
+
+function agent(): Buffer {
+  const source = join(GUEST_SOURCES, 'agent.c');
+  const directory = cached(`agent/${digest(readFileSync(source))}`, (output) => {
+    runTool('gcc', ['-Os', '-Wall', '-static', '-s', '-o', join(output, 'agent'), source]);
+  });
+  return readFileSync(join(directory, 'agent'));
+}
+
+/** The files of the drivers that are not built in, each after those it depends on. */
+function driverFiles(modules: string): string[] {
+  const lines = readFileSync(join(modules, 'modules.dep'), 'utf8').split('\n');
+  const files = BOOT_DRIVERS.flatMap((driver) => {
+    const line = lines.find((each) => basename(each.split(':')[0]).startsWith(`${driver}.ko`));
+    return line === undefined
+      ? []
+      : line
+          .split(/:? +|:$/)
+          .filter(Boolean)
+          .reverse();
+  });
+  return [...new Set(files)].map((file) => join(modules, file));
+}
+
+/** Decompressing here is many times quicker than under emulation. */
+function readDriver(file: string): Buffer {
+  const decompressor = DECOMPRESSORS[file.slice(file.lastIndexOf('.') + 1)];
+  if (decompressor === undefined) return readFileSync(file);
+  const directory = cached(`drivers/${digest(readFileSync(file))}`, (output) => {
+    runTool('sh', ['-c', `${decompressor} -dc "$0" > "$1"`, file, join(output, 'driver.ko')]);
+  });
+  return readFileSync(join(directory, 'driver.ko'));
+}
+
+function settings(layout: GuestLayout): string {
+  const { kernel } = layout;
+  const nodeFolder = dirname(process.execPath);
+  const folders = [PROJECT_ROOT, CACHE_ROOT, ...layout.hostFolders].filter((folder) => existsSync(folder));
+  if (!nodeFolder.startsWith('/usr/')) folders.push(dirname(nodeFolder));
+  const values = {
+    release: kernel.release,
+    modules: kernel.modules === null ? '' : realpathSync(kernel.modules),
+    config: kernel.config ?? '',
+    hidden: layout.debugFiles ? '' : (kernel.debugRoot ?? ''),
+    shared: layout.shared,
+    jobs: layout.jobs,
+    node_folder: nodeFolder,
+    // Sorted, so that a folder is mounted before those inside it.
+    host_folders: [...new Set(folders)].sort().map(quote).join(' '),
+  };
+  return Object.entries(values)
+    .map(([name, value]) => `${name}=${quote(value)}\n`)
+    .join('');
+}
+
+export function buildInitramfs(layout: GuestLayout): Buffer {
+  const drivers = layout.kernel.modules === null ? [] : driverFiles(layout.kernel.modules);
+  const commands = ['btfgen', 'inlinetrace'].map((name) => {
+    const script = join(PROJECT_ROOT, 'dist/cli', `${name}.js`);
+    return cpioMember(
+      `commands/${name}`,
+      PROGRAM,
+      `#!/bin/sh\nexec ${quote(process.execPath)} ${quote(script)} "$@"\n`,
+    );
+  });
+  return Buffer.concat([
+    ...['bin', 'modules', 'commands'].map((name) => cpioMember(name, DIRECTORY)),
+    cpioMember('bin/busybox', PROGRAM, readFileSync('/bin/busybox')),
+    cpioMember('init', PROGRAM, readFileSync(join(GUEST_SOURCES, 'init.sh'))),
+    cpioMember('agent', PROGRAM, agent()),
+    cpioMember('settings', PROGRAM, settings(layout)),
+    ...drivers.map((file, index) => cpioMember(`modules/${100 + index}.ko`, PROGRAM, readDriver(file))),
+    ...commands,
+    cpioMember('TRAILER!!!', 0),
+  ]);
+}

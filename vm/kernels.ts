@@ -1,0 +1,110 @@
+// The kernels that the VM boots: Debian's cloud kernels, unpacked into the cache and never installed, or a user's own.
+// Debian retires point releases, so the current one is looked up at the first use and then kept.
+
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { InlinetraceError } from '../src/base/error';
+import { readBytes } from '../src/host/files';
+import { CACHE_ROOT, cached } from './cache';
+import { needPackages, withArchive } from './packages';
+import { runTool } from './tools';
+
+const DEBUG_METAPACKAGES = {
+  '6.12': 'linux-image-6.12-cloud-amd64-dbg',
+  '6.1': 'linux-image-cloud-amd64-dbg',
+} as const;
+
+export type Series = keyof typeof DEBUG_METAPACKAGES;
+export const ALL_SERIES = Object.keys(DEBUG_METAPACKAGES) as readonly Series[];
+
+export interface BootableKernel {
+  /** As `uname -r` prints it. */
+  readonly release: string;
+  /** The bzImage. */
+  readonly image: string;
+  /** What belongs at /lib/modules/RELEASE. */
+  readonly modules: string | null;
+}
+
+export interface DebianKernel extends BootableKernel {
+  readonly series: Series;
+  readonly modules: string;
+  readonly config: string;
+  /** The unpacked debug package, which holds the next two. */
+  readonly debugRoot: string;
+  /** With DWARF. */
+  readonly vmlinux: string;
+  /** The tree of modules with DWARF. */
+  readonly debugModules: string;
+}
+
+export function debianKernel(series: Series = '6.12'): DebianKernel {
+  if (!ALL_SERIES.includes(series)) {
+    throw new InlinetraceError('usage', `There is no test kernel ${series}. Choose ${ALL_SERIES.join(' or ')}.`);
+  }
+  const root = cached(`kernels/${series}`, (directory) => {
+    needPackages(['kmod']);
+    withArchive((archive) => {
+      const [debugPackage] = archive.dependencies(DEBUG_METAPACKAGES[series], /^linux-image-.*-dbg$/);
+      const release = debugPackage.replace(/^linux-image-|-dbg$/g, '');
+      archive.unpack([`linux-image-${release}-unsigned`], directory);
+      runTool('mkdir', ['-p', join(directory, 'debug')]);
+      archive.unpack([debugPackage], join(directory, 'debug'));
+      runTool('depmod', ['-b', directory, release]);
+      writeFileSync(join(directory, 'release'), release);
+    });
+  });
+  const release = readFileSync(join(root, 'release'), 'utf8');
+  const debugRoot = join(root, 'debug');
+  return {
+    series,
+    release,
+    image: join(root, 'boot', `vmlinuz-${release}`),
+    config: join(root, 'boot', `config-${release}`),
+    modules: join(root, 'lib/modules', release),
+    debugRoot,
+    vmlinux: join(debugRoot, 'usr/lib/debug/boot', `vmlinux-${release}`),
+    debugModules: join(debugRoot, 'usr/lib/debug/lib/modules', release),
+  };
+}
+
+/** Drops a cached kernel, so that the next use fetches Debian's current point release. */
+export function forgetKernel(series: Series): void {
+  rmSync(join(CACHE_ROOT, 'kernels', series), { recursive: true, force: true });
+}
+
+/** The folder that `make -C` takes to build a module for this kernel. */
+export function kernelHeaders(kernel: DebianKernel): string {
+  const name = `linux-headers-${kernel.release}`;
+  const entry = `headers/${kernel.release}`;
+  const root = cached(entry, (directory) => {
+    withArchive((archive) => {
+      archive.unpack([name, ...archive.dependencies(name, /^linux-(headers-.*-common|kbuild-)/)], directory);
+    });
+    // Debian's makefile names the common headers by the place where they would be installed.
+    const makefile = join(directory, 'usr/src', name, 'Makefile');
+    const sources = join(CACHE_ROOT, entry, 'usr/src/');
+    writeFileSync(makefile, readFileSync(makefile, 'utf8').replaceAll('/usr/src/', sources));
+  });
+  needPackages(['make', 'gcc', 'libelf1', 'libssl3', 'pahole']);
+  return join(root, 'usr/src', name);
+}
+
+// The x86 boot protocol's setup header (Documentation/arch/x86/boot.rst).
+const MAGIC_OFFSET = 0x202;
+const VERSION_POINTER_OFFSET = 0x20e;
+const SETUP_OFFSET = 0x200;
+
+/** A user's bzImage. `modules` is its lib/modules/RELEASE folder, after depmod. */
+export function ownKernel(image: string, modules: string | null = null): BootableKernel {
+  const bytes = readBytes(image);
+  if (bytes.length < 0x1000 || bytes.toString('latin1', MAGIC_OFFSET, MAGIC_OFFSET + 4) !== 'HdrS') {
+    throw new InlinetraceError('usage', `${image} is not a bzImage. Name arch/x86/boot/bzImage or a vmlinuz file.`);
+  }
+  const version = SETUP_OFFSET + bytes.readUInt16LE(VERSION_POINTER_OFFSET);
+  const [release] = bytes.toString('latin1', version, version + 128).split(/[ \0]/);
+  if (modules !== null && !(existsSync(modules) && readdirSync(modules).includes('modules.dep'))) {
+    throw new InlinetraceError('usage', `${modules} has no modules.dep. Name the installed lib/modules/${release}.`);
+  }
+  return { release, image: resolve(image), modules: modules === null ? null : resolve(modules) };
+}

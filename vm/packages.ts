@@ -1,0 +1,105 @@
+// Debian packages: installing the tools that development needs, and unpacking kernels without installing them.
+
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { InlinetraceError } from '../src/base/error';
+import { CACHE_ROOT, withLock } from './cache';
+import { announce, runTool } from './tools';
+
+const APT_OPTIONS = ['-q', '-o', 'Acquire::Retries=3', '-o', 'DPkg::Lock::Timeout=600'];
+const present = new Set<string>();
+
+function missingPackages(names: readonly string[]): string[] {
+  const unknown = names.filter((name) => !present.has(name));
+  if (unknown.length === 0) return [];
+  // biome-ignore lint/suspicious/noTemplateCurlyInString: dpkg-query's own syntax
+  const query = spawnSync('dpkg-query', ['-W', '-f', '${Package} ${db:Status-Status}\n', ...unknown]);
+  // Not a Debian system: package names mean nothing here, and a missing program is named when it is run.
+  if (query.error !== undefined) return [];
+  for (const [, name] of query.stdout.toString().matchAll(/^(\S+) installed$/gm)) present.add(name);
+  return unknown.filter((name) => !present.has(name));
+}
+
+/** The words that make a command run as root, or null if this user has no such right. */
+function rootPrefix(): string[] | null {
+  if (process.getuid?.() === 0) return [];
+  if (spawnSync('sudo', ['-n', 'true']).status === 0) return ['sudo', '-n'];
+  if (!process.stdin.isTTY) return null;
+  return spawnSync('sudo', ['-v'], { stdio: 'inherit' }).status === 0 ? ['sudo', '-n'] : null;
+}
+
+/** Installs those of the packages that are missing. Without the right to, it throws an error that names them. */
+export function needPackages(names: readonly string[]): void {
+  if (missingPackages(names).length === 0) return;
+  withLock(join(CACHE_ROOT, 'apt'), () => {
+    const missing = missingPackages(names);
+    if (missing.length === 0) return;
+    announce(`Installing Debian packages: ${missing.join(' ')}`);
+    const prefix = rootPrefix();
+    if (prefix === null) {
+      throw new InlinetraceError(
+        'permission',
+        'Some packages are missing, and this user may not install them. As root, run:\n' +
+          `  apt-get update && apt-get install --no-install-recommends ${missing.join(' ')}`,
+      );
+    }
+    const [program, ...apt] = [...prefix, 'env', 'DEBIAN_FRONTEND=noninteractive', 'apt-get', ...APT_OPTIONS];
+    const install = [...apt, 'install', '-y', '--no-install-recommends', ...missing];
+    try {
+      runTool(program, install);
+    } catch {
+      // Stale lists name versions that Debian has retired. One broken source fails the update but spoils no other.
+      spawnSync(program, [...apt, 'update']);
+      runTool(program, install);
+    }
+  });
+}
+
+/** Asks apt about packages and fetches them. Neither needs root. */
+export class Archive {
+  constructor(private readonly options: readonly string[]) {}
+
+  /** The direct dependencies of a package whose names match. */
+  dependencies(name: string, pattern: RegExp): string[] {
+    const text = runTool('apt-cache', [...this.options, 'depends', name]);
+    const found = [...text.matchAll(/Depends: (\S+)/g)].map((match) => match[1]).filter((each) => pattern.test(each));
+    if (found.length === 0) {
+      throw new InlinetraceError(
+        'not-found',
+        `apt knows no package ${name}. Its sources must include Debian 12's bookworm and bookworm-security.`,
+      );
+    }
+    return found;
+  }
+
+  /** Unpacks the packages' files into `directory`. */
+  unpack(names: readonly string[], directory: string): void {
+    announce(`Fetching ${names.join(' ')}`);
+    const downloads = mkdtempSync(join(directory, 'download-'));
+    try {
+      const options = [...APT_OPTIONS, ...this.options, '-o', 'APT::Sandbox::User=root'];
+      runTool('apt-get', [...options, 'download', ...names], { cwd: downloads });
+      for (const file of readdirSync(downloads)) runTool('dpkg-deb', ['-x', join(downloads, file), directory]);
+    } finally {
+      rmSync(downloads, { recursive: true, force: true });
+    }
+  }
+}
+
+/** Runs `work` on the system's package lists and, if they turn out stale, again on fresh lists of our own. */
+export function withArchive<Result>(work: (archive: Archive) => Result): Result {
+  try {
+    return work(new Archive([]));
+  } catch {
+    const lists = join(CACHE_ROOT, 'apt-lists');
+    return withLock(lists, () => {
+      announce('Fetching current package lists');
+      mkdirSync(join(lists, 'partial'), { recursive: true });
+      const settings = [`Dir::State::Lists=${lists}`, 'Dir::Cache::pkgcache=', 'Dir::Cache::srcpkgcache='];
+      const options = settings.flatMap((setting) => ['-o', setting]);
+      spawnSync('apt-get', [...APT_OPTIONS, ...options, '-o', 'APT::Sandbox::User=root', 'update']);
+      return work(new Archive(options));
+    });
+  }
+}
