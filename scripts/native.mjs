@@ -61,7 +61,7 @@ function nodeGyp() {
   return createRequire(npm).resolve('node-gyp/bin/node-gyp.js');
 }
 
-/** Compiles addon/ into dist/addon/inlinetrace.node. */
+/** Compiles addon/ into dist/addon/. */
 export function buildAddon() {
   const output = 'dist/addon/inlinetrace.node';
   const sources = filesIn('addon');
@@ -73,7 +73,10 @@ export function buildAddon() {
   const headers = existsSync(join(prefix, 'include/node/node_api.h')) ? [`--nodedir=${prefix}`] : [];
   const options = ['--directory=addon', `--jobs=${availableParallelism()}`, '--loglevel=error', ...headers];
   run(process.execPath, [nodeGyp(), 'configure', 'build', ...options]);
-  replace(output, (path) => copyFileSync(join(ROOT, 'addon/build/Release/inlinetrace.node'), path));
+  // The addon goes last, since its age stands for all three.
+  for (const name of ['inlinetrace-launcher', 'inlinetrace-reaper', 'inlinetrace.node']) {
+    replace(join('dist/addon', name), (path) => copyFileSync(join(ROOT, 'addon/build/Release', name), path));
+  }
 }
 
 /** Only `attach` needs the native parts, so a failure to build one must not fail an installation. */

@@ -53,6 +53,10 @@ function clangSettings(directory: string): string[] {
   return [
     'CC=clang',
     'CONFIG_CC_IS_CLANG=y',
+    // clang 14 has no flag for return thunks or for recording ftrace calls. objtool can do the second.
+    ...['RETHUNK=', 'MITIGATION_RETHUNK=', 'FTRACE_MCOUNT_USE_CC=', 'FTRACE_MCOUNT_USE_OBJTOOL=y'].map(
+      (setting) => `CONFIG_${setting}`,
+    ),
     ...GCC_ONLY_OPTIONS.map((name) => `${name}=`),
     `KCPPFLAGS=-include ${header} -Wno-unknown-warning-option`,
   ];
