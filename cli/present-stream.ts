@@ -2,7 +2,7 @@
 
 import { buildProfile } from '../src/report/build';
 import { csvHeading, csvRows } from '../src/report/csv';
-import { EVENT_FORMATS, eventPlacer } from '../src/report/events';
+import { EVENT_FORMATS, placeEvent, sitesByKey } from '../src/report/events';
 import { jsonLine } from '../src/report/json';
 import type { LiveRun } from '../src/report/live-run';
 import { profileSince } from '../src/report/periods';
@@ -45,9 +45,9 @@ export async function presentStream(run: LiveRun, destination: Destination, opti
 
   if (events) {
     const { heading, record } = EVENT_FORMATS[format];
-    const place = eventPlacer(run.selection);
+    const sites = sitesByKey(run.selection);
     emit(() => heading);
-    run.onEvents((batch) => emit(() => batch.map((event) => record(place(event))).join('')));
+    run.onEvents((batch) => emit(() => batch.map((event) => record(placeEvent(event, sites))).join('')));
   }
 
   let previous: Profile | null = null;

@@ -1,15 +1,16 @@
 // Shows a run as the flags ask: one final result, a stream of intervals or events, or the TUI.
 
 import { InlinetraceError } from '../src/base/error';
-import { plural, printable, withCommas } from '../src/base/text';
+import { plural, printable } from '../src/base/text';
 import { buildProfile } from '../src/report/build';
-import { renderProfile } from '../src/report/formats';
-import type { LiveRun, Progress } from '../src/report/live-run';
+import { type FileFormat, renderProfile } from '../src/report/formats';
+import { type LiveRun, type Progress, progressText } from '../src/report/live-run';
 import type { Profile } from '../src/report/profile';
 import { siteCensus } from '../src/report/totals';
 import { Destination } from './destination';
 import type { OutputFlags } from './output-flags';
 import { tell } from './program';
+import { checkSourceDirectory, tuiFiles } from './tui-files';
 
 export interface RunShape {
   /** `-i`, in seconds. */
@@ -19,6 +20,7 @@ export interface RunShape {
 }
 
 const PROGRESS_MILLISECONDS = 80;
+const TUI_REFRESH_SECONDS = 1;
 const CLEAR_LINE = '\r\x1b[K';
 
 export class Presenter {
@@ -33,6 +35,7 @@ export class Presenter {
     private readonly shape: RunShape,
   ) {
     this.destination = new Destination(flags, !shape.hasCommand);
+    checkSourceDirectory(flags.source);
     const { format, path } = this.destination;
     this.ownsStdout = path === null && format !== 'text';
     const streamFlag = shape.events ? '--events' : shape.interval !== null ? '-i' : null;
@@ -51,8 +54,9 @@ export class Presenter {
     const time = performance.now();
     if (this.shownStep?.step === step && time - this.shownStep.time < PROGRESS_MILLISECONDS) return;
     this.shownStep = { step, time };
-    const extent = done !== undefined && total ? ` ${withCommas(done)} of ${withCommas(total)}` : '';
-    process.stderr.write(CLEAR_LINE + printable(`${step}...${extent}`).slice(0, (process.stderr.columns || 80) - 1));
+    process.stderr.write(
+      CLEAR_LINE + printable(progressText(step, done, total)).slice(0, (process.stderr.columns || 80) - 1),
+    );
   };
 
   clearProgress(): void {
@@ -65,7 +69,10 @@ export class Presenter {
     this.clearProgress();
     const { format } = this.destination;
     const { interval, events, hasCommand } = this.shape;
-    if (format === 'tui') return this.presentResult(run, 'text');
+    if (format === 'tui') {
+      const { showLive } = await import('../src/tui/app');
+      return showLive(run, tuiFiles(this.flags.source, run.counts().kernel), interval ?? TUI_REFRESH_SECONDS);
+    }
     if (!hasCommand && process.stderr.isTTY) {
       const { counted } = siteCensus(buildProfile(run.selection, run.counts()));
       tell('inlinetrace', `Counting at ${plural(counted, 'site')}. Ctrl-C ends the run.`);
@@ -77,7 +84,7 @@ export class Presenter {
     return this.presentResult(run, format);
   }
 
-  private async presentResult(run: LiveRun, format: Parameters<typeof renderProfile>[1]): Promise<Profile> {
+  private async presentResult(run: LiveRun, format: FileFormat): Promise<Profile> {
     await Promise.allSettled([run.ended]);
     const profile = buildProfile(run.selection, await run.stop());
     await run.ended;

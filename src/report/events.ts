@@ -1,6 +1,7 @@
 // The records of `--events`, as text, JSON lines and CSV.
 
 import { printable } from '../base/text';
+import type { Site } from '../sites/model';
 import type { HitEvent } from '../sites/observations';
 import type { Selection } from '../sites/selection';
 import { listedSite } from './build';
@@ -15,14 +16,14 @@ export interface PlacedEvent extends HitEvent {
   readonly site: ListedSite;
 }
 
-/** Finds each event's site among those of a selection. */
-export function eventPlacer(selection: Selection): (event: HitEvent) => PlacedEvent {
-  const sites = new Map(selection.functions.flatMap((entry) => entry.sites.map((site) => [site.key, site] as const)));
-  return (event) => {
-    const site = sites.get(event.siteKey);
-    if (site === undefined) throw new Error(`an event came from the unknown site ${event.siteKey}`);
-    return { ...event, function: site.function.name, site: listedSite(site) };
-  };
+export function sitesByKey(selection: Selection): Map<string, Site> {
+  return new Map(selection.functions.flatMap((entry) => entry.sites.map((site) => [site.key, site] as const)));
+}
+
+export function placeEvent(event: HitEvent, sites: ReadonlyMap<string, Site>): PlacedEvent {
+  const site = sites.get(event.siteKey);
+  if (site === undefined) throw new Error(`an event came from the unknown site ${event.siteKey}`);
+  return { ...event, function: site.function.name, site: listedSite(site) };
 }
 
 function argumentsText(event: HitEvent): string {

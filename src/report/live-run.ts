@@ -1,5 +1,6 @@
 // What the outputs need from a run that is counting. The tracer provides it.
 
+import { withCommas } from '../base/text';
 import type { Counts } from '../sites/counts';
 import type { Site, SourceFunction } from '../sites/model';
 import type { HitEvent } from '../sites/observations';
@@ -7,6 +8,10 @@ import type { Selection } from '../sites/selection';
 
 /** Reports a slow step, such as "Attaching probes". `done` and `total` are left out when they are not known. */
 export type Progress = (step: string, done?: number, total?: number) => void;
+
+export function progressText(step: string, done?: number, total?: number): string {
+  return `${step}...${done !== undefined && total ? ` ${withCommas(done)} of ${withCommas(total)}` : ''}`;
+}
 
 export interface LiveRun {
   /** What the run began with; `add` and `remove` do not change it. */

@@ -1,0 +1,142 @@
+// The detail pane: all that is known about the selected row.
+
+import { withCommas } from '../base/text';
+import { breakdownLines } from '../report/breakdown-text';
+import { alignColumns } from '../report/columns';
+import type { Profile, ProfileSite } from '../report/profile';
+import { noteLines } from '../report/text';
+import { breakdownOf } from '../report/totals';
+import {
+  countSentence,
+  groupText,
+  hostText,
+  missedSentence,
+  percentText,
+  placeText,
+  secondsText,
+} from '../report/wording';
+import { type Glyphs, type Line, span, wrap } from './canvas';
+import { doubtsOf, type Row, sitesOf } from './outline';
+
+/** Finds a source file by the name that the metadata gives it; null when it is not on this machine. */
+export type SourceReader = (file: string) => { readonly path: string; readonly lines: readonly string[] } | null;
+
+export interface DetailContext {
+  readonly profile: Profile;
+  readonly width: number;
+  readonly height: number;
+  readonly glyphs: Glyphs;
+  readonly readSource: SourceReader;
+}
+
+const GROUPS_SHOWN = 20;
+const TAB_STOP = 4;
+
+function countLines({ node, figures }: Row, { profile, width }: DetailContext): Line[] {
+  const total = node.function?.scope.total ?? 0;
+  if (node.kind === 'value' && node.parent !== null) {
+    const whole = sitesOf(node).reduce((hits, site) => hits + (site.hits ?? 0), 0);
+    const share = `${withCommas(figures.hits)} of ${withCommas(whole)} hits (${percentText(figures.hits, whole)})`;
+    return wrap(`${share} have ${node.label} (${figures.accuracy}).`, width);
+  }
+  const since = figures.firstStart > 0 ? `, counted since ${secondsText(figures.firstStart)}` : '';
+  const missed = figures.hits > 0 ? ` ${missedSentence(figures, profile)}.` : '';
+  return wrap(`${countSentence(figures, { selected: node.tracks.length, total })}${since}.${missed}`, width);
+}
+
+function argumentLines(sites: readonly ProfileSite[], width: number): Line[] {
+  const texts = (sites[0]?.params ?? []).map(({ name }, index) => {
+    const locations = sites.map((site) => site.params[index]?.location ?? null);
+    const known = locations.filter((location) => location !== null).length;
+    if (locations.every((location) => location === locations[0])) return `${name}: ${locations[0] ?? 'unavailable'}`;
+    return `${name}: known at ${known === sites.length ? 'all' : `${withCommas(known)} of`} ${withCommas(sites.length)} sites`;
+  });
+  return texts.length === 0 ? [] : wrap(`Arguments  ${texts.join(',  ')}`, width);
+}
+
+function siteLines(site: ProfileSite, width: number): Line[] {
+  const chain = (site.frames ?? []).map((frame, index) => [
+    index === 0 ? 'Inlined in' : 'in',
+    frame.name,
+    placeText(frame),
+  ]);
+  const isPlain = site.probes.length === 1 && site.probes[0].weight === 1 && site.probes[0].address === site.address;
+  const probes = site.probes.map(({ via, address, weight, hits }) => {
+    const count = hits === null ? '' : `, ${withCommas(hits)} times`;
+    return `  ${via} at ${address}, weight ${weight}${count}`;
+  });
+  const means = isPlain ? `, by ${site.probes[0].via}` : '';
+  return [
+    ...alignColumns(chain, ['right', 'left', 'left']).map((text) => [span(text)]),
+    ...wrap(`${site.kind === 'outline' ? 'Out of line at' : 'At'} ${hostText(site)}, ${site.address}${means}`, width),
+    ...(isPlain ? [] : probes.map((text) => [span(text, 'faint')])),
+  ];
+}
+
+function expandTabs(text: string): string {
+  return text.split('\t').reduce((line, part) => line + ' '.repeat(TAB_STOP - (line.length % TAB_STOP)) + part);
+}
+
+/** The call, if the row's sites all have the same one, and otherwise the declaration. */
+function placeOf({ node }: Row, sites: readonly ProfileSite[]): { file: string; line: number } | null {
+  const call = sites[0]?.frames?.[0];
+  const isShared = sites.every(
+    (site) => site.frames?.[0]?.line === call?.line && site.frames?.[0]?.file === call?.file,
+  );
+  if (isShared && call?.file && call.line) return { file: call.file, line: call.line };
+  return node.function?.declared ?? null;
+}
+
+function sourceLines(place: { file: string; line: number }, room: number, context: DetailContext): Line[] {
+  const source = context.readSource(place.file);
+  if (source === null)
+    return wrap(`${placeText(place)} is not here: --source DIR shows the code.`, context.width, 'faint');
+  if (place.line > source.lines.length) {
+    return wrap(`${source.path} has no line ${place.line}: it is another version.`, context.width, 'warning');
+  }
+  const shown = Math.max(3, room - 1);
+  const first = Math.max(1, place.line - Math.floor((shown - 1) / 2));
+  const code = source.lines.slice(first - 1, first - 1 + shown).map((text, index): Line => {
+    const isCall = first + index === place.line;
+    const gutter = `${isCall ? '>' : ' '}${String(first + index).padStart(5)} `;
+    return [span(gutter, isCall ? 'accent' : 'faint'), span(expandTabs(text), isCall ? 'bold' : 'plain')];
+  });
+  return [[span(`${source.path}:${place.line}`, 'faint')], ...code];
+}
+
+/** Under a `--by` value, the histogram and the stacks are those of that value alone. */
+function observedLines({ node }: Row, sites: readonly ProfileSite[], context: DetailContext): Line[] {
+  const { observed } = context.profile;
+  const narrowed = (site: ProfileSite): ProfileSite => ({
+    ...site,
+    tallies: site.tallies?.filter((tally) => groupText(tally.key) === node.label),
+    untallied: 0,
+  });
+  const breakdown =
+    node.kind === 'value' && observed !== null
+      ? breakdownOf(sites.map(narrowed), { ...observed, by: [], where: null })
+      : breakdownOf(sites, observed);
+  const barWidth = Math.max(8, Math.min(40, context.width - 36));
+  const lines = breakdownLines(breakdown, observed, { bar: context.glyphs.bar, barWidth, limit: GROUPS_SHOWN });
+  return lines.map((text) => [span(text, text.startsWith(' ') ? 'plain' : 'accent')]);
+}
+
+/** What matters most comes first, since the pane may be only a few lines high. */
+export function detailLines(row: Row, context: DetailContext): Line[] {
+  const { node } = row;
+  const { width, height } = context;
+  if (node.function === null) return wrap(`${node.label} is not counted; calls that are inlined into it are.`, width);
+  const sites = sitesOf(node);
+  const isRoomy = height > 16;
+  const sections = [
+    [...wrap(node.function.signature ?? node.function.name, width, 'bold'), ...countLines(row, context)],
+    noteLines(sites, doubtsOf(node)).flatMap((text) =>
+      wrap(text, width, text.startsWith('Refused') ? 'error' : 'warning'),
+    ),
+    observedLines(row, sites, context),
+    [...argumentLines(sites, width), ...(sites.length === 1 ? siteLines(sites[0], width) : [])],
+  ];
+  const lines = sections.flatMap((section) => (isRoomy && section.length > 0 ? [...section, []] : section));
+  const place = placeOf(row, sites);
+  return place === null ? lines : [...lines, ...sourceLines(place, height - lines.length, context)];
+}

@@ -1,0 +1,137 @@
+// The shape of the table: functions, the calls inlined into them, and their sites. It holds no figures, and changes
+// only when sites are attached or detached.
+
+import type { ChainFrame, ListedSite, Profile, ProfileFunction } from '../report/profile';
+import { partition } from '../report/totals';
+import { callText, chainText, functionLabels, hostText, moduleSuffix, placeText } from '../report/wording';
+import { functionKey } from '../sites/model';
+import type { Track, Tracks } from './tracks';
+
+export const GROUPINGS = ['host', 'call line', 'inline chain'] as const;
+export type Grouping = (typeof GROUPINGS)[number];
+
+export interface Node {
+  /** The same after a rebuild. A node's id starts with its parent's. */
+  readonly id: string;
+  /** A `caller` is a step of an inline chain that is not counted itself; a `value` is one group of `--by`. */
+  readonly kind: 'function' | 'caller' | 'group' | 'site' | 'value';
+  readonly label: string;
+  readonly note: string;
+  readonly parent: Node | null;
+  /** Null for a caller. */
+  readonly function: ProfileFunction | null;
+  readonly tracks: readonly Track[];
+  /** The functions that are inlined into this one. */
+  readonly inlined: Node[];
+}
+
+/** Joins the id of a row to that of a function inlined into it. */
+export const INLINED_SEPARATOR = '\n>';
+
+/** A site somewhere inside a node, whose function is that of `frames[depth]`. */
+interface Descendant {
+  readonly track: Track;
+  readonly frames: readonly ChainFrame[];
+  readonly depth: number;
+}
+
+function nodeId(parent: Node | null, key: string): string {
+  return parent === null ? key : parent.id + INLINED_SEPARATOR + key;
+}
+
+/** A frame has only a name and the file of its call, which tells unrelated namesakes apart nearly always. */
+function nodeOfFrame(frame: ChainFrame, namesakes: readonly Node[] | undefined): Node | undefined {
+  return namesakes?.find((node) => node.function?.declared?.file === frame.file) ?? namesakes?.[0];
+}
+
+function addTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
+  const list = lists.get(key);
+  if (list === undefined) lists.set(key, [item]);
+  else list.push(item);
+}
+
+/** The top-level nodes: every function, or as a tree only those asked for, with what is inlined into them below. */
+export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean): Node[] {
+  const labels = functionLabels(profile.functions);
+  const functionNode = (entry: ProfileFunction, members: readonly Track[], parent: Node | null): Node => {
+    const places = parent === null ? [] : [...new Set(members.map(({ site }) => callText(site)))];
+    return {
+      id: nodeId(parent, functionKey(entry.name, entry.declared)),
+      kind: 'function',
+      label: labels.get(entry) ?? entry.name,
+      note: places.length === 0 ? placeText(entry.declared) : places[0] + (places.length > 1 ? ', ...' : ''),
+      parent,
+      function: entry,
+      tracks: members,
+      inlined: [],
+    };
+  };
+
+  const grow = (parent: Node, descendants: readonly Descendant[]): void => {
+    const direct = new Map<ProfileFunction, Track[]>();
+    for (const { track, depth } of descendants) if (depth === 0) addTo(direct, track.function, track);
+    for (const [entry, members] of direct) parent.inlined.push(functionNode(entry, members, parent));
+    const byName = partition(parent.inlined, (node) => node.function?.name ?? '');
+    const deeper = new Map<Node, Descendant[]>();
+    for (const { track, frames, depth } of descendants) {
+      if (depth === 0) continue;
+      const frame = frames[depth - 1];
+      let child = nodeOfFrame(frame, byName.get(frame.name));
+      if (child === undefined) {
+        const [id, label] = [nodeId(parent, frame.name), frame.name];
+        child = { id, kind: 'caller', label, note: '', parent, function: null, tracks: [], inlined: [] };
+        parent.inlined.push(child);
+        addTo(byName, label, child);
+      }
+      addTo(deeper, child, { track, frames, depth: depth - 1 });
+    }
+    for (const [child, below] of deeper) grow(child, below);
+  };
+
+  const tracksOf = (entry: ProfileFunction): Track[] => entry.sites.map((site) => tracks.of(site));
+  const isRoot = (entry: ProfileFunction): boolean => !asTree || entry.chosenBy !== 'inside';
+  const roots = profile.functions.filter(isRoot).map((entry) => functionNode(entry, tracksOf(entry), null));
+  if (!asTree) return roots;
+
+  const rootsByName = partition(roots, (node) => node.function?.name ?? '');
+  const inside = new Map<Node, Descendant[]>();
+  for (const entry of profile.functions) {
+    const strays = tracksOf(entry).filter((track) => {
+      const frames = track.site.frames ?? [];
+      const owners = new Map<Node, number>();
+      frames.forEach((frame, depth) => {
+        const root = nodeOfFrame(frame, rootsByName.get(frame.name));
+        if (root !== undefined) owners.set(root, depth);
+      });
+      for (const [root, depth] of owners) addTo(inside, root, { track, frames, depth });
+      return owners.size === 0;
+    });
+    // Metadata without inline chains gives sites that belong under no root. They must still be seen.
+    if (!isRoot(entry) && strays.length > 0) roots.push(functionNode(entry, strays, null));
+  }
+  for (const [root, descendants] of inside) grow(root, descendants);
+  return roots;
+}
+
+function groupLabel(site: ListedSite, grouping: Grouping): string {
+  if (grouping === 'call line') return callText(site);
+  if (grouping === 'inline chain') return chainText(site.frames) || callText(site);
+  return (site.symbol ?? site.section) + (site.probes[0]?.via === 'uprobe' ? '' : moduleSuffix(site.module));
+}
+
+function siteNode(track: Track, parent: Node, label: string): Node {
+  const { site } = track;
+  const note = [hostText(site), callText(site)].filter((text) => text !== label).join('  ');
+  const id = `${parent.id}\n@${site.id}`;
+  return { id, kind: 'site', label, note, parent, function: parent.function, tracks: [track], inlined: [] };
+}
+
+/** What a function or a group opens to. A group of one site is shown as that site. */
+export function siteNodes(parent: Node, grouping: Grouping): Node[] {
+  if (parent.kind === 'group') return parent.tracks.map((track) => siteNode(track, parent, hostText(track.site)));
+  return [...partition(parent.tracks, ({ site }) => groupLabel(site, grouping))].map(([label, tracks]) => {
+    if (tracks.length === 1) return siteNode(tracks[0], parent, grouping === 'host' ? hostText(tracks[0].site) : label);
+    const id = `${parent.id}\n#${label}`;
+    return { id, kind: 'group', label, note: '', parent, function: parent.function, tracks, inlined: [] };
+  });
+}

@@ -1,0 +1,204 @@
+// The rows of the table with their figures: which nodes are open, how they are sorted, and what the filter lets through.
+
+import { compareText } from '../base/text';
+import type { Profile, ProfileSite } from '../report/profile';
+import { breakdownOf, type Doubts, meanRate, sumOf, type Totals, totalsOf } from '../report/totals';
+import { callText, chainText, groupText, hostText, UNTALLIED } from '../report/wording';
+import { functionNodes, type Grouping, type Node, siteNodes } from './nodes';
+import { type Track, Tracks } from './tracks';
+
+export const SORT_KEYS = ['hits', 'rate', 'sites', 'missed', 'name'] as const;
+export type SortKey = (typeof SORT_KEYS)[number];
+
+export interface Figures extends Totals {
+  /** Hits a second: of the last sample in a live run, else the mean. */
+  readonly rate: number;
+  /** Shares are taken of this and not of hits, so that rows with different time bases can be compared. */
+  readonly weight: number;
+}
+
+export interface Row {
+  readonly node: Node;
+  readonly depth: number;
+  readonly figures: Figures;
+  /** The weight of which this row is a share: that of all functions, or for a part of a function that function's. */
+  readonly whole: number;
+  readonly showsSites: boolean;
+  readonly showsInlined: boolean;
+}
+
+export interface Arrangement {
+  readonly sortKey: SortKey;
+  readonly reversed: boolean;
+  readonly grouping: Grouping;
+  readonly asTree: boolean;
+  readonly hideIdle: boolean;
+  readonly filter: string;
+}
+
+export function sitesOf(node: Node): ProfileSite[] {
+  return node.tracks.map((track) => track.site);
+}
+
+/** Sites that are missing altogether take nothing from a part of a function, only from its whole. */
+export function doubtsOf(node: Node): Doubts {
+  return { caveats: node.function?.caveats ?? [], gaps: node.kind === 'function' ? (node.function?.gaps ?? []) : [] };
+}
+
+export function opensToSites(node: Node): boolean {
+  return (node.kind === 'function' || node.kind === 'group') && node.tracks.length > 0;
+}
+
+const SORT_VALUES: Readonly<Record<SortKey, (row: Pick<Row, 'node' | 'figures'>) => number>> = {
+  // Refused rows come after those with hits, and before the many that are merely idle.
+  hits: ({ figures }) => figures.hits || (figures.refused > 0 ? 0.5 : 0),
+  rate: ({ figures }) => figures.rate,
+  sites: ({ node }) => node.tracks.length,
+  missed: ({ figures }) => figures.missedBySymbol,
+  name: () => 0,
+};
+
+const searchTexts = new WeakMap<Track, string>();
+
+function searchText(track: Track): string {
+  const { site } = track;
+  const text =
+    searchTexts.get(track) ?? `${hostText(site)}\n${callText(site)}\n${chainText(site.frames)}`.toLowerCase();
+  searchTexts.set(track, text);
+  return text;
+}
+
+export class Outline {
+  tracks = new Tracks();
+  arrangement: Arrangement;
+  private roots: Node[] = [];
+  private children = new WeakMap<Node, Node[]>();
+  private cachedRows: Row[] | null = null;
+  /** By node id, where the user has chosen otherwise than the default. */
+  private readonly sitesShown = new Map<string, boolean>();
+  private readonly inlinedShown = new Map<string, boolean>();
+
+  constructor(
+    public profile: Profile,
+    readonly isLive: boolean,
+  ) {
+    const asTree = profile.functions.some((entry) => entry.chosenBy === 'inside') || profile.inside !== null;
+    this.arrangement = { sortKey: 'hits', reversed: false, grouping: 'host', asTree, hideIdle: false, filter: '' };
+    this.tracks.update(profile);
+    this.roots = functionNodes(profile, this.tracks, asTree);
+    // One lone row would say little.
+    if (profile.functions.length === 1 || profile.observed?.by.length) {
+      for (const root of this.roots) this.sitesShown.set(root.id, true);
+    }
+  }
+
+  update(profile: Profile): void {
+    if (profile.start !== this.profile.start) this.tracks = new Tracks();
+    this.profile = profile;
+    if (this.tracks.update(profile)) this.roots = functionNodes(profile, this.tracks, this.arrangement.asTree);
+    this.cachedRows = null;
+  }
+
+  arrange(changes: Partial<Arrangement>): void {
+    const before = this.arrangement;
+    const after = { ...before, ...changes };
+    this.arrangement = after;
+    if (after.asTree !== before.asTree) this.roots = functionNodes(this.profile, this.tracks, after.asTree);
+    if (after.grouping !== before.grouping) this.children = new WeakMap();
+    this.cachedRows = null;
+  }
+
+  show(node: Node, part: 'sites' | 'inlined', shown: boolean): void {
+    (part === 'sites' ? this.sitesShown : this.inlinedShown).set(node.id, shown);
+    this.cachedRows = null;
+  }
+
+  rows(): readonly Row[] {
+    this.cachedRows ??= this.flatten();
+    return this.cachedRows;
+  }
+
+  figuresOf(node: Node): Figures {
+    const sites = sitesOf(node);
+    const totals = totalsOf(sites, doubtsOf(node));
+    const mean = meanRate(sites, this.profile.duration);
+    const rate = this.isLive ? (this.tracks.recentRates(node.tracks, 1)[0] ?? 0) : mean;
+    return Object.assign(totals, { rate, weight: this.profile.duration > 0 ? mean : totals.hits });
+  }
+
+  /** The filter picks functions by name; when it fits none, it picks sites by host, file and inline chain. */
+  private filterTest(): { passes: (node: Node) => boolean; picksSites: boolean } {
+    const needle = this.arrangement.filter.toLowerCase();
+    if (needle === '') return { passes: () => true, picksSites: false };
+    const picksSites = !this.profile.functions.some((entry) => entry.name.toLowerCase().includes(needle));
+    const fits = (node: Node): boolean =>
+      picksSites
+        ? node.tracks.some((track) => searchText(track).includes(needle))
+        : (node.function?.name.toLowerCase().includes(needle) ?? false);
+    const passes = (node: Node): boolean => fits(node) || node.inlined.some(passes);
+    return { passes, picksSites };
+  }
+
+  private flatten(): Row[] {
+    const { sortKey, reversed, grouping, hideIdle } = this.arrangement;
+    const { passes, picksSites } = this.filterTest();
+    const sortValue = SORT_VALUES[sortKey];
+    const isIdle = (node: Node): boolean =>
+      node.tracks.every(({ site }) => site.hits === 0 || site.unreachable) && node.inlined.every(isIdle);
+    const { duration, functions } = this.profile;
+    const all = sumOf(functions, (entry) => (duration > 0 ? meanRate(entry.sites, duration) : entry.hits));
+    const rows: Row[] = [];
+
+    const visit = (nodes: readonly Node[], depth: number, whole: number): void => {
+      const level = nodes
+        .filter((node) => passes(node) && !(hideIdle && isIdle(node)))
+        .map((node) => {
+          const showsSites = opensToSites(node) && (this.sitesShown.get(node.id) ?? picksSites);
+          const showsInlined = node.inlined.length > 0 && (this.inlinedShown.get(node.id) ?? true);
+          return { node, depth, figures: this.figuresOf(node), whole, showsSites, showsInlined };
+        })
+        .sort((left, right) => sortValue(right) - sortValue(left) || compareText(left.node.label, right.node.label));
+      for (const row of reversed ? level.reverse() : level) {
+        const { node } = row;
+        rows.push(row);
+        if (row.showsSites) {
+          const children = this.children.get(node) ?? siteNodes(node, grouping);
+          this.children.set(node, children);
+          if (node.kind === 'function') for (const value of this.valueRows(row)) rows.push(value);
+          visit(children, depth + 1, node.kind === 'function' ? row.figures.weight : whole);
+        }
+        if (row.showsInlined) visit(node.inlined, depth + 1, all);
+      }
+    };
+    visit(this.roots, 0, all);
+    return rows;
+  }
+
+  /** One row for each group of `--by`. */
+  private valueRows({ node: parent, depth, figures: totals }: Row): Row[] {
+    const { observed, duration } = this.profile;
+    if (!observed?.by.length) return [];
+    const hitsByValue = (siteOf: (track: Track) => ProfileSite | null): Map<string, number> => {
+      const sites = parent.tracks.flatMap((track) => siteOf(track) ?? []);
+      const { groups = [], untallied } = breakdownOf(sites, { ...observed, hist: null, stacks: false });
+      const hits = new Map(groups.map((group) => [groupText(group.key), group.hits]));
+      return untallied ? hits.set(UNTALLIED, untallied) : hits;
+    };
+    const [sampled, before] = [hitsByValue((track) => track.sampled), hitsByValue((track) => track.sampledBefore)];
+    const seconds = this.isLive ? this.tracks.sampleSeconds : duration - totals.firstStart;
+    return [...hitsByValue((track) => track.site)].map(([label, hits]) => {
+      const gained = this.isLive ? (sampled.get(label) ?? 0) - (before.get(label) ?? 0) : hits;
+      const node: Node = {
+        ...parent,
+        id: `${parent.id}\n=${label}`,
+        kind: 'value',
+        label,
+        note: '',
+        parent,
+        inlined: [],
+      };
+      const figures = { ...totals, hits, refused: 0, rate: seconds > 0 ? gained / seconds : 0, weight: hits };
+      return { node, depth: depth + 1, figures, whole: totals.hits, showsSites: false, showsInlined: false };
+    });
+  }
+}

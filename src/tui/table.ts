@@ -1,0 +1,168 @@
+// Draws the heading and the visible rows of the table.
+
+import { withCommas } from '../base/text';
+import { type Alignment, pad } from '../report/columns';
+import { absenceText, percentText, roundedText, secondsText } from '../report/wording';
+import { fit, type Glyphs, type Line, type Span, type Style, span } from './canvas';
+import { type Outline, opensToSites, type Row, type SortKey } from './outline';
+import { HISTORY } from './tracks';
+
+interface Column {
+  readonly title: string;
+  readonly sortKey: SortKey | null;
+  readonly width: number;
+  readonly alignment: Alignment;
+  cell(row: Row): Span;
+}
+
+const NAME_WIDTH = 26;
+const BLANK = span('');
+
+function hasCount({ node, figures }: Row): boolean {
+  return node.kind !== 'caller' && figures.counted > 0;
+}
+
+function hitsCell(row: Row, glyphs: Glyphs): Span {
+  const { node, figures } = row;
+  if (node.kind === 'caller') return BLANK;
+  const absence = absenceText(figures);
+  if (absence === 'refused') return span(absence, 'error');
+  if (absence !== null) return span(absence === 'unreachable' ? 'freed' : absence, 'accent');
+  const mark = { exact: '', 'lower-bound': glyphs.atLeast, approximate: '~' }[figures.accuracy];
+  const style: Style = mark !== '' ? 'warning' : figures.hits === 0 ? 'faint' : 'plain';
+  return span(mark + withCommas(figures.hits), style);
+}
+
+function sitesCell({ node }: Row): Span {
+  const total = node.function?.scope.total ?? 0;
+  if (node.kind !== 'function' && node.kind !== 'group') return BLANK;
+  const isPart = node.kind === 'function' && node.tracks.length < total;
+  return span(isPart ? `${node.tracks.length}/${total}` : String(node.tracks.length), 'faint');
+}
+
+function sparkline(rates: readonly number[], glyphs: Glyphs): string {
+  const peak = Math.max(...rates);
+  const height = (rate: number): number => Math.round((rate / peak) * (glyphs.sparks.length - 1));
+  return rates.map((rate) => (rate > 0 ? glyphs.sparks[height(rate)] : ' ')).join('');
+}
+
+/** Rows without a history, those of a saved result among them, get a bar of their share. */
+function graphCell(row: Row, width: number, outline: Outline, glyphs: Glyphs): Span {
+  if (!hasCount(row) || row.figures.hits === 0) return BLANK;
+  if (outline.isLive && row.node.kind !== 'value') {
+    return span(sparkline(outline.tracks.recentRates(row.node.tracks, width), glyphs).padStart(width), 'graph');
+  }
+  const share = row.whole > 0 ? Math.min(1, row.figures.weight / row.whole) : 0;
+  return span(glyphs.bar.repeat(Math.ceil(share * width - 1e-9)), 'graph');
+}
+
+function figureCell(row: Row, text: (row: Row) => string): Span {
+  return hasCount(row) && row.figures.hits > 0 ? span(text(row)) : BLANK;
+}
+
+/** The columns before the name. The less telling ones go as the table narrows. */
+function columnsFor(outline: Outline, width: number, glyphs: Glyphs): Column[] {
+  const { functions } = outline.profile;
+  const most = functions.reduce((hits, entry) => Math.max(hits, entry.hits), 0);
+  const sitesWidth = functions.reduce((widest, { scope: { selected, total } }) => {
+    const isWhole = selected === total && !outline.arrangement.asTree;
+    return Math.max(widest, String(isWhole ? total : `${selected}/${total}`).length);
+  }, 6);
+  const graphWidth = Math.max(8, Math.min(HISTORY, Math.floor((width - 60) / 4)));
+  const numeric = (title: string, sortKey: SortKey | null, columnWidth: number, cell: Column['cell']): Column => ({
+    title,
+    sortKey,
+    width: columnWidth,
+    alignment: 'right',
+    cell,
+  });
+  const hitsWidth = Math.max(8, withCommas(most).length + glyphs.atLeast.length);
+  const hits = numeric('HITS', 'hits', hitsWidth, (row) => hitsCell(row, glyphs));
+  const rate = numeric(outline.isLive ? 'RATE/s' : 'MEAN/s', 'rate', 7, (row) =>
+    figureCell(row, ({ figures }) => roundedText(figures.rate)),
+  );
+  const graph: Column = {
+    ...numeric(outline.isLive ? 'TREND' : '', null, graphWidth, (row) => graphCell(row, graphWidth, outline, glyphs)),
+    alignment: 'left',
+  };
+  const share = numeric('SHARE', null, 6, (row) =>
+    figureCell(row, ({ figures, whole }) => percentText(figures.weight > whole - 1e-9 ? whole : figures.weight, whole)),
+  );
+  const sites = numeric('SITES', 'sites', sitesWidth, sitesCell);
+  const missed = numeric('MISSED', 'missed', 7, (row) =>
+    row.node.kind === 'value'
+      ? BLANK
+      : figureCell(row, ({ figures }) => percentText(figures.missedBySymbol, figures.hits)),
+  );
+  let columns = [hits, rate, graph, share, sites, missed];
+  for (const dispensable of [graph, share, missed, rate, sites]) {
+    if (columns.reduce((used, column) => used + column.width + 1, 0) + NAME_WIDTH <= width) break;
+    columns = columns.filter((column) => column !== dispensable);
+  }
+  return columns;
+}
+
+function nameSpans(row: Row, width: number, glyphs: Glyphs): Span[] {
+  const { node, figures, depth } = row;
+  const opens = opensToSites(node) || node.inlined.length > 0;
+  const marker = row.showsSites || row.showsInlined ? glyphs.open : opens ? glyphs.closed : ' ';
+  const isIdle = figures.hits === 0 && figures.refused === 0;
+  const style: Style = isIdle
+    ? 'faint'
+    : node.kind === 'function'
+      ? 'bold'
+      : node.kind === 'value'
+        ? 'accent'
+        : 'plain';
+  // A deep tree must leave room for the name.
+  const indent = Math.min(depth * 2, Math.max(depth, Math.floor(width / 8)));
+  return [
+    span(`${' '.repeat(indent)}${marker} `, 'faint'),
+    span(node.label, style),
+    ...(figures.firstStart > 0 ? [span(` since ${secondsText(figures.firstStart)}`, 'accent')] : []),
+    ...(figures.refused > 0 && figures.counted > 0 ? [span(` ${withCommas(figures.refused)} refused`, 'error')] : []),
+    ...(node.note === '' ? [] : [span(`  ${node.note}`, 'faint')]),
+  ];
+}
+
+export class Table {
+  private readonly columns: Column[];
+
+  constructor(
+    private readonly outline: Outline,
+    private readonly width: number,
+    private readonly glyphs: Glyphs,
+  ) {
+    this.columns = columnsFor(outline, width, glyphs);
+  }
+
+  heading(): Line {
+    const { sortKey, reversed, grouping } = this.outline.arrangement;
+    const arrow = reversed === (sortKey === 'name') ? this.glyphs.descending : this.glyphs.ascending;
+    const title = (text: string, key: SortKey | null): string => (key === sortKey ? arrow + text : text);
+    const cells = this.columns.map((column) =>
+      pad(title(column.title, column.sortKey), column.width, column.alignment),
+    );
+    const text = `${cells.join(' ')}   ${title('FUNCTION', 'name')}, sites by ${grouping}`;
+    return fit([span(text, 'heading')], this.width, this.glyphs.ellipsis, 'heading');
+  }
+
+  /** What a click on the heading at column `x` sorts by. */
+  sortKeyAt(x: number): SortKey | null {
+    let edge = 0;
+    for (const column of this.columns) {
+      edge += column.width + 1;
+      if (x < edge) return column.sortKey;
+    }
+    return 'name';
+  }
+
+  row(row: Row, isSelected: boolean): Line {
+    const cells = this.columns.map((column) => {
+      const { text, style } = column.cell(row);
+      return { text: `${pad(text, column.width, column.alignment)} `, style };
+    });
+    const line = fit([...cells, ...nameSpans(row, this.width, this.glyphs)], this.width, this.glyphs.ellipsis);
+    return isSelected ? line.map(({ text }) => ({ text, style: 'cursor' })) : line;
+  }
+}
