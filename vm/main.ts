@@ -1,16 +1,14 @@
 // `npm run vm`: one command, or a shell, in the VM.
 
-import { closeSync, openSync, readSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { InlinetraceError, messageOf } from '../src/base/error';
-import { type Guest, guestOf } from './guest';
+import { guestOf } from './guest';
 import { ALL_SERIES, debianKernel, forgetKernel, kernelHeaders, ownKernel, type Series } from './kernels';
 import { Machine } from './machine';
-import { runOnTerminal } from './terminal';
+import { runOnTerminal, runStreaming } from './terminal';
 import { quote } from './tools';
 
-const FOLLOW_MILLISECONDS = 50;
 /** Folders that the guest has its own of, so that the host's cannot be the working folder there. */
 const REPLACED_FOLDERS = /^\/(tmp|root|run|var\/tmp)?$|^\/(proc|sys|dev)(\/|$)/;
 
@@ -24,37 +22,6 @@ interface Flags {
   readonly kvm?: boolean;
   readonly paths?: boolean;
   readonly refresh?: boolean;
-}
-
-/** Copies what is appended to a file. Calling the result copies the rest and stops. */
-function follow(path: string, output: NodeJS.WriteStream): () => void {
-  const descriptor = openSync(path, 'r');
-  const copy = (): void => {
-    for (;;) {
-      const buffer = Buffer.allocUnsafe(1 << 16);
-      const length = readSync(descriptor, buffer);
-      if (length === 0) return;
-      output.write(buffer.subarray(0, length));
-    }
-  };
-  const timer = setInterval(copy, FOLLOW_MILLISECONDS);
-  return () => {
-    clearInterval(timer);
-    copy();
-    closeSync(descriptor);
-  };
-}
-
-/** Runs shell text with its output on ours and with Ctrl-C passed on, and returns the status. */
-async function runStreaming(guest: Guest, command: string, cwd: string, timeoutSeconds: number): Promise<number> {
-  const running = await guest.start(command, { cwd, timeoutSeconds });
-  const followers = [follow(running.files.stdout, process.stdout), follow(running.files.stderr, process.stderr)];
-  process.once('SIGINT', () => running.kill('INT', { group: true }));
-  try {
-    return (await running.result).status;
-  } finally {
-    for (const finish of followers) finish();
-  }
 }
 
 async function main(words: string[], flags: Flags): Promise<number> {

@@ -1,9 +1,11 @@
-// Giving a command in the guest this process's terminal, over the guest's /dev/hvc0.
+// Showing a guest's command to the user: on this process's terminal, over the guest's /dev/hvc0, or as plain streams.
 
+import { closeSync, openSync, readSync } from 'node:fs';
 import type { Guest } from './guest';
 import type { Machine } from './machine';
 import { quote } from './tools';
 
+const FOLLOW_MILLISECONDS = 50;
 /** Printed by the guest after the command. The status comes on another line, and could overtake the last output. */
 const END_MARK = '\x1b]inlinetrace-vm-end\x07';
 
@@ -38,5 +40,41 @@ export async function runOnTerminal(machine: Machine, guest: Guest, command: str
     stdout.off('resize', resize);
     stdin.unpipe(machine.terminal).pause();
     stdin.setRawMode(false);
+  }
+}
+
+/** Copies what is appended to a file. Calling the result copies the rest and stops. */
+function follow(path: string, output: NodeJS.WriteStream): () => void {
+  const descriptor = openSync(path, 'r');
+  const copy = (): void => {
+    for (;;) {
+      const buffer = Buffer.allocUnsafe(1 << 16);
+      const length = readSync(descriptor, buffer);
+      if (length === 0) return;
+      output.write(buffer.subarray(0, length));
+    }
+  };
+  const timer = setInterval(copy, FOLLOW_MILLISECONDS);
+  return () => {
+    clearInterval(timer);
+    copy();
+    closeSync(descriptor);
+  };
+}
+
+/** Runs shell text with its output on ours and with Ctrl-C passed on, and returns the status. */
+export async function runStreaming(
+  guest: Guest,
+  command: string,
+  cwd: string,
+  timeoutSeconds: number,
+): Promise<number> {
+  const running = await guest.start(command, { cwd, timeoutSeconds });
+  const followers = [follow(running.files.stdout, process.stdout), follow(running.files.stderr, process.stderr)];
+  process.once('SIGINT', () => running.kill('INT', { group: true }));
+  try {
+    return (await running.result).status;
+  } finally {
+    for (const finish of followers) finish();
   }
 }
