@@ -42,8 +42,8 @@ export interface Observations {
   readonly verdicts: ReadonlyMap<string, Verdicts>;
   /** By `Site.key`: hits that are in no tally because the kernel's map was full. */
   readonly untallied: ReadonlyMap<string, number>;
-  /** Null without `--events`. */
-  readonly events: { readonly delivered: number; readonly lost: number } | null;
+  /** Null without `--events`. They add up to the hits; `skipped` ones came after `--max-events` was reached. */
+  readonly events: { readonly delivered: number; readonly lost: number; readonly skipped?: number } | null;
 }
 
 /** One hit under `--events`. */

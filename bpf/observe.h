@@ -1,0 +1,447 @@
+// The interpreter behind --by, --hist, --where, --events and -K. Each slot has a recipe, compiled by src/expr, and
+// src/expr/instructions.ts mirrors the definitions here.
+//
+// All state lives in a map and one bpf_loop() turn runs one instruction, so the verifier sees a single short body
+// however long the recipes are. Everything that user space reads or writes is mmapped: a map system call would
+// suppress the probes on its CPU while it runs.
+
+#pragma once
+
+#include <asm/ptrace.h>
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_helpers.h>
+
+#define OBSERVE_REGISTERS 64
+#define OBSERVE_RECORD_BYTES 4096
+#define OBSERVE_STACK_BYTES (127 * 8)
+#define OBSERVE_COMM_BYTES 16
+#define OBSERVE_MAX_STEPS (1 << 23)
+// A uprobe's program can be preempted by another task's, and interrupted by a kprobe's.
+#define OBSERVE_NESTING 8
+// Nothing is mapped here, and trying would cost a page fault.
+#define OBSERVE_NULL_PAGE 4096
+
+enum observe_opcode {
+  OP_END,
+  // target = left OP (right + immediate), unknown if either is.
+  OP_ADD,
+  OP_SUB,
+  OP_MUL,
+  OP_DIV,
+  OP_MOD,
+  OP_SIGNED_DIV,
+  OP_SIGNED_MOD,
+  OP_AND,
+  OP_OR,
+  OP_XOR,
+  OP_SHL,
+  OP_SHR,
+  OP_SAR,
+  OP_EQ,
+  OP_NE,
+  OP_LT,
+  OP_LE,
+  OP_GT,
+  OP_GE,
+  OP_BELOW,
+  OP_ABOVE,
+  OP_SIGN_EXTEND, // keeps the low `right` bits
+  OP_FLOOR_POWER, // the greatest power of two in `left`; if `right` is set, in its magnitude and with its sign
+  OP_BOTH, // three-valued: false && unknown is false
+  OP_EITHER,
+  OP_LOAD, // target = the `size` bytes at left + immediate
+  OP_TASK, // target = enum observe_task
+  OP_PEEK, // target = the record's word at `offset`, unknown if `field` is
+  // The rest have no target.
+  OP_SKIP_IF, // skips `offset` instructions if `left` is known to equal the immediate
+  OP_VERDICT, // counts `left` as true, false or unknown from counter `immediate` on; skips unless it is true
+  OP_BEGIN, // clears `offset` bytes of the record and names its owner
+  // These fill the record at `offset`, or else mark `field` as unknown.
+  OP_STORE,
+  OP_COPY,
+  OP_STRING, // of at most `right` characters, unless that is REGISTER_ZERO
+  OP_COMM,
+  OP_STACK,
+  // These bump counter `immediate` when there is no room.
+  OP_TALLY,
+  OP_SEND,
+};
+
+enum observe_task { TASK_PID, TASK_TID, TASK_CPU, TASK_TIME };
+
+// Registers 0 to 15 hold the probed CPU's, by DWARF number. REGISTER_PROBE is the probed instruction's address.
+enum observe_register { REGISTER_ZERO = 16, REGISTER_UNKNOWN, REGISTER_PROBE };
+
+struct observe_instruction {
+  __u8 opcode;
+  __u8 target;
+  __u8 left;
+  __u8 right;
+  __u16 offset;
+  __u8 size;
+  __u8 field;
+  __u64 immediate;
+};
+
+struct observe_settings {
+  __u64 counters_per_cpu;
+  __u64 group_limit;
+  __u64 groups_used;
+};
+
+struct observe_slot {
+  // Instruction 0 is always OP_END.
+  __u64 first_instruction;
+  // Hits that found every scratch area of their CPU in use.
+  __u64 crowded_out;
+};
+
+// A tally's key, or an event.
+struct observe_record {
+  __u64 owner;
+  __u64 unknown_fields;
+  // Offsets count from the record's start. The slack lets the verifier see that any field fits at any offset.
+  __u8 fields[OBSERVE_RECORD_BYTES + OBSERVE_STACK_BYTES];
+};
+
+struct observe_scratch {
+  __u64 busy;
+  __u64 next_instruction;
+  __u64 unknown_registers;
+  __u64 registers[OBSERVE_REGISTERS];
+  struct observe_record record;
+};
+
+// The loader sets every size that is given as 1, 8 or 4096 here.
+#define OBSERVE_ARRAY(name, bytes)     \
+  struct {                             \
+    __uint(type, BPF_MAP_TYPE_ARRAY);  \
+    __uint(map_flags, BPF_F_MMAPABLE); \
+    __uint(max_entries, 1);            \
+    __uint(key_size, sizeof(__u32));   \
+    __uint(value_size, bytes);         \
+  } name SEC(".maps")
+
+OBSERVE_ARRAY(it_obs_settings, sizeof(struct observe_settings));
+OBSERVE_ARRAY(it_obs_slots, sizeof(struct observe_slot));
+OBSERVE_ARRAY(it_obs_code, sizeof(struct observe_instruction));
+// CPU by CPU: one counter for each group, then those that the recipes name.
+OBSERVE_ARRAY(it_obs_counters, sizeof(__u64));
+// Each group's key, by the group's number.
+OBSERVE_ARRAY(it_obs_keys, 8);
+
+// Each group's number, by its key.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1);
+  __uint(key_size, 8);
+  __uint(value_size, sizeof(__u32));
+} it_obs_groups SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, 4096);
+} it_obs_events SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, OBSERVE_NESTING);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(struct observe_scratch));
+} it_obs_scratch SEC(".maps");
+
+struct observe_frame {
+  void *context;
+  struct observe_settings *settings;
+  struct observe_scratch *scratch;
+  // Set for a program, whose pointers must never lead into the kernel.
+  __u64 user;
+};
+
+// Keeps the compiler from dropping or reshaping a bound that the verifier has to see.
+#define observe_opaque(value) asm volatile("" : "+r"(value))
+
+static __always_inline __u64 observe_masked(__u64 value, __u64 mask) {
+  observe_opaque(value);
+  return value & mask;
+}
+
+static __always_inline void observe_count(const struct observe_settings *settings, __u64 counter) {
+  __u32 index = bpf_get_smp_processor_id() * settings->counters_per_cpu + counter;
+  __u64 *count = bpf_map_lookup_elem(&it_obs_counters, &index);
+
+  if (count) __sync_fetch_and_add(count, 1);
+}
+
+static __always_inline int observe_in_kernel(const struct observe_frame *frame, __u64 address) {
+  return (__s64)address < 0 && !frame->user;
+}
+
+static __always_inline int observe_read(const struct observe_frame *frame, void *to, __u32 size, __u64 address) {
+  if (address < OBSERVE_NULL_PAGE) return 0;
+  if (observe_in_kernel(frame, address)) return bpf_probe_read_kernel(to, size, (void *)address) == 0;
+  return bpf_probe_read_user(to, size, (void *)address) == 0;
+}
+
+static __always_inline int observe_read_string(const struct observe_frame *frame, void *to, __u32 size, __u64 address) {
+  if (address < OBSERVE_NULL_PAGE) return 0;
+  if (observe_in_kernel(frame, address)) return bpf_probe_read_kernel_str(to, size, (void *)address) > 0;
+  return bpf_probe_read_user_str(to, size, (void *)address) > 0;
+}
+
+// BPF has no memset of a variable length, but a read that is refused clears its whole buffer.
+static __always_inline void observe_clear(void *to, __u32 size) {
+  bpf_probe_read_kernel(to, size, 0);
+}
+
+static __always_inline __u64 observe_with_sign(__u64 value, __u64 sign_from) {
+  __u64 sign = (__s64)sign_from >> 63;
+
+  return (value ^ sign) - sign;
+}
+
+static __always_inline __u64 observe_magnitude(__u64 value) {
+  return observe_with_sign(value, value);
+}
+
+static __always_inline __u64 observe_floor_power(__u64 value) {
+  value |= value >> 1;
+  value |= value >> 2;
+  value |= value >> 4;
+  value |= value >> 8;
+  value |= value >> 16;
+  value |= value >> 32;
+  return value - (value >> 1);
+}
+
+// Returns whether the result is defined.
+static __always_inline int observe_calculate(__u8 opcode, __u64 left, __u64 right, __u64 *result) {
+  if (opcode >= OP_DIV && opcode <= OP_SIGNED_MOD && right == 0) return 0;
+  if (opcode >= OP_SHL && opcode <= OP_SAR && right > 63) return 0;
+  switch (opcode) {
+    case OP_ADD: *result = left + right; break;
+    case OP_SUB: *result = left - right; break;
+    case OP_MUL: *result = left * right; break;
+    case OP_DIV: *result = left / right; break;
+    case OP_MOD: *result = left % right; break;
+    case OP_SIGNED_DIV:
+      *result = observe_with_sign(observe_magnitude(left) / observe_magnitude(right), left ^ right);
+      break;
+    case OP_SIGNED_MOD: *result = observe_with_sign(observe_magnitude(left) % observe_magnitude(right), left); break;
+    case OP_AND: *result = left & right; break;
+    case OP_OR: *result = left | right; break;
+    case OP_XOR: *result = left ^ right; break;
+    case OP_SHL: *result = left << right; break;
+    case OP_SHR: *result = left >> right; break;
+    case OP_SAR: *result = (__s64)left >> right; break;
+    case OP_EQ: *result = left == right; break;
+    case OP_NE: *result = left != right; break;
+    case OP_LT: *result = (__s64)left < (__s64)right; break;
+    case OP_LE: *result = (__s64)left <= (__s64)right; break;
+    case OP_GT: *result = (__s64)left > (__s64)right; break;
+    case OP_GE: *result = (__s64)left >= (__s64)right; break;
+    case OP_BELOW: *result = left < right; break;
+    case OP_ABOVE: *result = left > right; break;
+    case OP_SIGN_EXTEND: *result = (__s64)(left << (64 - right)) >> (64 - right); break;
+    case OP_FLOOR_POWER:
+      *result =
+          right ? observe_with_sign(observe_floor_power(observe_magnitude(left)), left) : observe_floor_power(left);
+      break;
+    default: return 0;
+  }
+  return 1;
+}
+
+static __always_inline __u64 observe_task(__u64 which) {
+  switch (which) {
+    case TASK_PID: return bpf_get_current_pid_tgid() >> 32;
+    case TASK_TID: return (__u32)bpf_get_current_pid_tgid();
+    case TASK_CPU: return bpf_get_smp_processor_id();
+    default: return bpf_ktime_get_ns();
+  }
+}
+
+// Returns whether there was room. Two CPUs that meet a new key at once each get a group, and the reader merges them.
+static __always_inline int observe_tally(struct observe_settings *settings, struct observe_record *key) {
+  __u32 *found = bpf_map_lookup_elem(&it_obs_groups, key);
+  __u64 claimed;
+  __u32 group;
+
+  if (found) {
+    observe_count(settings, *found);
+    return 1;
+  }
+  if (settings->groups_used >= settings->group_limit) return 0;
+  claimed = __sync_fetch_and_add(&settings->groups_used, 1);
+  group = claimed;
+  // The key is written first, because the reader takes a count above 0 to mean that it is whole.
+  if (claimed >= settings->group_limit || bpf_map_update_elem(&it_obs_keys, &group, key, BPF_ANY)) return 0;
+  bpf_map_update_elem(&it_obs_groups, key, &group, BPF_NOEXIST);
+  observe_count(settings, group);
+  return 1;
+}
+
+static __always_inline __u64 observe_set_bit(__u64 bits, __u8 bit, __u64 value) {
+  return (bits & ~(1ULL << (bit & 63))) | value << (bit & 63);
+}
+
+static __always_inline __u64 observe_is_known(const struct observe_scratch *scratch, __u8 index) {
+  return ~scratch->unknown_registers >> (index & 63) & 1;
+}
+
+// Runs an instruction that has no target.
+static __always_inline void observe_act(const struct observe_frame *frame, const struct observe_instruction *step,
+                                        __u64 left, int known) {
+  struct observe_settings *settings = frame->settings;
+  struct observe_scratch *scratch = frame->scratch;
+  struct observe_record *record = &scratch->record;
+  __u64 offset = observe_masked(step->offset, OBSERVE_RECORD_BYTES - 8);
+  void *field = (void *)record + offset;
+  __u64 address = left + step->immediate;
+
+  switch (step->opcode) {
+    case OP_SKIP_IF:
+      if (known && left == step->immediate) scratch->next_instruction += step->offset;
+      return;
+    case OP_VERDICT:
+      observe_count(settings, step->immediate + (known ? left == 0 : 2));
+      if (!known || left == 0) scratch->next_instruction += step->offset;
+      return;
+    case OP_BEGIN:
+      observe_clear(record, offset);
+      record->owner = step->immediate;
+      return;
+    case OP_TALLY:
+      if (!observe_tally(settings, record)) observe_count(settings, step->immediate);
+      return;
+    case OP_SEND:
+      // The reader polls: a wake-up for each event would be more work for the probes to hit.
+      if (bpf_ringbuf_output(&it_obs_events, record, offset, BPF_RB_NO_WAKEUP))
+        observe_count(settings, step->immediate);
+      return;
+    case OP_STORE:
+      // What an unknown register holds must not tell two keys apart.
+      *(__u64 *)field = known ? left : 0;
+      break;
+    case OP_COPY: known = known && observe_read(frame, field, step->size, address); break;
+    case OP_STRING: {
+      __u64 length = scratch->registers[observe_masked(step->right, OBSERVE_REGISTERS - 1)];
+      __u64 size = step->right != REGISTER_ZERO && length < step->size ? length + 1 : step->size;
+
+      observe_clear(field, (step->size + 7) & ~7);
+      known = known && observe_is_known(scratch, step->right) &&
+              observe_read_string(frame, field, observe_masked(size, 0xff), address);
+      break;
+    }
+    case OP_COMM:
+      observe_clear(field, OBSERVE_COMM_BYTES);
+      known = bpf_get_current_comm(field, OBSERVE_COMM_BYTES) == 0;
+      break;
+    case OP_STACK: known = bpf_get_stack(frame->context, field, OBSERVE_STACK_BYTES, 0) > 0; break;
+    default: return;
+  }
+  record->unknown_fields = observe_set_bit(record->unknown_fields, step->field, !known);
+}
+
+static long observe_step(__u32 turn, struct observe_frame *frame) {
+  struct observe_scratch *scratch = frame->scratch;
+  __u32 index = scratch->next_instruction++;
+  const struct observe_instruction *step = bpf_map_lookup_elem(&it_obs_code, &index);
+  __u64 left, right, left_known, right_known, known, result = 0;
+
+  if (!step || step->opcode == OP_END) return 1;
+  left = scratch->registers[observe_masked(step->left, OBSERVE_REGISTERS - 1)];
+  left_known = observe_is_known(scratch, step->left);
+  if (step->opcode >= OP_SKIP_IF) {
+    observe_act(frame, step, left, left_known);
+    return 0;
+  }
+  right = scratch->registers[observe_masked(step->right, OBSERVE_REGISTERS - 1)] + step->immediate;
+  right_known = observe_is_known(scratch, step->right);
+  known = left_known & right_known;
+
+  // The operands of OP_BOTH and OP_EITHER are 0 or 1 when they are known.
+  switch (step->opcode) {
+    case OP_BOTH:
+      result = known & left & right;
+      known |= (left_known & ~left) | (right_known & ~right);
+      break;
+    case OP_EITHER:
+      result = (left_known & left) | (right_known & right);
+      known |= result;
+      break;
+    case OP_LOAD: {
+      __u64 size = observe_masked(step->size - 1, 7) + 1;
+
+      known = known && observe_read(frame, &result, size, left + right);
+      break;
+    }
+    case OP_TASK: result = observe_task(right); break;
+    case OP_PEEK:
+      result = *(__u64 *)((void *)&scratch->record + observe_masked(step->offset, OBSERVE_RECORD_BYTES - 8));
+      known = ~scratch->record.unknown_fields >> (step->field & 63) & 1;
+      break;
+    default: known &= observe_calculate(step->opcode, left, right, &result);
+  }
+  scratch->registers[observe_masked(step->target, OBSERVE_REGISTERS - 1)] = result;
+  scratch->unknown_registers = observe_set_bit(scratch->unknown_registers, step->target, known ^ 1);
+  return 0;
+}
+
+// Preemption does not unwind in order as interrupts do, so each area has a flag rather than the CPU a depth.
+static __always_inline struct observe_scratch *observe_claim_scratch(void) {
+#pragma nounroll
+  for (__u32 turn = 0; turn < OBSERVE_NESTING; turn++) {
+    __u32 level = turn;
+    struct observe_scratch *scratch = bpf_map_lookup_elem(&it_obs_scratch, &level);
+
+    if (scratch && __sync_val_compare_and_swap(&scratch->busy, 0, 1) == 0) return scratch;
+  }
+  return 0;
+}
+
+// A context may only be read at constant offsets, so the registers are copied out one by one.
+static __always_inline void observe_save_registers(__u64 *to, const volatile struct pt_regs *regs) {
+  to[0] = regs->rax;
+  to[1] = regs->rdx;
+  to[2] = regs->rcx;
+  to[3] = regs->rbx;
+  to[4] = regs->rsi;
+  to[5] = regs->rdi;
+  to[6] = regs->rbp;
+  to[7] = regs->rsp;
+  to[8] = regs->r8;
+  to[9] = regs->r9;
+  to[10] = regs->r10;
+  to[11] = regs->r11;
+  to[12] = regs->r12;
+  to[13] = regs->r13;
+  to[14] = regs->r14;
+  to[15] = regs->r15;
+}
+
+// Runs the recipe of a slot whose hit has just been counted.
+static __always_inline void observe_hit(void *context, const struct pt_regs *regs, __u32 slot_index, __u64 address,
+                                        bool user) {
+  __u32 zero = 0;
+  struct observe_settings *settings = bpf_map_lookup_elem(&it_obs_settings, &zero);
+  struct observe_slot *slot = bpf_map_lookup_elem(&it_obs_slots, &slot_index);
+  struct observe_frame frame = {.context = context, .settings = settings, .user = user};
+  struct observe_scratch *scratch;
+
+  if (!settings || !slot) return;
+  scratch = observe_claim_scratch();
+  if (!scratch) {
+    __sync_fetch_and_add(&slot->crowded_out, 1);
+    return;
+  }
+  frame.scratch = scratch;
+  observe_save_registers(scratch->registers, regs);
+  scratch->registers[REGISTER_PROBE] = address;
+  scratch->unknown_registers = 1ULL << REGISTER_UNKNOWN;
+  scratch->next_instruction = slot->first_instruction;
+  bpf_loop(OBSERVE_MAX_STEPS, observe_step, &frame, 0);
+  scratch->busy = 0;
+}

@@ -1,0 +1,231 @@
+// Gives an expression its meaning at one site: resolves names and members, and lowers the rest to terms.
+
+import type { Location } from '../sites/location';
+import type { Parameter } from '../sites/model';
+import { BOOL, type CType, INT, integerType, namedFields, pointerTo, type TypeScope, UNSIGNED_LONG } from './c-types';
+import { describe, listNames, Misfit, type Operand, promoted, textOf, truthOf, typeOf, valueAt } from './operand';
+import { applyCast, applyInfix, applyPrefix, pointedAt } from './operators';
+import type { Node, NodeOf, TypeName } from './syntax';
+import { bitsAt, constant, operation, placeAt, placeOf, TASK_VALUES, type Term, UNKNOWN } from './term';
+
+export const TASK_NAMES: readonly string[] = ['pid', 'tid', 'cpu', 'comm'];
+
+/** Hears how each part of an expression fared, for every function that it is tried on. */
+export interface Witness {
+  fitted(node: Node): void;
+  misfitted(node: Node, misfit: Misfit): void;
+}
+
+export interface Context {
+  readonly types: TypeScope;
+  readonly params: readonly Parameter[];
+  readonly locations: readonly (Location | null)[];
+  /** Those of all selected functions, with how to list one. A name means the same thing at every site. */
+  readonly parameterNames: ReadonlyMap<string, string>;
+  readonly witness: Witness | null;
+}
+
+export function parameterOperand({ types, params, locations }: Context, index: number): Operand {
+  const type = types.typeOf(params[index].typeId);
+  return { kind: 'object', type, place: placeOf(locations[index] ?? null), start: 0, end: 0 };
+}
+
+/** Runs one step of an evaluation. A step that does not suit this function gives null, which reads as unknown. */
+export function attempt<Result>(context: Context, node: Node, step: () => Result | null): Result | null {
+  try {
+    const result = step();
+    if (result !== null) context.witness?.fitted(node);
+    return result;
+  } catch (error) {
+    if (!(error instanceof Misfit)) throw error;
+    context.witness?.misfitted(node, error);
+    return null;
+  }
+}
+
+/** Evaluates a whole expression and puts it to `use`, which may find fault with it too. */
+export function evaluate<Result>(context: Context, root: Node, use: (operand: Operand) => Result): Result | null {
+  return attempt(context, root, () => {
+    const operand = meaningOf(context, root, null);
+    return operand === null ? null : use(operand);
+  });
+}
+
+function operandOf(context: Context, node: Node, beside: CType | null = null): Operand | null {
+  return attempt(context, node, () => meaningOf(context, node, beside));
+}
+
+/** `beside` is the type of the other operand, whose enumerators come first. */
+function meaningOf(context: Context, node: Node, beside: CType | null): Operand | null {
+  switch (node.kind) {
+    case 'name':
+      return nameOf(context, node, beside);
+    case 'number':
+      return valueAt(node, integerType(node.size, node.signed), constant(node.value));
+    case 'string':
+      return { kind: 'literal', bytes: node.bytes, start: node.start, end: node.end };
+    case 'infix':
+      return infixOf(context, node, beside);
+    case 'member': {
+      const object = operandOf(context, node.object);
+      return object && memberOf(node, object);
+    }
+    case 'index': {
+      const [object, index] = [operandOf(context, node.object), operandOf(context, node.index)];
+      return object && index && elementOf(node, object, index);
+    }
+    case 'str': {
+      const [pointer, length] = [operandOf(context, node.operand), node.length && operandOf(context, node.length)];
+      return pointer && (node.length !== null && length === null ? null : stringOf(node, pointer, length));
+    }
+    case 'cast': {
+      const [type, operand] = [castType(context.types, node.type), operandOf(context, node.operand)];
+      return operand && applyCast(node, type, operand);
+    }
+    case 'prefix': {
+      const operand = operandOf(context, node.operand, beside);
+      return operand && applyPrefix(node, node.operator, operand);
+    }
+  }
+}
+
+function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null): Operand | null {
+  const { operator } = node;
+  if (operator === '&&' || operator === '||') {
+    const truth = (side: Node): Term => evaluate(context, side, truthOf) ?? UNKNOWN;
+    return valueAt(node, BOOL, operation(operator === '&&' ? 'both' : 'either', truth(node.left), truth(node.right)));
+  }
+  // The side that may be an enumerator goes second, so that the other side's type can choose among namesakes.
+  const swapped = node.left.kind === 'name' && !context.parameterNames.has(node.left.text);
+  const first = operandOf(context, swapped ? node.right : node.left, beside);
+  const firstType = first && typeOf(first);
+  const isEnum = firstType?.kind === 'integer' && firstType.enumerators.length > 0;
+  const second = operandOf(context, swapped ? node.left : node.right, isEnum ? firstType : beside);
+  return (
+    first && second && (swapped ? applyInfix(node, operator, second, first) : applyInfix(node, operator, first, second))
+  );
+}
+
+function nameOf(context: Context, node: NodeOf<'name'>, beside: CType | null): Operand {
+  const { text, start, end } = node;
+  if (context.parameterNames.has(text)) {
+    const index = context.params.findIndex(({ name }) => name === text);
+    if (index < 0) throw new Misfit(node, `There is no parameter ${text}.`);
+    return { ...parameterOperand(context, index), start, end };
+  }
+  const taskName = text.replace(/^\$/, '');
+  if (taskName === 'comm') return { kind: 'text', text: 'comm', start, end };
+  const value = TASK_VALUES.find((name) => name === taskName && TASK_NAMES.includes(name));
+  if (value !== undefined) return valueAt(node, INT, { kind: 'task', value });
+  if (text === 'NULL') return valueAt(node, UNSIGNED_LONG, constant(0));
+  if (text === 'true' || text === 'false') return valueAt(node, BOOL, constant(Number(text === 'true')));
+  return enumeratorOf(context, node, beside);
+}
+
+function enumeratorOf({ types, parameterNames }: Context, node: NodeOf<'name'>, beside: CType | null): Operand {
+  const { text } = node;
+  const preferred = beside?.kind === 'integer' ? beside.enumerators : [];
+  const own = preferred.find(({ name }) => name === text);
+  const found =
+    own !== undefined && beside !== null ? [{ value: own.value, type: beside }] : types.enumeratorsNamed(text);
+  if (found.length > 1) {
+    const values = found.map(({ value, type }) => `${value} in ${type.spelling}`).join(', ');
+    throw new Misfit(node, `${text} has several values: ${values}.`, () => 'Write the number that you mean.');
+  }
+  if (found.length === 0) {
+    throw new Misfit(node, `${text} is neither a parameter nor an enum name.`, () => {
+      const macros = /^[A-Z]/.test(text) ? '\nBTF holds no macros: for a #define, write its number.' : '';
+      if (preferred.length > 0) {
+        return (
+          listNames(
+            text,
+            `The names of ${beside?.spelling}`,
+            preferred.map(({ name }) => name),
+          ) + macros
+        );
+      }
+      const others = [...parameterNames.keys(), ...TASK_NAMES, ...(macros === '' ? [] : types.enumeratorNames())];
+      const list = listNames(text, 'The parameters', [...parameterNames.values()], others);
+      return `${list} There are also ${TASK_NAMES.join(', ')}.${macros}`;
+    });
+  }
+  const [{ value, type }] = found;
+  return valueAt(node, BigInt.asIntN(32, value) === value ? INT : type, constant(value));
+}
+
+function memberOf(node: NodeOf<'member'>, operand: Operand): Operand {
+  const { member, start, end } = node;
+  const kind = typeOf(operand)?.kind;
+  if (node.arrow ? kind === 'record' : kind === 'pointer') {
+    const advice = `Write ${node.arrow ? '.' : '->'}${member.text}.`;
+    throw new Misfit(
+      operand,
+      `This is ${describe(operand)}, ${node.arrow ? 'not' : 'which is'} a pointer.`,
+      () => advice,
+    );
+  }
+  const object = node.arrow ? pointedAt(operand, operand) : operand;
+  if (object.kind !== 'object' || object.type.kind !== 'record') {
+    const type = typeOf(object);
+    const why = type?.kind === 'opaque' ? `: ${type.why}` : '';
+    throw new Misfit(operand, `This is ${describe(operand)}, which has no members to read${why}.`);
+  }
+  const fields = namedFields(object.type);
+  const field = fields.find(({ name }) => name === member.text);
+  if (field === undefined) {
+    throw new Misfit(member, `${object.type.spelling} has no member ${member.text}.`, () =>
+      listNames(
+        member.text,
+        'Its members',
+        fields.map(({ name }) => name),
+      ),
+    );
+  }
+  const { type, bitOffset, bitSize } = field;
+  if (bitSize === 0)
+    return { kind: 'object', type, place: placeAt(object.place, bitOffset / 8, type.size), start, end };
+  if (bitSize > 64) throw new Misfit(member, 'A bitfield of more than 64 bits cannot be read.');
+  const signed = type.kind === 'integer' && type.signed;
+  const term = bitsAt(object.place, bitOffset, bitSize, signed);
+  return { kind: 'value', type: type.size > 8 ? integerType(8, signed) : type, term, bitSize, start, end };
+}
+
+function elementOf(node: NodeOf<'index'>, object: Operand, index: Operand): Operand {
+  const { term } = promoted(index);
+  if (object.kind === 'object' && object.type.kind === 'array' && term.kind === 'constant') {
+    const { element, count } = object.type;
+    // Older code ends a struct with an array of 0 or 1 elements to mean "as many as follow".
+    if (count > 1 && term.value >= count)
+      throw new Misfit(index, `${object.type.spelling} has elements 0 to ${count - 1}.`);
+    if (term.value < count) {
+      const place = placeAt(object.place, Number(term.value) * element.size, element.size);
+      return { kind: 'object', type: element, place, start: node.start, end: node.end };
+    }
+  }
+  pointedAt(object, object);
+  return pointedAt(node, applyInfix(node, '+', object, index));
+}
+
+function stringOf({ start, end }: NodeOf<'str'>, pointer: Operand, length: Operand | null): Operand {
+  const text = textOf(pointer, true);
+  if (text === null || text === 'comm') {
+    throw new Misfit(pointer, `str() needs a pointer or an array, and this is ${text ?? describe(pointer)}.`);
+  }
+  if (length === null) return { kind: 'text', text, start, end };
+  const { term } = promoted(length);
+  const cut = term.kind === 'constant' ? { limit: Math.min(text.limit, Number(term.value)) } : { length: term };
+  return { kind: 'text', text: { ...text, ...cut }, start, end };
+}
+
+function castType(types: TypeScope, name: TypeName): CType {
+  const found = types.typesNamed(name.words);
+  const spelling = name.words.join(' ');
+  if (found.length > 1) throw new Misfit(name, `${found.length} different types are called ${spelling}.`);
+  if (found.length === 0) {
+    const asStruct = name.words.length === 1 && types.typesNamed(['struct', spelling]).length > 0;
+    throw new Misfit(name, `The BTF has no type ${spelling}.`, () => (asStruct ? `Write struct ${spelling}.` : ''));
+  }
+  let [type] = found;
+  for (let star = 0; star < name.stars; star++) type = pointerTo(type);
+  return type;
+}

@@ -1,0 +1,92 @@
+// Turns the bytes of a value into text, by its type.
+
+import { isUtf8 } from 'node:buffer';
+import { hex, printable } from '../base/text';
+import type { CType, IntegerType, RecordType } from './c-types';
+import { MAX_TEXT_LENGTH } from './term';
+
+export interface Style {
+  /** Whether strings get quotes, which they need among other values. */
+  readonly quoted: boolean;
+  /** `symbol+0x10` for an address in the traced image, whose number would give away where it was loaded. */
+  readonly nameAddress: (address: bigint) => string | null;
+}
+
+/** Different bytes give different text: backslashes are doubled, and what is not printable UTF-8 is spelled out. */
+export function formatText(field: Buffer, quoted: boolean): string {
+  const end = field.indexOf(0);
+  const whole = end < 0 ? field : field.subarray(0, end);
+  const bytes = whole.subarray(0, MAX_TEXT_LENGTH);
+  const valid = isUtf8(bytes);
+  let text = bytes.toString(valid ? 'utf8' : 'latin1').replace(quoted ? /["\\]/g : /\\/g, '\\$&');
+  if (!valid) text = text.replace(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`);
+  text = printable(text);
+  return `${quoted ? `"${text}"` : text}${whole.length > bytes.length ? '…' : ''}`;
+}
+
+function readBits(bytes: Buffer, offset: number, bits: number): bigint {
+  if (offset === 0 && bytes.length >= 8 && bits <= 64) return BigInt.asUintN(bits, bytes.readBigUInt64LE(0));
+  let value = 0n;
+  const last = Math.min(Math.ceil((offset + bits) / 8), bytes.length) - 1;
+  for (let at = last; at >= offset >> 3; at--) value = (value << 8n) | BigInt(bytes[at]);
+  return BigInt.asUintN(bits, value >> BigInt(offset & 7));
+}
+
+function formatInteger(type: IntegerType, raw: bigint, bits: number, style: Style): string {
+  const value = type.signed ? BigInt.asIntN(bits, raw) : raw;
+  if (type.role === 'bool' && raw <= 1n) return String(raw === 1n);
+  const enumerator = type.enumerators.find((candidate) => candidate.value === value);
+  if (enumerator !== undefined) return printable(enumerator.name);
+  // The kernel keeps code addresses in unsigned longs as often as in pointers.
+  return (bits === 64 && !type.signed ? style.nameAddress(value) : null) ?? String(value);
+}
+
+function formatMembers(type: RecordType, bytes: Buffer, style: Style): string {
+  const shown = type.fields.filter((field) => field.type.size > 0 && (field.name !== '' || field.bitSize === 0));
+  const members = shown.map(({ name, type, bitOffset, bitSize }) => {
+    const text =
+      bitSize > 0 && type.kind === 'integer'
+        ? formatInteger(type, readBits(bytes, bitOffset, bitSize), bitSize, style)
+        : formatValue(type, bytes.subarray(bitOffset >> 3, (bitOffset >> 3) + type.size), style);
+    return name === '' ? text : `${printable(name)}=${text}`;
+  });
+  return `{${members.join(', ')}}`;
+}
+
+/** `bytes` starts with the value, and may go on past it. */
+export function formatValue(type: CType, bytes: Buffer, style: Style): string {
+  switch (type.kind) {
+    case 'integer':
+      return formatInteger(type, readBits(bytes, 0, type.size * 8), type.size * 8, style);
+    case 'pointer': {
+      const address = readBits(bytes, 0, 64);
+      return style.nameAddress(address) ?? hex(address);
+    }
+    case 'record':
+      return formatMembers(type, bytes, { ...style, quoted: true });
+    case 'array': {
+      const { element, count } = type;
+      const whole = bytes.subarray(0, type.size);
+      if (element.kind === 'integer' && element.role === 'char') return formatText(whole, style.quoted);
+      if (element.kind === 'integer' && element.size === 1 && !element.signed && element.role !== 'bool') {
+        return whole.toString('hex').replace(/..(?!$)/g, '$&:');
+      }
+      const at = (index: number): Buffer => whole.subarray(index * element.size, (index + 1) * element.size);
+      const inner = { ...style, quoted: true };
+      return `[${Array.from({ length: count }, (_, index) => formatValue(element, at(index), inner)).join(', ')}]`;
+    }
+    default:
+      if (type.kind === 'float' && type.size === 8 && bytes.length >= 8) return String(bytes.readDoubleLE(0));
+      if (type.kind === 'float' && type.size === 4 && bytes.length >= 4) return formatFloat(bytes.readFloatLE(0));
+      return hex(readBits(bytes, 0, type.size * 8));
+  }
+}
+
+/** With the fewest digits that name this float and no other. */
+function formatFloat(value: number): string {
+  for (let digits = 1; digits < 9; digits++) {
+    const rounded = Number(value.toPrecision(digits));
+    if (Math.fround(rounded) === value) return String(rounded);
+  }
+  return String(Number(value.toPrecision(9)));
+}

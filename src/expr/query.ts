@@ -1,0 +1,163 @@
+// A run's expressions, checked against every selected function, and what they come to at each probe.
+
+import { plural, printable } from '../base/text';
+import type { Location } from '../sites/location';
+import type { ImageMetadata, Note, Site } from '../sites/model';
+import { TypeScope } from './c-types';
+import { type Context, evaluate, parameterOperand, TASK_NAMES } from './evaluate';
+import { Misfit, truthOf } from './operand';
+import { bucketReadingOf, isUnavailable, type Reading, readingOf, UNAVAILABLE } from './reading';
+import { type Expression, type Node, parseList, parseOne } from './syntax';
+import { type Term, UNKNOWN } from './term';
+import { mistake } from './tokens';
+
+export interface QueryText {
+  /** Each may be a list with commas. */
+  readonly by: readonly string[];
+  readonly hist: string | null;
+  readonly where: string | null;
+}
+
+/** What the expressions read at one probe of one site. */
+export interface ProbeQuery {
+  readonly where: Term | null;
+  readonly by: readonly Reading[];
+  readonly hist: Reading | null;
+}
+
+type Locations = readonly (Location | null)[];
+
+interface Failure {
+  readonly expression: Expression;
+  readonly misfit: Misfit;
+  readonly functions: Set<string>;
+}
+
+function someOf(names: ReadonlySet<string>): string {
+  const shown = [...names].slice(0, 3).map(printable).join(', ');
+  return names.size > 3 ? `${shown} and ${names.size - 3} more` : shown;
+}
+
+export class Query {
+  readonly by: readonly Expression[];
+  readonly hist: Expression | null;
+  readonly where: Expression | null;
+  /** Where the expressions are known to have no value, and names that may not mean what the user thinks. */
+  readonly notes: Note[] = [];
+  /** Whether `pid` or `tid` of the hit is read. */
+  readonly usesTaskIds: boolean;
+  private readonly parameterNames = new Map<string, string>();
+  private readonly scopes = new Map<ImageMetadata, TypeScope>();
+
+  /** Throws a usage error for any mistake. `kernel` is asked only when a module's own types do not suffice. */
+  constructor(
+    text: QueryText,
+    sites: readonly Site[],
+    private readonly kernel: () => ImageMetadata | null,
+  ) {
+    const by = text.by.flatMap((list) => parseList({ flag: '--by', text: list }));
+    this.by = [...new Map(by.map((expression) => [expression.text, expression])).values()];
+    this.hist = text.hist === null ? null : parseOne({ flag: '--hist', text: text.hist });
+    this.where = text.where === null ? null : parseOne({ flag: '--where', text: text.where });
+    for (const { name, type } of sites.flatMap((site) => site.params)) {
+      if (name !== '' && !this.parameterNames.has(name)) this.parameterNames.set(name, `${name} (${type})`);
+    }
+    const names = this.check(sites);
+    for (const name of TASK_NAMES.filter((name) => names.has(name) && this.parameterNames.has(name))) {
+      this.notes.push({
+        code: 'shadowed-name',
+        text: `${name} means the parameter here; write $${name} for that of the hit.`,
+      });
+    }
+    this.usesTaskIds = [...names].some((name) => /^\$?[pt]id$/.test(name) && !this.parameterNames.has(name));
+  }
+
+  at(site: Site, locations: Locations): ProbeQuery {
+    return this.evaluateAll(() => this.contextOf(site, locations));
+  }
+
+  /** Every parameter, as `--events` shows it. */
+  argumentsAt(site: Site, locations: Locations): Reading[] {
+    const context = this.contextOf(site, locations);
+    return site.params.map((_, index) => {
+      try {
+        return readingOf(parameterOperand(context, index));
+      } catch (error) {
+        if (!(error instanceof Misfit)) throw error;
+        return UNAVAILABLE;
+      }
+    });
+  }
+
+  private evaluateAll(contextFor: (expression: Expression) => Context): ProbeQuery {
+    const { where, hist } = this;
+    return {
+      where: where && (evaluate(contextFor(where), where.root, truthOf) ?? UNKNOWN),
+      by: this.by.map((by) => evaluate(contextFor(by), by.root, readingOf) ?? UNAVAILABLE),
+      hist: hist && (evaluate(contextFor(hist), hist.root, bucketReadingOf) ?? UNAVAILABLE),
+    };
+  }
+
+  private contextOf({ image, params }: Site, locations: Locations): Context {
+    return { types: this.scopeOf(image), params, locations, parameterNames: this.parameterNames, witness: null };
+  }
+
+  private scopeOf(image: ImageMetadata): TypeScope {
+    let scope = this.scopes.get(image);
+    if (scope === undefined) {
+      scope = new TypeScope(image.types, () => {
+        const kernel = image.info.kind === 'module' ? this.kernel() : null;
+        return kernel && this.scopeOf(kernel);
+      });
+      this.scopes.set(image, scope);
+    }
+    return scope;
+  }
+
+  /**
+   * A part of an expression is a mistake if it suits no function. If it suits some, it is unknown in the others.
+   * Returns the names that the expressions use.
+   */
+  private check(sites: readonly Site[]): Set<string> {
+    const fitted = new Set<Node>();
+    const failures = new Map<Node, Failure>();
+    const unavailable = new Map<Expression, Set<Site>>();
+    const expressions = [this.where, ...this.by, this.hist].filter((expression) => expression !== null);
+    for (const site of sites) {
+      const plans = site.probes.length > 0 ? site.probes.map(({ locations }) => locations) : [[]];
+      for (const locations of plans) {
+        const { where, by, hist } = this.evaluateAll((expression) => ({
+          ...this.contextOf(site, locations),
+          witness: {
+            fitted: (node) => fitted.add(node),
+            misfitted: (node, misfit) => {
+              const failure = failures.get(node) ?? { expression, misfit, functions: new Set<string>() };
+              failures.set(node, failure);
+              failure.functions.add(site.function.name);
+            },
+          },
+        }));
+        const lacking = [
+          ...(where === null ? [] : [where.kind === 'unknown']),
+          ...[...by, ...(hist === null ? [] : [hist])].map(({ fetch }) => isUnavailable(fetch)),
+        ];
+        for (const expression of expressions.filter((_, index) => lacking[index] && !site.unreachable)) {
+          unavailable.set(expression, (unavailable.get(expression) ?? new Set<Site>()).add(site));
+        }
+      }
+    }
+    for (const [node, { expression, misfit }] of failures) {
+      if (!fitted.has(node)) throw mistake(expression.source, misfit.span, misfit.problem, misfit.advice());
+    }
+    for (const { expression, misfit, functions } of failures.values()) {
+      const text = `${expression.source.flag} ${expression.text} does not suit ${someOf(functions)}. ${misfit.problem}`;
+      this.notes.push({ code: 'expression-misfit', text: printable(text) });
+    }
+    const reachable = plural(sites.filter((site) => !site.unreachable).length, 'site');
+    for (const [{ source, text }, { size }] of unavailable) {
+      const note = `${source.flag} ${text} is unavailable at ${size} of ${reachable}; inlinetrace list -v shows where each argument is.`;
+      this.notes.push({ code: 'argument-unavailable', text: printable(note) });
+    }
+    return new Set([...fitted].flatMap((node) => (node.kind === 'name' ? [node.text] : [])));
+  }
+}

@@ -1,0 +1,114 @@
+// The loader's side of the maps of bpf/observe.h: their sizes, and views of their memory.
+
+import { InlinetraceError } from '../../base/error';
+import { encodeInstructions, INSTRUCTION_BYTES, type Instruction } from '../../expr/instructions';
+import type { BpfObject } from '../addon';
+import { Ring } from './ring';
+
+/** Holds a burst of some 40,000 events between two polls. */
+const RING_BYTES = 4 << 20;
+
+export interface Capacity {
+  readonly cpus: number;
+  readonly slots: number;
+  readonly instructions: number;
+  /** Those of the recipes. Each CPU has one more for each group, and they come first. */
+  readonly counters: number;
+  readonly groups: number;
+  readonly keyBytes: number;
+  readonly events: boolean;
+}
+
+/** The words of `struct observe_settings` and of `struct observe_slot`. */
+enum Setting {
+  COUNTERS_PER_CPU,
+  GROUP_LIMIT,
+  GROUPS_USED,
+}
+enum Slot {
+  FIRST_INSTRUCTION,
+  CROWDED_OUT,
+  WORDS,
+}
+
+export function sizeMaps(object: BpfObject, capacity: Capacity): void {
+  const { cpus, slots, instructions, counters, groups, keyBytes } = capacity;
+  object.setMaxEntries('it_obs_slots', slots);
+  object.setMaxEntries('it_obs_code', instructions);
+  object.setMaxEntries('it_obs_counters', cpus * (groups + counters));
+  if (groups > 0) {
+    object.setMaxEntries('it_obs_keys', groups);
+    object.setValueSize('it_obs_keys', keyBytes);
+    object.setMaxEntries('it_obs_groups', groups);
+    object.setKeySize('it_obs_groups', keyBytes);
+  }
+  if (capacity.events) object.setMaxEntries('it_obs_events', RING_BYTES);
+}
+
+export function noRoomForRecipes(): InlinetraceError {
+  return new InlinetraceError(
+    'limit',
+    'This run has no room for the expressions of more sites. Start another with them.',
+  );
+}
+
+export class ObserveMaps {
+  readonly ring: Ring | null;
+  private readonly settings: BigUint64Array;
+  private readonly slots: BigUint64Array;
+  private readonly code: Buffer;
+  private readonly counters: BigUint64Array;
+  private readonly keys: Buffer;
+  /** Instruction 0 is the empty recipe. */
+  private instructionsUsed = 1;
+
+  constructor(
+    object: BpfObject,
+    readonly capacity: Capacity,
+  ) {
+    this.settings = new BigUint64Array(object.mmap('it_obs_settings'));
+    this.slots = new BigUint64Array(object.mmap('it_obs_slots'));
+    this.code = Buffer.from(object.mmap('it_obs_code'));
+    this.counters = new BigUint64Array(object.mmap('it_obs_counters'));
+    this.keys = Buffer.from(object.mmap('it_obs_keys'));
+    this.ring = capacity.events ? new Ring(object, 'it_obs_events', RING_BYTES) : null;
+    this.settings[Setting.COUNTERS_PER_CPU] = BigInt(capacity.groups + capacity.counters);
+    this.settings[Setting.GROUP_LIMIT] = BigInt(capacity.groups);
+  }
+
+  /** Code is only ever appended, so a hit that is running the slot's earlier recipes can finish them. */
+  install(slot: number, instructions: readonly Instruction[]): void {
+    const first = instructions.length === 0 ? 0 : this.instructionsUsed;
+    if (first > 0) {
+      // The zeros after the last instruction read as an end.
+      const end = first + instructions.length + 1;
+      if (end > this.capacity.instructions || end * INSTRUCTION_BYTES > this.code.length) throw noRoomForRecipes();
+      encodeInstructions(instructions, this.code, first);
+      this.instructionsUsed = end;
+    }
+    Atomics.store(this.slots, slot * Slot.WORDS + Slot.FIRST_INSTRUCTION, BigInt(first));
+  }
+
+  /** The slot's hits that ran no recipe, for want of scratch space. */
+  crowdedOut(slot: number): number {
+    return Number(this.slots[slot * Slot.WORDS + Slot.CROWDED_OUT]);
+  }
+
+  /** Over all CPUs. A group's counter is its number. */
+  count(counter: number): number {
+    const { cpus, groups, counters } = this.capacity;
+    let sum = 0;
+    for (let cpu = 0; cpu < cpus; cpu++) sum += Number(this.counters[cpu * (groups + counters) + counter]);
+    return sum;
+  }
+
+  get groupsUsed(): number {
+    return Math.min(Number(this.settings[Setting.GROUPS_USED]), this.capacity.groups);
+  }
+
+  /** Whole only once the group's count is above 0. */
+  keyOf(group: number): Buffer {
+    const { keyBytes } = this.capacity;
+    return this.keys.subarray(group * keyBytes, (group + 1) * keyBytes);
+  }
+}
