@@ -5,6 +5,7 @@ import type { Location } from '../sites/location';
 import type { ImageMetadata, Note, Site } from '../sites/model';
 import { TypeScope } from './c-types';
 import { type Context, evaluate, parameterOperand, TASK_NAMES } from './evaluate';
+import { hitByHitPlan } from './hit-plan';
 import { Misfit, truthOf } from './operand';
 import { bucketReadingOf, isUnavailable, type Reading, readingOf, UNAVAILABLE } from './reading';
 import { type Expression, type Node, parseList, parseOne } from './syntax';
@@ -124,7 +125,8 @@ export class Query {
     const unavailable = new Map<Expression, Set<Site>>();
     const expressions = [this.where, ...this.by, this.hist].filter((expression) => expression !== null);
     for (const site of sites) {
-      const plans = site.probes.length > 0 ? site.probes.map(({ locations }) => locations) : [[]];
+      const { probes } = hitByHitPlan(site);
+      const plans = probes.length > 0 ? probes.map(({ locations }) => locations) : [[]];
       for (const locations of plans) {
         const { where, by, hist } = this.evaluateAll((expression) => ({
           ...this.contextOf(site, locations),

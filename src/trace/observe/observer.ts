@@ -3,6 +3,7 @@
 import { statSync } from 'node:fs';
 import { InlinetraceError } from '../../base/error';
 import { plural, withCommas } from '../../base/text';
+import { hitByHitPlan } from '../../expr/hit-plan';
 import { Query } from '../../expr/query';
 import { compileRecipe, countersNeeded, makesTallies, ownerOf, type Recipe } from '../../expr/recipe';
 import type { ImageMetadata, Note, Probe, Site } from '../../sites/model';
@@ -224,9 +225,7 @@ export class Observer {
     const request = { ...this.wants, owner: 0, firstCounter: 0, keyBytes: 0, baseOf: () => 1n };
     const overflowed = new Set<string>();
     for (const site of sites) {
-      const atEntry = { ...site, weight: 1, locations: site.params.map(({ location }) => location) };
-      const usable = site.probes.length > 0 && site.probes.every(({ weight }) => weight > 0);
-      for (const probe of usable ? site.probes : [atEntry]) {
+      for (const probe of hitByHitPlan(site).probes) {
         const recipe = compileRecipe(site, probe, request);
         this.planned.recipes++;
         this.planned.instructions += recipe.instructions.length + 1;

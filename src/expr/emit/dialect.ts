@@ -1,0 +1,53 @@
+// What a tool's probe syntax has to provide, and the facts that it is given.
+
+import type { Probe, Site } from '../../sites/model';
+import { sourceNameOf } from '../../sites/pattern';
+import type { Place } from '../term';
+
+/** One number to fetch: a parameter, or half of a wide one. */
+export interface Argument {
+  /** An identifier, unique in its definition. */
+  readonly name: string;
+  readonly type: string;
+  readonly place: Place;
+  readonly size: 1 | 2 | 4 | 8;
+  readonly look: 'signed' | 'unsigned' | 'hex' | 'string';
+}
+
+export interface Definition {
+  readonly site: Site;
+  readonly probe: Probe;
+  /** What its hits are counted under: the function's name, with its declaration where the name is shared. */
+  readonly label: string;
+}
+
+export interface Dialect {
+  readonly comment: string;
+  readonly header: readonly string[];
+  /** Where to attach, or why the tool cannot be told. */
+  pointOf(site: Site, probe: Probe): string | { readonly obstacle: string };
+  /** Null if the syntax cannot say it. */
+  fetchOf(argument: Argument, definition: Definition): string | null;
+  /** The lines for a definition whose arguments can all be fetched. */
+  define(definition: Definition, point: string, fetches: readonly string[]): string[];
+}
+
+/** Both tools name x86 registers as `struct pt_regs` does. By DWARF number. */
+export const PT_REGS_NAMES = 'ax dx cx bx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15'.split(' ');
+
+/** `symbol+offset`, unless that would be refused or, worse, land in a namesake. */
+export function symbolicPoint(site: Site, probe: Probe): { symbol: string; offset: bigint } | { obstacle: string } {
+  const { host, image } = site;
+  if (host === null) return { obstacle: 'no symbol holds it' };
+  const offset = probe.address - site.address + BigInt(host.offset);
+  if (probe.section !== site.section || offset < 0n) return { obstacle: `a probe lies outside ${host.symbol}` };
+  if (!/^[\w.$]+$/.test(host.symbol)) return { obstacle: 'the name of its host cannot be written' };
+  const copies = image
+    .functionsNamed(sourceNameOf(host.symbol))
+    .flatMap((namesake) => image.sitesOf(namesake))
+    .flatMap((copy) => (copy.kind === 'outline' && copy.host !== null ? [copy.host.symbol] : []));
+  // A `.cold` or `.part` symbol is no site, so go by whether the functions that it may belong to share a name.
+  const rivals = copies.includes(host.symbol) ? copies.filter((symbol) => symbol === host.symbol) : copies;
+  if (new Set(rivals).size < rivals.length) return { obstacle: `several symbols are called ${host.symbol}` };
+  return { symbol: host.symbol, offset };
+}
