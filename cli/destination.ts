@@ -45,17 +45,31 @@ function checkWritable(path: string): void {
   }
 }
 
+function fileIdentity(path: string): string | null {
+  try {
+    const status = statSync(path, { bigint: true });
+    return status.isFile() ? `${status.dev}:${status.ino}` : null;
+  } catch {
+    return null;
+  }
+}
+
 export class Destination {
   readonly format: Format;
   /** Null for stdout. */
   readonly path: string | null;
   private descriptor: number | null = null;
 
-  constructor(flags: OutputFlags, preferTui: boolean) {
+  /** `inputs` are saved results, which a conversion must not replace: only JSON can be read back. */
+  constructor(flags: OutputFlags, preferTui: boolean, inputs: readonly string[] = []) {
     this.path = flags.output === undefined || flags.output === '-' ? null : flags.output;
     this.format = chooseFormat(flags, this.path, preferTui);
     if (this.path === null) return;
     checkWritable(this.path);
+    const identity = fileIdentity(this.path);
+    if (identity !== null && inputs.some((input) => fileIdentity(input) === identity)) {
+      throw new InlinetraceError('usage', `${this.path} is also the input, which would be lost. Give -o another name.`);
+    }
     const suggested = formatOfName(this.path) ?? 'text';
     if (flags.format === undefined && !flags.json && suggested !== 'text') {
       tell('inlinetrace', `${this.path} will hold text. Add -f ${suggested} if you meant that format.`);

@@ -1,5 +1,22 @@
 import type { Command } from 'commander';
+import { addFormatFlags, type OutputFlags } from '../output-flags';
+
+const EXAMPLES = `
+Examples:
+  inlinetrace diff old-kernel.json new-kernel.json      the largest changes first
+  inlinetrace diff idle.json loaded.json -f csv         one row for each call line`;
 
 export function registerDiff(program: Command): void {
-  program.command('diff');
+  const command = program
+    .command('diff')
+    .summary('compare two saved results')
+    .description('Compare two saved JSON results by source function and call line. They may come from two builds.')
+    .argument('<before>', 'what attach --json wrote')
+    .argument('<after>', 'the result to compare with it');
+  addFormatFlags(command, ['text', 'json', 'csv'], 'text by default')
+    .option('-v, --verbose', 'also list the call lines that had no hits')
+    .addHelpText('after', EXAMPLES)
+    .action(async (before: string, after: string, flags: OutputFlags) =>
+      (await import('../saved-results')).diff(before, after, flags),
+    );
 }

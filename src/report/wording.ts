@@ -123,7 +123,7 @@ export function plainProbeName(profile: Profile): string {
   return profile.program === null ? 'kprobe' : 'uprobe';
 }
 
-export function targetText(profile: Profile): string {
+export function targetText(profile: Pick<Profile, 'kernel' | 'program'>): string {
   return `${profile.program === null ? '' : `${profile.program} on `}Linux ${profile.kernel}`;
 }
 
@@ -131,7 +131,7 @@ export function periodText({ start, duration }: Profile): string {
   return start > 0 ? `${secondsText(duration)} from ${secondsText(start)}` : secondsText(duration);
 }
 
-export function tasksText(profile: Profile): string {
+export function tasksText(profile: Pick<Profile, 'filters'>): string {
   return profile.filters.join(', ') || 'all tasks';
 }
 

@@ -1,0 +1,90 @@
+// A comparison as text and as CSV.
+
+import { printable, withCommas } from '../base/text';
+import { alignColumns } from './columns';
+import { csvLine } from './csv';
+import type { CallChange, Change, Comparison, Count, FunctionChange, RunFacts } from './diff';
+import { functionLabels, isSubset, placeText, scopeText, secondsText, targetText, tasksText } from './wording';
+
+function countText(count: Count | null): string {
+  if (count === null) return 'absent';
+  if (count.hits === null) return 'uncounted';
+  return { exact: '', 'lower-bound': '>=', approximate: '~' }[count.accuracy] + withCommas(count.hits);
+}
+
+function growthText(before: number | null | undefined, after: number | null | undefined): string {
+  if (before == null || after == null) return '-';
+  if (before === after) return '0%';
+  if (before === 0) return 'new';
+  const percent = (100 * (after - before)) / before;
+  return `${percent > 0 ? '+' : ''}${withCommas(Number(percent.toFixed(Math.abs(percent) < 100 ? 1 : 0)))}%`;
+}
+
+function changeCells({ before, after, change, accuracy }: Change<unknown>): string[] {
+  return [
+    countText(before),
+    countText(after),
+    change === null ? '-' : `${change > 0 ? '+' : ''}${withCommas(change)}`,
+    growthText(before?.hits, after?.hits),
+    growthText(before?.rate, after?.rate),
+    accuracy ?? '-',
+  ];
+}
+
+function callLabel({ kind, caller, before, after }: CallChange): string {
+  if (kind === 'outline') return 'out of line';
+  const moved = before !== null && after !== null && before.line !== after.line ? ` -> ${after.line}` : '';
+  return `${placeText(before ?? after) || 'inlined'}${moved} in ${caller ?? 'an unknown function'}`;
+}
+
+function scopeNote({ before, after }: FunctionChange): string {
+  const scopes = [before, after].flatMap((side) => side ?? []);
+  if (!scopes.some(isSubset)) return '';
+  return `  (${[...new Set(scopes.map(({ scope }) => scopeText(scope)))].join(' -> ')} sites)`;
+}
+
+function runLine(title: string, run: RunFacts): string {
+  const lost = run.lostHits ? `, ${withCommas(run.lostHits)} lost` : '';
+  return `${title} ${targetText(run)}, ${secondsText(run.duration)}, ${tasksText(run)}${lost}`;
+}
+
+/** Unless `verbose`, call lines that had no hits in either run are left out. */
+export function diffText(comparison: Comparison, verbose: boolean): string {
+  const named = comparison.functions.map((entry) => ({
+    entry,
+    name: entry.name,
+    declared: (entry.after ?? entry.before)?.declared ?? null,
+  }));
+  const labels = functionLabels(named);
+  const rows = named.flatMap((item) => [
+    [...changeCells(item.entry), labels.get(item) + scopeNote(item.entry)],
+    ...item.entry.calls
+      .filter(({ before, after }) => verbose || [before, after].some((side) => side !== null && side.hits !== 0))
+      .map((call) => [...changeCells(call), `  ${callLabel(call)}`]),
+  ]);
+  const heading = ['BEFORE', 'AFTER', 'CHANGE', 'HITS', 'RATE', 'ACCURACY', 'FUNCTION, CALL LINE'];
+  const lines = [
+    ...[runLine('Before:', comparison.before), runLine('After: ', comparison.after)].map(printable),
+    ...comparison.warnings.map((warning) => `Note: ${warning}`),
+    '',
+    ...alignColumns([heading, ...rows], ['right', 'right', 'right', 'right', 'right', 'left', 'left']),
+  ];
+  return `${lines.join('\n')}\n`;
+}
+
+/** One row a call line, so that the columns can be summed. */
+export function diffCsv({ functions }: Comparison): string {
+  const sideColumns = ['file', 'line', 'hits', 'rate', 'accuracy', 'sites_selected', 'sites_total'];
+  const heading = ['before', 'after'].flatMap((side) => sideColumns.map((column) => `${side}_${column}`));
+  const rows = functions.flatMap((entry) =>
+    entry.calls.map((call) => {
+      const sides = (['before', 'after'] as const).flatMap((side) => {
+        const { file, line, hits, rate, accuracy } = call[side] ?? {};
+        return [file, line, hits, rate, accuracy, entry[side]?.scope.selected, entry[side]?.scope.total];
+      });
+      const file = (entry.after ?? entry.before)?.declared?.file;
+      return [entry.name, file, call.kind, call.caller, ...sides, call.change].map((cell) => cell ?? null);
+    }),
+  );
+  return [['function', 'declared_file', 'kind', 'caller', ...heading, 'change'], ...rows].map(csvLine).join('');
+}

@@ -1,0 +1,202 @@
+// Compares two results by source function and call line. Addresses, hosts and exact line numbers all change from one
+// build to the next, so none of them decides what is compared with what.
+
+import { compareText } from '../base/text';
+import { type Accuracy, type Profile, type ProfileFunction, type ProfileSite, SCHEMA } from './profile';
+import { type Doubts, meanRate, partition, totalsOf } from './totals';
+import { isSubset, secondsText, tasksText } from './wording';
+
+export interface Count {
+  /** Null when no site was counted. */
+  readonly hits: number | null;
+  readonly rate: number | null;
+  readonly accuracy: Accuracy;
+}
+
+export interface Change<Side> {
+  /** Null where the result does not have it, which is not the same as no hits. */
+  readonly before: (Side & Count) | null;
+  readonly after: (Side & Count) | null;
+  /** Null unless both sides have a count. */
+  readonly change: number | null;
+  readonly accuracy: Exclude<Accuracy, 'lower-bound'> | null;
+}
+
+export interface CallChange extends Change<{ readonly file: string | null; readonly line: number | null }> {
+  readonly kind: ProfileSite['kind'];
+  /** The function that makes the call; null for out-of-line copies, whose callers are not known. */
+  readonly caller: string | null;
+}
+
+export interface FunctionChange extends Change<Pick<ProfileFunction, 'declared' | 'scope'>> {
+  readonly name: string;
+  readonly calls: readonly CallChange[];
+}
+
+export type RunFacts = Pick<Profile, 'kernel' | 'program' | 'duration' | 'filters' | 'lostHits'>;
+
+export interface Comparison {
+  readonly schema: typeof SCHEMA;
+  readonly type: 'diff';
+  readonly before: RunFacts;
+  readonly after: RunFacts;
+  /** Why the two may not be comparable. */
+  readonly warnings: readonly string[];
+  readonly functions: readonly FunctionChange[];
+}
+
+type Pair<Item> = readonly [Item | null, Item | null];
+
+/** Finding the best shift takes time in the square of this; one function hardly calls another from so many lines. */
+const MOST_LINES_SHIFTED = 200;
+
+function pairParts<Item>(
+  before: readonly Item[],
+  after: readonly Item[],
+  keyOf: (item: Item) => string,
+): [Item[], Item[]][] {
+  const [left, right] = [partition(before, keyOf), partition(after, keyOf)];
+  return [...new Set([...left.keys(), ...right.keys()])].map((key) => [left.get(key) ?? [], right.get(key) ?? []]);
+}
+
+/** In order if there are as many of each; else nothing says which is which. */
+function pairInOrder<Item>(before: readonly Item[], after: readonly Item[]): Pair<Item>[] {
+  if (before.length === after.length) return before.map((item, index) => [item, after[index]]);
+  return [...before.map((item): Pair<Item> => [item, null]), ...after.map((item): Pair<Item> => [null, item])];
+}
+
+function commonestShift(before: readonly number[], after: readonly number[]): number {
+  if (Math.max(before.length, after.length) > MOST_LINES_SHIFTED) return 0;
+  const votes = new Map([[0, 0]]);
+  for (const from of before) for (const to of after) votes.set(to - from, (votes.get(to - from) ?? 0) + 1);
+  return [...votes].sort(([a, aVotes], [b, bVotes]) => bVotes - aVotes || Math.abs(a) - Math.abs(b))[0][0];
+}
+
+/** Code above moves every line of a function alike. Lines that fit the commonest shift anchor those between them. */
+function pairByLine<Item>(
+  before: readonly Item[],
+  after: readonly Item[],
+  lineOf: (item: Item) => number,
+): Pair<Item>[] {
+  const [left, right] = [before, after].map((items) => items.toSorted((a, b) => lineOf(a) - lineOf(b)));
+  const shift = commonestShift(left.map(lineOf), right.map(lineOf));
+  const positions = new Map(right.map((item, position) => [lineOf(item), position]));
+  const pairs: Pair<Item>[] = [];
+  let [leftDone, rightDone] = [0, 0];
+  left.forEach((item, index) => {
+    const position = positions.get(lineOf(item) + shift) ?? -1;
+    if (position < rightDone) return;
+    pairs.push(...pairInOrder(left.slice(leftDone, index), right.slice(rightDone, position)), [item, right[position]]);
+    [leftDone, rightDone] = [index + 1, position + 1];
+  });
+  return [...pairs, ...pairInOrder(left.slice(leftDone), right.slice(rightDone))];
+}
+
+function baseName(file: string | null | undefined): string {
+  return file?.slice(file.lastIndexOf('/') + 1) ?? '';
+}
+
+/**
+ * Namesakes pair up by their file. Failing that, one on each side is the same function if its file has only changed
+ * its folder or is not known; in two different files they are unrelated statics as likely as not.
+ */
+function pairFunctions(before: Profile, after: Profile): Pair<ProfileFunction>[] {
+  return pairParts(before.functions, after.functions, (entry) => entry.name).flatMap(([left, right]) => {
+    const pairs = pairParts(left, right, (entry) => entry.declared?.file ?? '').flatMap(([from, to]) =>
+      pairByLine(from, to, (entry) => entry.declared?.line ?? 0),
+    );
+    const gone = pairs.flatMap(([from, to]) => (from !== null && to === null ? [from] : []));
+    const come = pairs.flatMap(([from, to]) => (from === null && to !== null ? [to] : []));
+    if (gone.length !== 1 || come.length !== 1) return pairs;
+    const files = [gone[0], come[0]].map((entry) => baseName(entry.declared?.file));
+    if (files[0] !== files[1] && !files.includes('')) return pairs;
+    return [...pairs.filter((pair) => !pair.includes(null)), [gone[0], come[0]] as const];
+  });
+}
+
+function countOf(sites: readonly ProfileSite[], doubts: Doubts, { duration }: Profile): Count {
+  const { hits, counted, accuracy } = totalsOf(sites, doubts);
+  if (counted === 0) return { hits: null, rate: null, accuracy };
+  return { hits, rate: duration > 0 ? meanRate(sites, duration) : null, accuracy };
+}
+
+/** The difference of two lower bounds is no bound at all. */
+function changeOf<Side>(before: (Side & Count) | null, after: (Side & Count) | null): Change<Side> {
+  if (before?.hits == null || after?.hits == null) return { before, after, change: null, accuracy: null };
+  const isExact = before.accuracy === 'exact' && after.accuracy === 'exact';
+  return { before, after, change: after.hits - before.hits, accuracy: isExact ? 'exact' : 'approximate' };
+}
+
+function byLargestChange(left: Change<unknown>, right: Change<unknown>): number {
+  const size = ({ before, after }: Change<unknown>): number => Math.abs((after?.hits ?? 0) - (before?.hits ?? 0));
+  return size(right) - size(left);
+}
+
+function callChanges(functions: Pair<ProfileFunction>, profiles: readonly [Profile, Profile]): CallChange[] {
+  const callerOf = (site: ProfileSite): string | null =>
+    site.kind === 'outline' ? null : (site.frames?.[0]?.name ?? site.symbol);
+  const lineOf = ([site]: readonly ProfileSite[]): number => site.frames?.[0]?.line ?? 0;
+  const callerKey = (site: ProfileSite): string => `${site.kind} ${callerOf(site)} ${baseName(site.frames?.[0]?.file)}`;
+  const byLine = (sites: ProfileSite[]): ProfileSite[][] => [
+    ...partition(sites, (site) => `${lineOf([site])}`).values(),
+  ];
+
+  return pairParts(functions[0]?.sites ?? [], functions[1]?.sites ?? [], callerKey)
+    .flatMap(([left, right]) => pairByLine(byLine(left), byLine(right), lineOf))
+    .map((pair) => {
+      const [before, after] = pair.map((sites, side) => {
+        if (sites === null) return null;
+        const { file = null, line = null } = sites[0].frames?.[0] ?? {};
+        return { file, line, ...countOf(sites, { caveats: functions[side]?.caveats ?? [], gaps: [] }, profiles[side]) };
+      });
+      const [site] = pair[0] ?? pair[1] ?? [];
+      return { kind: site.kind, caller: callerOf(site), ...changeOf(before, after) };
+    })
+    .sort(byLargestChange);
+}
+
+function warningsOf(before: Profile, after: Profile, functions: readonly FunctionChange[]): string[] {
+  const warnings: string[] = [];
+  if (Math.abs(before.duration - after.duration) > 0.1 * Math.max(before.duration, after.duration)) {
+    const durations = `${secondsText(before.duration)} and ${secondsText(after.duration)}`;
+    warnings.push(`The runs lasted ${durations}: unless they did the same work, compare rates and not hits.`);
+  }
+  // One pid in place of another is the same kind of filter.
+  const [from, to] = [before, after].map((profile) => tasksText(profile).replace(/\d+/g, 'N'));
+  if (from !== to) warnings.push('The runs counted different tasks.');
+  if ((before.observed?.where ?? null) !== (after.observed?.where ?? null)) {
+    warnings.push('The runs had different --where conditions.');
+  }
+  if (functions.some((entry) => [entry.before, entry.after].some((side) => side !== null && isSubset(side)))) {
+    warnings.push("Some counts cover only some of their function's sites, and are not its total.");
+  }
+  return warnings;
+}
+
+export function compareProfiles(before: Profile, after: Profile): Comparison {
+  const profiles = [before, after] as const;
+  const functions = pairFunctions(before, after)
+    .map((pair): FunctionChange => {
+      const [from, to] = pair.map(
+        (entry, side) =>
+          entry && { declared: entry.declared, scope: entry.scope, ...countOf(entry.sites, entry, profiles[side]) },
+      );
+      return { name: (pair[0] ?? pair[1])?.name ?? '', ...changeOf(from, to), calls: callChanges(pair, profiles) };
+    })
+    .sort((left, right) => byLargestChange(left, right) || compareText(left.name, right.name));
+  const [from, to] = profiles.map(({ kernel, program, duration, filters, lostHits }) => ({
+    kernel,
+    program,
+    duration,
+    filters,
+    lostHits,
+  }));
+  return {
+    schema: SCHEMA,
+    type: 'diff',
+    before: from,
+    after: to,
+    warnings: warningsOf(before, after, functions),
+    functions,
+  };
+}

@@ -1,0 +1,135 @@
+// The shape of a saved result, and the sums that must hold in it. Only the core fields are required, so that a result
+// that a script has written or trimmed still opens.
+
+import { withCommas } from '../base/text';
+import { functionKey } from '../sites/model';
+import { ACCURACIES, MECHANISMS, type Observed, type Profile, type ProfileFunction, SCHEMA } from './profile';
+import {
+  amount,
+  count,
+  dictionary,
+  flag,
+  integer,
+  list,
+  matching,
+  nullable,
+  oneOf,
+  optional,
+  record,
+  type Shape,
+  ShapeError,
+  text,
+} from './shapes';
+import { countedFunction, totalsOf } from './totals';
+
+const orNull = <Value>(shape: Shape<Value>): Shape<Value | null> => optional(nullable(shape), null);
+const ifPresent = <Value>(shape: Shape<Value>): Shape<Value | undefined> => optional(shape, undefined);
+
+const note = record({ code: text, text });
+const notes = optional(list(note), []);
+const address = matching(/^0x[0-9a-f]{1,16}$/i, 'an address in hex');
+const bound = matching(/^-?\d{1,40}$/, 'a whole number as text');
+const groupKey = dictionary(nullable(text));
+const verdicts = record({ matched: count, rejected: count, unjudged: count });
+const histogram = list(record({ low: nullable(bound), high: nullable(bound), hits: count }));
+const stack = nullable(
+  list(record({ name: text, module: orNull(text), offset: orNull(integer), file: orNull(text), line: orNull(count) })),
+);
+
+const site = record({
+  id: orNull(text),
+  kind: oneOf(['inline', 'outline']),
+  module: text,
+  section: text,
+  address,
+  symbol: nullable(text),
+  offset: nullable(integer),
+  frames: nullable(list(record({ name: text, file: orNull(text), line: orNull(count), column: orNull(count) }))),
+  probes: list(
+    record({ address, section: ifPresent(text), weight: integer, via: oneOf(MECHANISMS), hits: nullable(count) }),
+  ),
+  params: optional(list(record({ name: text, type: text, location: orNull(text) })), []),
+  caveats: notes,
+  refused: orNull(note),
+  unreachable: optional(flag, false),
+  hits: nullable(count),
+  gaps: notes,
+  startedAt: optional(amount, 0),
+  verdicts: ifPresent(verdicts),
+  tallies: ifPresent(
+    list(record({ key: groupKey, bucket: nullable(record({ low: bound, high: bound })), stack, hits: count })),
+  ),
+  untallied: ifPresent(count),
+});
+
+const savedFunction = record({
+  name: text,
+  declared: nullable(record({ file: text, line: count })),
+  signature: orNull(text),
+  chosenBy: optional(oneOf(['name', 'pattern', 'inside']), 'name'),
+  scope: record({ selected: count, total: count }),
+  hits: count,
+  accuracy: oneOf(ACCURACIES),
+  caveats: notes,
+  gaps: notes,
+  verdicts: ifPresent(verdicts),
+  groups: ifPresent(list(record({ key: groupKey, hits: count, histogram: ifPresent(histogram) }))),
+  histogram: ifPresent(histogram),
+  stacks: ifPresent(list(record({ frames: stack, hits: count }))),
+  untallied: ifPresent(count),
+  sites: list(site),
+});
+
+const savedProfile = record({
+  schema: oneOf<typeof SCHEMA>([SCHEMA]),
+  patterns: optional(list(text), []),
+  inside: orNull(record({ depth: nullable(count), implied: flag })),
+  kernel: optional(text, 'unknown'),
+  program: orNull(text),
+  start: optional(amount, 0),
+  duration: optional(amount, 0),
+  phases: optional(dictionary(amount), {}),
+  lostHits: orNull(count),
+  overhead: orNull(record({ percent: amount, nanosecondsPerHit: amount })),
+  filters: optional(list(text), []),
+  observed: orNull(record({ by: list(text), hist: nullable(text), where: nullable(text), stacks: flag })),
+  events: orNull(record({ delivered: count, lost: count, skipped: optional(count, 0) })),
+  notes,
+  functions: list(savedFunction),
+});
+
+function inconsistent(index: number, field: string, problem: string): ShapeError {
+  return Object.assign(new ShapeError(problem), { path: `.functions[${index}]${field}` });
+}
+
+function completeFunction(saved: ReturnType<typeof savedFunction>, index: number, ids: Set<string>): ProfileFunction {
+  const sites = saved.sites.map((savedSite, position) => {
+    const id = savedSite.id ?? `${functionKey(saved.name, saved.declared)}#${position}`;
+    if (ids.has(id)) throw inconsistent(index, `.sites[${position}]`, 'is there twice');
+    ids.add(id);
+    return { ...savedSite, id };
+  });
+  const totals = totalsOf(sites, saved);
+  if (totals.hits !== saved.hits) {
+    const problem = `is ${withCommas(saved.hits)}, but its sites add up to ${withCommas(totals.hits)}`;
+    throw inconsistent(index, '.hits', problem);
+  }
+  // Every output works the accuracy out from the notes, so a doubt that has lost its note needs one.
+  const unexplained = [{ code: 'unexplained', text: `The saved result calls this count ${saved.accuracy}.` }];
+  const caveats = saved.accuracy === 'approximate' && totals.accuracy !== 'approximate' ? unexplained : saved.caveats;
+  const gaps = saved.accuracy === 'lower-bound' && totals.accuracy === 'exact' ? unexplained : saved.gaps;
+  return { ...saved, ...countedFunction({ ...saved, caveats, gaps }, sites, null) };
+}
+
+function observedFromGroups(functions: readonly ProfileFunction[]): Observed | null {
+  const key = functions.find((entry) => entry.groups?.length)?.groups?.[0].key;
+  return key === undefined ? null : { by: Object.keys(key), hist: null, where: null, stacks: false };
+}
+
+/** Throws a `ShapeError`. */
+export function profileFromJson(value: unknown): Profile {
+  const saved = savedProfile(value);
+  const ids = new Set<string>();
+  const functions = saved.functions.map((entry, index) => completeFunction(entry, index, ids));
+  return { ...saved, observed: saved.observed ?? observedFromGroups(functions), functions };
+}
