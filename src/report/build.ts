@@ -181,7 +181,7 @@ export function buildProfile(selection: Selection, counts: Counts): Profile {
     overhead: counts.overhead,
     filters: counts.filters,
     observed,
-    events: observations?.events ? { skipped: 0, ...observations.events } : null,
+    events: observations?.events ? { ...observations.events, skipped: observations.events.skipped ?? 0 } : null,
     notes: [...notes.values()],
     functions: selection.functions.map((selected) =>
       countedFunction(functionHeading(selected), selected.sites.map(siteOf), observed),
