@@ -7,7 +7,6 @@
 
 #include <cerrno>
 #include <cstring>
-#include <map>
 #include <vector>
 
 #include "addon.h"
@@ -47,11 +46,7 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
                            InstanceMethod<&BpfObject::programMisses>("programMisses"),
                            InstanceMethod<&BpfObject::run>("run"),
                            InstanceMethod<&BpfObject::update>("update"),
-                           InstanceMethod<&BpfObject::lookup>("lookup"),
-                           InstanceMethod<&BpfObject::remove>("delete"),
-                           InstanceMethod<&BpfObject::entries>("entries"),
                            InstanceMethod<&BpfObject::mapMemory>("mmap"),
-                           InstanceMethod<&BpfObject::consume>("consume"),
                            InstanceMethod<&BpfObject::close>("close"),
                        });
   }
@@ -65,7 +60,7 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
   }
 
   // Mappings are left alone here: their buffers may outlive this handle.
-  ~BpfObject() override { release(); }
+  ~BpfObject() override { bpf_object__close(object); }
 
  private:
   struct Mapping {
@@ -76,16 +71,6 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
 
   bpf_object *object = nullptr;
   std::vector<Mapping> mappings;
-  std::map<int, ring_buffer *> rings;
-  std::vector<std::string> records;
-  size_t recordLimit = 0;
-
-  void release() {
-    for (auto &ring : rings) ring_buffer__free(ring.second);
-    rings.clear();
-    bpf_object__close(object);
-    object = nullptr;
-  }
 
   bpf_object *opened(Napi::Env env) {
     if (!object) throw Napi::Error::New(env, "the BPF object is closed");
@@ -103,15 +88,6 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
     bpf_program *found = bpf_object__find_program_by_name(opened(info.Env()), toText(info[0]).c_str());
     if (!found) throw Napi::Error::New(info.Env(), "the BPF object has no program " + toText(info[0]));
     return found;
-  }
-
-  // As the kernel copies it out: one value for each CPU in a per-CPU map.
-  static size_t valueBytes(bpf_map *map) {
-    bpf_map_type type = bpf_map__type(map);
-    size_t size = bpf_map__value_size(map);
-    bool perCpu = type == BPF_MAP_TYPE_PERCPU_HASH || type == BPF_MAP_TYPE_PERCPU_ARRAY ||
-                  type == BPF_MAP_TYPE_LRU_PERCPU_HASH;
-    return perCpu ? (size + 7) / 8 * 8 * libbpf_num_possible_cpus() : size;
   }
 
   void setMaxEntries(const Napi::CallbackInfo &info) {
@@ -189,45 +165,6 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
     checked(info.Env(), result, "BPF_MAP_UPDATE_ELEM");
   }
 
-  Napi::Value lookup(const Napi::CallbackInfo &info) {
-    bpf_map *map = mapOf(info);
-    auto key = info[1].As<Napi::Uint8Array>();
-    auto value = Napi::Buffer<uint8_t>::New(info.Env(), valueBytes(map));
-    int result = bpf_map__lookup_elem(map, key.Data(), key.ByteLength(), value.Data(), value.Length(), 0);
-    if (result == -ENOENT) return info.Env().Null();
-    checked(info.Env(), result, "BPF_MAP_LOOKUP_ELEM");
-    return value;
-  }
-
-  void remove(const Napi::CallbackInfo &info) {
-    auto key = info[1].As<Napi::Uint8Array>();
-    int result = bpf_map__delete_elem(mapOf(info), key.Data(), key.ByteLength(), 0);
-    if (result != -ENOENT) checked(info.Env(), result, "BPF_MAP_DELETE_ELEM");
-  }
-
-  Napi::Value entries(const Napi::CallbackInfo &info) {
-    constexpr uint32_t STEP = 1024;
-    bpf_map *map = mapOf(info);
-    auto read = info[1].ToBoolean() ? bpf_map_lookup_and_delete_batch : bpf_map_lookup_batch;
-    size_t keySize = bpf_map__key_size(map), valueSize = valueBytes(map), total = 0;
-    std::vector<char> keys, values, position(keySize + 8);
-    for (bool first = true, more = true; more; first = false) {
-      keys.resize((total + STEP) * keySize);
-      values.resize((total + STEP) * valueSize);
-      uint32_t count = STEP;
-      int result = read(bpf_map__fd(map), first ? nullptr : position.data(), position.data(), &keys[total * keySize],
-                        &values[total * valueSize], &count, nullptr);
-      more = result != -ENOENT;
-      if (more) checked(info.Env(), result, "BPF_MAP_LOOKUP_BATCH");
-      total += count;
-    }
-    auto all = Napi::Object::New(info.Env());
-    all["count"] = static_cast<double>(total);
-    all["keys"] = Napi::Buffer<char>::Copy(info.Env(), keys.data(), total * keySize);
-    all["values"] = Napi::Buffer<char>::Copy(info.Env(), values.data(), total * valueSize);
-    return all;
-  }
-
   Napi::Value mapMemory(const Napi::CallbackInfo &info) {
     bpf_map *map = mapOf(info);
     bool whole = info.Length() == 1;
@@ -241,36 +178,14 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
     return buffer;
   }
 
-  // Without the limit, a busy producer would keep libbpf in its loop for ever.
-  static int keepRecord(void *context, void *data, size_t size) {
-    auto *self = static_cast<BpfObject *>(context);
-    self->records.emplace_back(static_cast<char *>(data), size);
-    return self->records.size() < self->recordLimit ? 0 : -EAGAIN;
-  }
-
-  Napi::Value consume(const Napi::CallbackInfo &info) {
-    int descriptor = bpf_map__fd(mapOf(info));
-    ring_buffer *&ring = rings[descriptor];
-    if (!ring) ring = ring_buffer__new(descriptor, keepRecord, this, nullptr);
-    if (!ring) throw systemError(info.Env(), errno, "ring_buffer__new");
-    recordLimit = toInt(info[1]);
-    records.clear();
-    int result = recordLimit > 0 ? ring_buffer__consume(ring) : 0;
-    if (result != -EAGAIN) checked(info.Env(), result, "ring_buffer__consume");
-    auto all = Napi::Array::New(info.Env(), records.size());
-    for (uint32_t index = 0; index < records.size(); index++) {
-      all[index] = Napi::Buffer<char>::Copy(info.Env(), records[index].data(), records[index].size());
-    }
-    return all;
-  }
-
   void close(const Napi::CallbackInfo &) {
     for (Mapping &mapping : mappings) {
       mapping.buffer.Value().Detach();
       munmap(mapping.start, mapping.length);
     }
     mappings.clear();
-    release();
+    bpf_object__close(object);
+    object = nullptr;
   }
 };
 

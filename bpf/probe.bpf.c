@@ -19,6 +19,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define TIMING_PERIOD 64
 
 const volatile struct settings settings = {};
+const volatile __u32 route_shift = 0;
 
 // The loader sets the number of entries.
 #define SHARED_ARRAY(name, value_type)                                                                                 \
@@ -134,7 +135,7 @@ int it_kprobe(struct pt_regs *context) {
   // However the kernel implements a kprobe, it shows the state after an int3.
   __u64 address = context->rip - 1;
   __u32 batch = bpf_get_attach_cookie(context);
-  __u32 home = ((__u32)address * ROUTE_MULTIPLIER) >> settings.route_shift;
+  __u32 home = ((__u32)address * ROUTE_MULTIPLIER) >> route_shift;
   bool known = false;
   // A free place does not end the search, so routes can be removed without tombstones.
 #pragma nounroll

@@ -57,10 +57,8 @@ struct pid_namespace {
 struct settings {
   __u32 features;
   __u32 slot_capacity;
-  __u32 route_shift;
   __u32 pid;
   __u32 tid;
-  __u32 unused;
   __u64 comm[COMM_BYTES / 8];
   struct pid_namespace target_namespace;
   struct pid_namespace launcher_namespace;

@@ -2,6 +2,7 @@
 // `attach` works on a machine with no compiler or libbpf. A failed system call throws an error with an errno `code`.
 
 import { join } from 'node:path';
+import { addonProblem } from '../host/diagnose/attach-errors';
 
 /** The BPF programs and maps of bpf/probe.bpf.c. Maps and programs go by their C names. */
 export interface BpfObject {
@@ -22,20 +23,13 @@ export interface BpfObject {
   /** Runs a raw tracepoint program once, and gives its return value. */
   run(program: string, argument: bigint): number;
 
-  // The kernel drops a CPU's kprobe hits while it is inside one of these four: prefer `mmap` during a run.
+  /** Not for use during a run: the kernel drops a CPU's kprobe hits while it is inside a map system call. */
   update(map: string, key: Uint8Array, value: Uint8Array): void;
-  /** A per-CPU map's value is one for each possible CPU, each padded to 8 bytes. */
-  lookup(map: string, key: Uint8Array): Buffer | null;
-  delete(map: string, key: Uint8Array): void;
-  /** All keys and all values, each back to back. With `remove`, they are deleted as they are read. */
-  entries(map: string, remove?: boolean): { count: number; keys: Buffer; values: Buffer };
 
   /** An array with BPF_F_MMAPABLE, its values padded to 8 bytes. The buffer is detached by `close`. */
   mmap(map: string): ArrayBuffer;
   /** Any part of a map that the kernel lets one map, such as a ring buffer's pages. */
   mmap(map: string, offset: number, length: number, writable: boolean): ArrayBuffer;
-  /** Takes up to `limit` waiting records from a ring buffer, without blocking. */
-  consume(map: string, limit: number): Buffer[];
   close(): void;
 }
 
@@ -76,6 +70,10 @@ export const REAPER_PATH = join(BUILT, 'addon', 'inlinetrace-reaper');
 let loaded: Addon | undefined;
 
 export function addon(): Addon {
-  loaded ??= require(join(BUILT, 'addon', 'inlinetrace.node')) as Addon;
-  return loaded;
+  try {
+    loaded ??= require(join(BUILT, 'addon', 'inlinetrace.node')) as Addon;
+    return loaded;
+  } catch (error) {
+    throw addonProblem(error);
+  }
 }

@@ -31,11 +31,10 @@ export const CONTROL = {
 export const SETTINGS = {
   features: 0,
   slot_capacity: 4,
-  route_shift: 8,
-  pid: 12,
-  tid: 16,
-  comm: 24,
-  target_namespace: 40,
-  launcher_namespace: 56,
-  size: 72,
+  pid: 8,
+  tid: 12,
+  comm: 16,
+  target_namespace: 32,
+  launcher_namespace: 48,
+  size: 64,
 } as const;

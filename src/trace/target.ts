@@ -18,13 +18,14 @@ export interface Point {
 }
 
 export interface Losses {
-  /** Null when the kernel cannot tell. */
-  readonly total: number | null;
+  readonly hits: number;
+  /** False when the kernel may have lost more without telling. */
+  readonly complete: boolean;
   /** The slots that have lost hits, or may have. */
   readonly slots: ReadonlySet<number>;
 }
 
-/** Points that are opened and closed together. A new batch is disarmed. Every method may be called twice. */
+/** Points that are opened and closed together. Every method may be called twice. */
 export interface Batch {
   readonly via: ProbeCount['via'];
   readonly points: readonly Point[];
@@ -37,8 +38,6 @@ export interface Batch {
    * lost a hit meanwhile. With `urgent`, relief comes first, even if the others miss hits.
    */
   drop(points: ReadonlySet<Point>, urgent: boolean): Promise<ReadonlySet<number>>;
-  /** Since the batch was made. `final` says that counting has stopped for good. */
-  losses(final: boolean): Losses;
   /** What one hit of the point costs on this machine, if that is known. */
   nanosecondsPerHit(point: Point): number | null;
   close(): Promise<void>;
@@ -52,7 +51,7 @@ export interface Attachment {
 
 /** Something that happened during the run. */
 export interface Incident {
-  /** Goes into the run's notes, and is a gap in the count of each site that it `affects`. */
+  /** A gap in the count of each site that it `affects`, and if there is any, one of the run's notes. */
   readonly note: Note;
   affects(site: Site): boolean;
 }
@@ -70,23 +69,30 @@ export interface Target {
   readonly program: string | null;
   /** The percentage for `maxOverhead` when the user gives none; 100 turns the guard off. */
   readonly defaultMaxOverhead: number;
-  /** Throws unless the image is what runs. It may be called often, and before anything is loaded. */
-  verify(image: ImageMetadata): void;
+  /** What the user should know about how it attaches. */
+  readonly notes: readonly Note[];
+  /** Throws unless the images are what runs. It needs no privilege, since a dry run calls only this. */
+  verify(images: readonly ImageMetadata[]): void;
+  /** Before loading: enables its entry programs. `breakpoints` says whether `attachBreakpoints` may be called. */
+  configure(object: BpfObject, slotCapacity: number, breakpoints: boolean): void;
+  /** After loading. Throws unless a canary probe fires: a zero must be earned. It may take up to `SPARE_SLOTS`. */
+  open(context: TargetContext): Promise<void>;
   /**
    * A number that is equal exactly for probes of one instruction (in the kernel, the run-time address), or the reason
-   * why there is none. It is also what the target gets back as `Point.address`.
+   * why there is none. The target gets it back as `Point.address`.
    */
   locate(site: Site, probe: Probe): bigint | Note;
+  /** The run-time address of a module's section, or of the image's `linkBase`; null if unknown, as in a program. */
   runtimeBase(image: ImageMetadata, section: string | null): bigint | null;
-  /** Before loading: enables its entry programs. `breakpoints` says whether `attachBreakpoints` may be called. */
-  configure(object: BpfObject, breakpoints: boolean): void;
-  /** After loading. Throws unless a canary probe fires: a zero must be earned. */
-  open(context: TargetContext): Promise<void>;
+  /** If it throws, it leaves nothing attached. */
   attach(points: readonly Point[]): Promise<Attachment>;
   /** Counts all of the points without patching code, or none and says why. Absent where there is no such way. */
   attachBreakpoints?(points: readonly Point[]): Batch | Note;
-  /** What has happened since the last call. It is called about once a second, and with `final` after counting stops. */
-  incidents(final: boolean): Incident[];
+  /** These two tell what is new since their last call. They are called once a second, and when counting has stopped. */
+  takeLosses(final: boolean): Losses;
+  takeIncidents(final: boolean): Incident[];
   /** After its batches are closed, and also when `open` failed or never ran. */
   close(): Promise<void>;
 }
+
+export const SPARE_SLOTS = 4;

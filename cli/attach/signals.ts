@@ -1,0 +1,46 @@
+// What the terminal's and the system's signals do to a run.
+
+import { signalStatus } from '../../src/trace/launcher';
+import type { Session } from '../../src/trace/session';
+
+const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+/** One Ctrl-C can arrive twice, as when sudo or npm passes on what the terminal has already sent to the group. */
+const ECHO_MILLISECONDS = 1000;
+
+/** The first of SIGINT, SIGTERM and SIGHUP aborts the result, with its name as the reason. A later one exits at once. */
+export function watchEndingSignals(): AbortSignal {
+  const controller = new AbortController();
+  let firstAt = 0;
+  for (const name of ENDING_SIGNALS) {
+    process.on(name, () => {
+      if (!controller.signal.aborted) {
+        firstAt = performance.now();
+        controller.abort(name);
+      } else if (performance.now() - firstAt > ECHO_MILLISECONDS) {
+        process.exit(signalStatus(name));
+      }
+    });
+  }
+  return controller.signal;
+}
+
+/**
+ * Makes Ctrl-Z disarm the probes before the process stops, since a stopped process cannot watch their cost.
+ * It waits for a session that is still attaching.
+ */
+export function disarmWhileStopped(opening: Promise<Session>, onFailure: (error: unknown) => void): void {
+  let isStopping = false;
+  process.on('SIGTSTP', async () => {
+    if (isStopping) return;
+    isStopping = true;
+    const session = await opening.catch(() => null);
+    const suspended = await session?.suspend().then(
+      () => true,
+      () => false,
+    );
+    // This returns once the process is continued.
+    process.kill(process.pid, 'SIGSTOP');
+    isStopping = false;
+    if (suspended) await session?.resume().catch(onFailure);
+  });
+}

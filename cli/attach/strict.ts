@@ -1,0 +1,27 @@
+// `--strict`: a result with a gap is a failure. A caveat is a doubt and not a gap.
+
+import { InlinetraceError } from '../../src/base/error';
+import { plural } from '../../src/base/text';
+import type { Note } from '../../src/sites/model';
+import type { Selection } from '../../src/sites/selection';
+
+export interface Outcome {
+  readonly sites: ReadonlyMap<string, { readonly refused: Note | null; readonly gaps?: readonly Note[] }>;
+  readonly lostHits?: number | null;
+}
+
+export function requireComplete(selection: Selection, { sites, lostHits }: Outcome): void {
+  const all = [...sites.values()];
+  const refused = all.filter((site) => site.refused !== null).length;
+  const gaps = [...all, ...selection.functions].flatMap((each) => each.gaps ?? []);
+  const causes = [
+    ...(refused > 0 ? [`${plural(refused, 'site')} refused`] : []),
+    ...(lostHits ? [`${plural(lostHits, 'hit')} lost`] : []),
+    ...new Set(gaps.map(({ code }) => code).filter((code) => !(lostHits && code === 'lost-hits'))),
+  ];
+  if (causes.length === 0) return;
+  throw new InlinetraceError(
+    'incomplete',
+    `The result is incomplete (${causes.join(', ')}). Narrow the selection to what can be counted, or drop --strict.`,
+  );
+}

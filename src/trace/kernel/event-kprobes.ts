@@ -1,0 +1,132 @@
+// The quick way to attach kprobes: all points appended to one dynamic event, with one perf event and one BPF link.
+// Closing that link disarms them all at once, where a link for each would take a few RCU grace periods each.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { onlineCpus } from '../../host/cpus';
+import { closeDescriptors, descriptorsOf, type LinkedEvent, openLinkedEvent } from '../links';
+import type { EventGroup } from './event-group';
+import { type Gatekeeper, type KprobeContext, type KprobePoint, type KprobeSet, submitEach } from './kprobes';
+
+const PERF_TYPE_TRACEPOINT = 2;
+/** Far longer than the two handlers of one hit take. */
+const HANDOVER_MILLISECONDS = 5;
+
+export class EventKprobes<P extends KprobePoint> implements KprobeSet<P> {
+  /** In the kernel's order, which is how its profile is matched to them. */
+  points: readonly P[] = [];
+  event: string;
+  private armed: LinkedEvent | null = null;
+
+  private constructor(
+    private readonly context: KprobeContext,
+    private readonly group: EventGroup,
+    private readonly gatekeeper: Gatekeeper<P>,
+  ) {
+    this.event = group.newEvent();
+  }
+
+  static async register<P extends KprobePoint>(
+    context: KprobeContext,
+    group: EventGroup,
+    points: readonly P[],
+    gatekeeper: Gatekeeper<P>,
+  ): Promise<EventKprobes<P>> {
+    const set = new EventKprobes(context, group, gatekeeper);
+    set.points = await set.fill(set.event, points);
+    return set;
+  }
+
+  async arm(): Promise<void> {
+    if (this.armed !== null || this.points.length === 0) return;
+    const batch = this.context.routes.newBatch();
+    for (const point of this.points) this.context.routes.direct(point, batch);
+    this.armed = this.link(this.event, batch);
+  }
+
+  async disarm(): Promise<void> {
+    const { armed } = this;
+    this.armed = null;
+    if (armed !== null) await closeDescriptors(descriptorsOf([armed]));
+  }
+
+  async drop(points: ReadonlySet<P>, urgent: boolean): Promise<ReadonlySet<number>> {
+    const kept = this.points.filter((point) => !points.has(point));
+    if (kept.length === this.points.length) return new Set();
+    if (kept.length === 0) {
+      await this.close();
+      return new Set();
+    }
+    // The kernel lets no point leave an event that is open.
+    if (this.armed !== null && !urgent) return this.rebuild(kept);
+    const wasArmed = this.armed !== null;
+    await this.disarm();
+    for (const point of this.points.filter((each) => points.has(each))) {
+      this.group.removePoint(this.event, point.address - this.context.text);
+      this.context.routes.release(point);
+      this.points = this.points.filter((each) => each !== point);
+    }
+    if (!wasArmed) return new Set();
+    await this.arm();
+    return new Set(kept.map((point) => point.slot));
+  }
+
+  async close(): Promise<void> {
+    const { points } = this;
+    this.points = [];
+    for (const point of points) this.context.routes.release(point);
+    await this.disarm();
+    if (points.length > 0) this.group.removeEvent(this.event);
+  }
+
+  private async fill(event: string, points: readonly P[]): Promise<P[]> {
+    const resumeReapers = this.group.pauseReapers();
+    try {
+      return await submitEach(this.context, points, this.gatekeeper, (point) =>
+        this.group.addPoint(event, point.address - this.context.text),
+      );
+    } catch (error) {
+      this.group.removeEvent(event);
+      throw error;
+    } finally {
+      resumeReapers();
+    }
+  }
+
+  /** Opening the perf event arms the points. The program then runs on every CPU, whichever the event is bound to. */
+  private link(event: string, batch: number): LinkedEvent {
+    const request = {
+      type: PERF_TYPE_TRACEPOINT,
+      config: this.group.tracepointId(event),
+      pid: -1,
+      cpu: onlineCpus()[0],
+    };
+    return openLinkedEvent(request, this.context.object.programDescriptor('it_kprobe'), batch);
+  }
+
+  /** Arms a second event beside the first and then moves each route over, so that the points that stay miss nothing. */
+  private async rebuild(kept: readonly P[]): Promise<ReadonlySet<number>> {
+    const { routes, slots } = this.context;
+    const event = this.group.newEvent();
+    const accepted = await this.fill(event, kept);
+    const batch = routes.newBatch();
+    const linked = accepted.length > 0 ? this.link(event, batch) : null;
+
+    // A hit runs both events' handlers in turn, and a move between the two counts it twice or not at all.
+    const before = accepted.map((point) => slots.seen(point.slot));
+    await sleep(HANDOVER_MILLISECONDS);
+    for (const point of accepted) routes.direct(point, batch);
+    await sleep(HANDOVER_MILLISECONDS);
+    const staying = new Set(accepted);
+    const disturbed = [
+      ...accepted.filter((point, index) => slots.seen(point.slot) !== before[index]),
+      ...kept.filter((point) => !staying.has(point)),
+    ];
+
+    this.points = this.points.filter((point) => !staying.has(point));
+    await this.close();
+    this.event = event;
+    this.points = accepted;
+    this.armed = linked;
+    return new Set(disturbed.map((point) => point.slot));
+  }
+}

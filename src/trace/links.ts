@@ -1,0 +1,34 @@
+// Perf events with a BPF program linked to them.
+
+import { close, closeSync, readSync } from 'node:fs';
+import { addon, type PerfEventRequest } from './addon';
+
+export interface LinkedEvent {
+  readonly event: number;
+  readonly link: number;
+}
+
+export function openLinkedEvent(request: PerfEventRequest, program: number, cookie: number): LinkedEvent {
+  const event = addon().openPerfEvent(request);
+  try {
+    return { event, link: addon().linkPerfEvent(program, event, cookie) };
+  } catch (error) {
+    closeSync(event);
+    throw error;
+  }
+}
+
+export function descriptorsOf(events: readonly LinkedEvent[]): number[] {
+  return events.flatMap(({ event, link }) => [event, link]);
+}
+
+export function readEvent({ event }: LinkedEvent): { count: number; nanosecondsEnabled: number } {
+  const words = new BigUint64Array(2);
+  readSync(event, words);
+  return { count: Number(words[0]), nanosecondsEnabled: Number(words[1]) };
+}
+
+/** Off the main thread and side by side, because closing a link or an event waits for an RCU grace period. */
+export async function closeDescriptors(descriptors: readonly number[]): Promise<void> {
+  await Promise.all(descriptors.map((descriptor) => new Promise((resolve) => close(descriptor, resolve))));
+}

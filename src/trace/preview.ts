@@ -1,0 +1,41 @@
+// What a run would do, worked out by the run's own planning code and without touching the kernel.
+
+import type { ProbeCount } from '../sites/counts';
+import type { Note } from '../sites/model';
+import type { Selection } from '../sites/selection';
+import { REMARK } from './notes';
+import { MAX_BREAKPOINTS, type PlannedSite, planRescue, planSite, submittedPlaces } from './plan';
+
+export interface Preview {
+  /** By `Site.key`. A site that breakpoints would count is not refused. */
+  readonly sites: ReadonlyMap<string, PlannedSite>;
+  /** By `placeOf`: every address that would be instrumented, and how. */
+  readonly mechanisms: ReadonlyMap<string, ProbeCount['via']>;
+  readonly notes: readonly Note[];
+}
+
+export function previewRun(selection: Selection, options: { hitByHit: boolean; breakpoints: boolean }): Preview {
+  const planned = selection.functions.map(({ sites }) => sites.map((site) => planSite(site, options.hitByHit)));
+  const sites = new Map(planned.flat().map((each) => [each.site.key, each]));
+  const inProgram = planned.flat().some(({ site }) => site.image.info.kind === 'program');
+  const mechanisms = new Map<string, ProbeCount['via']>();
+  for (const place of submittedPlaces(planned.flat())) mechanisms.set(place, inProgram ? 'uprobe' : 'kprobe');
+  const notes: Note[] = [];
+  if (inProgram || !options.breakpoints) return { sites, mechanisms, notes };
+
+  let available = MAX_BREAKPOINTS;
+  for (const [index, selected] of selection.functions.entries()) {
+    const refusedSites = planned[index].filter(({ refused }) => refused !== null);
+    const rescue = planRescue(selected, refusedSites, mechanisms, available);
+    if (rescue === null) continue;
+    if ('code' in rescue) {
+      notes.push(rescue);
+      continue;
+    }
+    available -= rescue.places.size;
+    for (const place of rescue.places) mechanisms.set(place, 'breakpoint');
+    for (const each of rescue.sites) sites.set(each.site.key, { ...each, refused: null });
+    if (rescue.places.size > 0) notes.push(REMARK.breakpoints(rescue.name, rescue.places.size));
+  }
+  return { sites, mechanisms, notes };
+}

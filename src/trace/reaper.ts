@@ -1,0 +1,54 @@
+// Starts addon/reaper.c, which does the slow part of leaving after the run has gone, however it went.
+
+import { spawn } from 'node:child_process';
+import { closeSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { InlinetraceError } from '../base/error';
+import { REAPER_PATH } from './addon';
+import { closeDescriptors } from './links';
+
+export interface Reaper {
+  /** Has it remove the kprobe events whose names begin so, now. */
+  remove(prefix: string): void;
+  /** Tells it that the run is over. The run's death does the same. */
+  release(): void;
+}
+
+/** The reaper holds `descriptors` until it exits, and removes `prefixes` through the first of them when released. */
+export function startReaper(descriptors: readonly number[], prefixes: readonly string[]): Reaper {
+  // In a session of its own, so that no signal for the run's process group reaches it, and with none of the run's
+  // output, so that a pipeline does not wait for it.
+  const child = spawn(REAPER_PATH, prefixes, {
+    detached: true,
+    cwd: '/',
+    env: {},
+    stdio: ['pipe', 'ignore', 'ignore', ...descriptors],
+  });
+  // If it dies early, the next run removes what is left.
+  child.on('error', () => {});
+  const pipe = child.stdin;
+  if (child.pid === undefined || !(pipe instanceof Socket)) {
+    throw new InlinetraceError(
+      'io',
+      `Cannot start ${REAPER_PATH}, which removes the probes afterwards. Check that it can be run, or install again.`,
+    );
+  }
+  pipe.on('error', () => {});
+  pipe.unref();
+  child.unref();
+  return { remove: (prefix) => void pipe.write(`${prefix}\n`), release: () => void pipe.destroy() };
+}
+
+/** Closes descriptors without waiting for the kernel, which takes a grace period or two for each probe's. */
+export function closeInBackground(descriptors: readonly number[]): void {
+  if (descriptors.length === 0) return;
+  let holder: Reaper;
+  try {
+    holder = startReaper(descriptors, []);
+  } catch {
+    void closeDescriptors(descriptors);
+    return;
+  }
+  for (const descriptor of descriptors) closeSync(descriptor);
+  holder.release();
+}

@@ -1,0 +1,357 @@
+// One run, from a selection to its counts: plan, load, attach, start, stop. It prints nothing, handles no signal and
+// keeps no process-wide state, so several can be open in one process.
+
+import { InlinetraceError } from '../base/error';
+import { explainFailure } from '../host/diagnose/attach-errors';
+import { runningKernel } from '../host/kernel';
+import type { Counts, SiteCount } from '../sites/counts';
+import type { Site } from '../sites/model';
+import type { HitEvent } from '../sites/observations';
+import type { SelectedFunction, Selection } from '../sites/selection';
+import { attachSites } from './attachment';
+import { chooseTarget, imagesOf } from './choose-target';
+import { RunClock } from './clock';
+import { EventPump } from './event-pump';
+import { type Filters, TaskFilter, type WaitingCommand } from './filters';
+import { countSite, type Entry, Ledger, type Tap } from './ledger';
+import { type LoadedProgram, loadProgram } from './load';
+import { Monitor } from './monitor';
+import { GAP, REMARK } from './notes';
+import type { Observer } from './observe/observer';
+import { Pacer, type Progress } from './pacer';
+import {
+  checkProbeLimit,
+  DEFAULT_MAX_PROBES,
+  MAX_BREAKPOINTS,
+  type PlannedSite,
+  planSite,
+  submittedPlaces,
+} from './plan';
+import { type Batch, SPARE_SLOTS, type Target } from './target';
+
+export interface SessionOptions {
+  readonly filters?: Filters;
+  /** Counts only this command and its descendants. The caller releases it after `start`. */
+  readonly command?: WaitingCommand;
+  readonly maxProbes?: number;
+  /** In percent of all CPUs' time; 100 turns the guard off. */
+  readonly maxOverhead?: number;
+  /** False forbids hardware breakpoints. */
+  readonly breakpoints?: boolean;
+  readonly observer?: Observer;
+  /** Of `open`. */
+  readonly progress?: Progress;
+  /** Cancels `open`, which then throws the signal's reason. */
+  readonly signal?: AbortSignal;
+}
+
+/** The most that `add` can grow a run by: the counters are allocated for every CPU at the start. */
+const ROOM_FOR_ADDED_PROBES = 5000;
+const TICK_MILLISECONDS = 1000;
+const DEPARTURE_MILLISECONDS = 200;
+
+export class Session {
+  /** Resolves when there is nothing more to count (the traced task has gone, or the last event came). Rejects on a failure. */
+  readonly ended: Promise<void>;
+  private end: () => void = () => {};
+  private fail: (error: unknown) => void = () => {};
+  private readonly ledger = new Ledger();
+  private readonly monitor: Monitor;
+  private readonly pump: EventPump | null;
+  private readonly kernel = runningKernel().release;
+  private readonly stopping = new AbortController();
+  private readonly timers: NodeJS.Timeout[] = [];
+  private batches: Batch[] = [];
+  private started = false;
+  /** Whatever changes the probes waits its turn here. */
+  private queue: Promise<unknown> = Promise.resolve();
+  private isTicking = false;
+  private stopped: Promise<Counts> | null = null;
+  private finalCounts: Counts | null = null;
+  private closed: Promise<void> | null = null;
+
+  private constructor(
+    private readonly options: SessionOptions,
+    private readonly target: Target,
+    private readonly filter: TaskFilter,
+    private readonly program: LoadedProgram,
+    private readonly clock: RunClock,
+    private readonly pacer: Pacer,
+  ) {
+    this.ended = new Promise((resolve, reject) => {
+      this.end = resolve;
+      this.fail = reject;
+    });
+    this.ended.catch(() => {});
+    this.monitor = new Monitor(target, program.slots, this.ledger, options.maxOverhead ?? target.defaultMaxOverhead);
+    this.pump = options.observer === undefined ? null : new EventPump(options.observer, this.end, this.fail);
+  }
+
+  /** Attaches every site that can be. Nothing counts before `start`. If it throws, it leaves nothing behind. */
+  static async open(selection: Selection, options: SessionOptions = {}): Promise<Session> {
+    const { command = null, observer = null, maxProbes = DEFAULT_MAX_PROBES } = options;
+    const clock = new RunClock();
+    const pacer = new Pacer(options.signal ?? null);
+    pacer.listener = options.progress ?? null;
+    const filter = new TaskFilter(options.filters ?? {}, command);
+    const target = chooseTarget(selection, { pid: filter.processId, isCommand: command !== null });
+    target.verify(imagesOf(selection));
+    const sites = selection.functions.flatMap((selected) => selected.sites);
+    const planned = await clock.time('plan', () => sites.map((site) => planSite(site, observer !== null)));
+    const probes = submittedPlaces(planned).size;
+    checkProbeLimit(probes, sites.length, maxProbes);
+    const named =
+      options.breakpoints === false ? [] : selection.functions.filter(({ chosenBy }) => chosenBy === 'name');
+    // A slot that was taken for breakpoints which could not be had is not free again before the others are taken.
+    const slotCapacity =
+      Math.min(maxProbes, probes + ROOM_FOR_ADDED_PROBES) + SPARE_SLOTS + MAX_BREAKPOINTS * named.length;
+
+    let session: Session | null = null;
+    let doing = 'load the BPF program';
+    try {
+      await pacer.progress('Loading the BPF program');
+      const settings = { target, filter, observer, slotCapacity, breakpoints: named.length > 0 };
+      const program = await clock.time('load', () => loadProgram(settings));
+      const opening = new Session(options, target, filter, program, clock, pacer);
+      session = opening;
+      doing = 'attach the probes';
+      filter.open(program.object, program.slots);
+      await clock.time('canary', () => target.open({ ...program, progress: pacer.progress }));
+      await clock.time('attach', () => opening.attach(planned, named));
+      for (const note of [...target.notes, ...(observer?.notes ?? [])]) session.monitor.remark(note);
+      pacer.listener = null;
+      pacer.signal = session.stopping.signal;
+      return session;
+    } catch (error) {
+      await (session ?? target).close();
+      throw options.signal?.aborted ? options.signal.reason : explainFailure(error, doing);
+    }
+  }
+
+  /** Starts every count at once. */
+  start(): void {
+    if (this.started || this.stopping.signal.aborted) return;
+    this.started = true;
+    this.options.observer?.activate();
+    this.pump?.start();
+    this.timers.push(setInterval(() => this.tick(), TICK_MILLISECONDS).unref());
+    if (this.filter.mayDepart)
+      this.timers.push(setInterval(() => this.checkDeparture(), DEPARTURE_MILLISECONDS).unref());
+    this.run();
+  }
+
+  /** Everything since `start`. It makes no system call. */
+  counts(): Counts {
+    if (this.finalCounts !== null) return this.finalCounts;
+    const sites = new Map<string, SiteCount>();
+    for (const [key, entry] of this.ledger.entries) sites.set(key, this.countOf(entry));
+    return {
+      kernel: this.kernel,
+      program: this.target.program,
+      duration: this.clock.seconds,
+      phases: { ...this.clock.phases },
+      lostHits: this.monitor.lostHits,
+      overhead: this.monitor.overhead,
+      filters: this.filter.describe(),
+      sites,
+      observations: this.options.observer?.read() ?? null,
+      notes: this.monitor.notes,
+    };
+  }
+
+  /** Under `--events`. The last ones arrive before `stop` resolves. */
+  onEvents(listener: (events: readonly HitEvent[]) => void): void {
+    this.pump?.listen(listener);
+  }
+
+  /** Counts more sites from now on, in a batch of their own. An error leaves the run as it was. */
+  add(sites: readonly Site[], progress?: Progress): Promise<void> {
+    return this.inTurn('attach the probes', async () => {
+      const fresh = [...new Map(sites.map((site) => [site.key, site])).values()].filter(
+        ({ key }) => !this.ledger.entries.has(key),
+      );
+      const planned = fresh.map((site) => planSite(site, this.options.observer !== undefined));
+      const probes = this.ledger.taps.size + submittedPlaces(planned).size;
+      checkProbeLimit(probes, this.ledger.entries.size + fresh.length, this.options.maxProbes ?? DEFAULT_MAX_PROBES);
+      this.target.verify([...new Set(fresh.map(({ image }) => image))]);
+      this.pacer.listener = progress ?? null;
+      try {
+        await this.attach(planned, []);
+      } finally {
+        this.pacer.listener = null;
+      }
+    });
+  }
+
+  /** Takes sites out of the run, and out of its counts. */
+  remove(sites: readonly Site[]): Promise<void> {
+    return this.inTurn('detach the probes', () => this.detach(sites));
+  }
+
+  /** Stops every count at once and leaves the probes armed: for a caller that will `stop` soon. */
+  pause(): void {
+    this.program.slots.write('running', 0);
+    this.clock.pause();
+  }
+
+  /** Stops counting and disarms every probe, until `resume`. Every count then has a gap. */
+  suspend(): Promise<void> {
+    if (this.clock.running) this.monitor.record({ note: GAP.suspended, affects: () => true });
+    this.pause();
+    return this.inTurn('disarm the probes', async () => {
+      this.pause();
+      await Promise.all(this.batches.map((batch) => batch.disarm()));
+    });
+  }
+
+  resume(): Promise<void> {
+    return this.inTurn('arm the probes', async () => {
+      for (const batch of this.batches) await batch.arm();
+      if (this.started && !this.stopping.signal.aborted) this.run();
+    });
+  }
+
+  /** Stops every count at once, disarms the probes, and gives the final counts. */
+  stop(): Promise<Counts> {
+    this.stopped ??= this.finish();
+    return this.stopped;
+  }
+
+  /** Frees everything. The kernel's slow removal of the disarmed probes goes on in another process. */
+  close(): Promise<void> {
+    this.closed ??= this.release();
+    return this.closed;
+  }
+
+  private run(): void {
+    if (this.clock.running) return;
+    this.monitor.discardLosses();
+    this.monitor.begin(this.ledger.liveTaps());
+    this.clock.run();
+    this.program.slots.write('running', 1);
+  }
+
+  private inTurn(doing: string, work: () => Promise<void>): Promise<void> {
+    const turn = this.queue
+      .then(() => this.stopping.signal.throwIfAborted())
+      .then(work)
+      .catch((error: unknown) => Promise.reject(explainFailure(error, doing)));
+    this.queue = turn.catch(() => {});
+    return turn;
+  }
+
+  private async attach(planned: readonly PlannedSite[], rescuable: readonly SelectedFunction[]): Promise<void> {
+    const { slots } = this.program;
+    const { entries, batches, notes } = await attachSites(this.target, slots, planned, rescuable);
+    const taps = new Set(entries.flatMap(({ terms }) => terms.map(({ tap }) => tap)));
+    this.batches.push(...batches);
+    // Before the new taps are in the books, so that what they have lost while not counting marks none of them.
+    if (this.clock.running) this.monitor.collectLosses(false);
+    this.ledger.add(entries);
+    try {
+      for (const tap of taps) this.bind(tap);
+    } catch (error) {
+      await this.detach(entries.map(({ site }) => site));
+      throw error;
+    }
+    this.monitor.begin(taps);
+    const { seconds } = this.clock;
+    for (const entry of entries) entry.startedAt = seconds;
+    for (const tap of taps) tap.baseline = slots.counted(tap.point.slot);
+    for (const tap of taps) slots.setCounting(tap.point.slot, true);
+    for (const note of notes) this.monitor.remark(note);
+  }
+
+  private async detach(sites: readonly Site[]): Promise<void> {
+    const changed = [...this.ledger.remove(sites)];
+    const unused = changed.filter(({ users }) => users.size === 0);
+    for (const { point } of unused) this.program.slots.setCounting(point.slot, false);
+    for (const tap of changed) this.bind(tap);
+    if (this.clock.running) this.monitor.collectLosses(false);
+    await this.monitor.drop(unused, false, this.clock.seconds);
+    for (const { point } of unused) this.program.slots.release(point.slot);
+    const emptied = this.batches.filter(({ points }) => points.length === 0);
+    this.batches = this.batches.filter((batch) => !emptied.includes(batch));
+    await Promise.all(emptied.map((batch) => batch.close()));
+  }
+
+  private bind(tap: Tap): void {
+    this.options.observer?.bind(
+      tap.point.slot,
+      [...tap.users].flatMap(({ site, terms }) =>
+        terms.filter((term) => term.tap === tap).map(({ probe }) => ({ site, probe })),
+      ),
+    );
+  }
+
+  private countOf(entry: Entry): SiteCount {
+    const { observer } = this.options;
+    return countSite(
+      entry,
+      ({ tap }) =>
+        observer?.matched(tap.point.slot, entry.site) ?? this.program.slots.counted(tap.point.slot) - tap.baseline,
+      observer?.gaps(entry.site) ?? [],
+    );
+  }
+
+  private tick(): void {
+    if (this.isTicking) return;
+    this.isTicking = true;
+    this.inTurn('watch the probes', async () => {
+      if (!this.clock.running) return;
+      this.monitor.collectLosses(false);
+      this.monitor.collectIncidents(false);
+      const relief = this.monitor.measure(this.clock.seconds);
+      if (relief !== null) await this.monitor.relieve(relief, this.clock.seconds);
+    })
+      .catch((error: unknown) => this.stopping.signal.aborted || this.fail(error))
+      .finally(() => {
+        this.isTicking = false;
+      });
+  }
+
+  private checkDeparture(): void {
+    const departed = this.filter.departed();
+    if (departed === null) return;
+    this.monitor.remark(REMARK.departed(departed));
+    this.end();
+  }
+
+  /** Stops counting now, and resolves when nothing else is changing the probes. */
+  private async quiesce(): Promise<void> {
+    this.pause();
+    this.stopping.abort(new InlinetraceError('usage', 'The run has ended.'));
+    for (const timer of this.timers) clearInterval(timer);
+    this.pump?.stop();
+    await this.queue;
+  }
+
+  private async finish(): Promise<Counts> {
+    if (this.closed !== null) return this.counts();
+    await this.quiesce();
+    await this.clock.time('disarm', async () => {
+      if (this.started) {
+        this.monitor.measure(this.clock.seconds);
+        this.monitor.collectIncidents(true);
+        this.monitor.collectLosses(true);
+      }
+      // This also waits for the hits that other CPUs were in the middle of.
+      await Promise.all(this.batches.map((batch) => batch.disarm()));
+    });
+    this.pump?.flush();
+    this.finalCounts = this.counts();
+    return this.finalCounts;
+  }
+
+  private async release(): Promise<void> {
+    await (this.stopped?.catch(() => {}) ?? this.quiesce());
+    try {
+      this.finalCounts ??= this.counts();
+      await Promise.all(this.batches.map((batch) => batch.close()));
+    } finally {
+      await Promise.all([this.target.close(), this.filter.close()]);
+      this.program.object.close();
+      this.end();
+    }
+  }
+}
