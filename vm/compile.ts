@@ -32,6 +32,14 @@ export function compileStatic(source: string, { compiler = 'gcc', flags = [] }: 
   return join(directory, name);
 }
 
+/** The path of a library for LD_PRELOAD. */
+export function compileShared(source: string): string {
+  const directory = cached(`programs/${digestOf(source, ['shared'])}`, (output) => {
+    runTool('gcc', ['-O2', '-Wall', '-shared', '-fPIC', '-o', join(output, 'preload.so'), source]);
+  });
+  return join(directory, 'preload.so');
+}
+
 // Debian's headers record what gcc can do. For clang, these options must go: none changes a structure's layout.
 const GCC_ONLY_OPTIONS = [
   'CC_IS_GCC',

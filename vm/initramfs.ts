@@ -3,6 +3,7 @@
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { CACHE_ROOT, cached, digest, PROJECT_ROOT } from './cache';
+import { compileStatic } from './compile';
 import type { BootableKernel, DebianKernel } from './kernels';
 import { quote, runTool } from './tools';
 
@@ -28,14 +29,6 @@ function cpioMember(name: string, mode: number, contents: Buffer | string = ''):
   const fields = [0, mode, 0, 0, 1, 0, data.length, 0, 0, 0, 0, name.length + 1, 0];
   const header = Buffer.from(`070701${fields.map((field) => field.toString(16).padStart(8, '0')).join('')}${name}\0`);
   return Buffer.concat([header, Buffer.alloc(-header.length & 3), data, Buffer.alloc(-data.length & 3)]);
-}
-
-function agent(): Buffer {
-  const source = join(GUEST_SOURCES, 'agent.c');
-  const directory = cached(`agent/${digest(readFileSync(source))}`, (output) => {
-    runTool('gcc', ['-Os', '-Wall', '-static', '-s', '-o', join(output, 'agent'), source]);
-  });
-  return readFileSync(join(directory, 'agent'));
 }
 
 /** The files of the drivers that are not built in, each after those it depends on. */
@@ -98,7 +91,7 @@ export function buildInitramfs(layout: GuestLayout): Buffer {
     ...['bin', 'modules', 'commands'].map((name) => cpioMember(name, DIRECTORY)),
     cpioMember('bin/busybox', PROGRAM, readFileSync('/bin/busybox')),
     cpioMember('init', PROGRAM, readFileSync(join(GUEST_SOURCES, 'init.sh'))),
-    cpioMember('agent', PROGRAM, agent()),
+    cpioMember('agent', PROGRAM, readFileSync(compileStatic(join(GUEST_SOURCES, 'agent.c'), { flags: ['-s'] }))),
     cpioMember('settings', PROGRAM, settings(layout)),
     ...drivers.map((file, index) => cpioMember(`modules/${100 + index}.ko`, PROGRAM, readDriver(file))),
     ...commands,

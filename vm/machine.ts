@@ -8,6 +8,8 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InlinetraceError } from '../src/base/error';
 import { tryReadText } from '../src/host/files';
+import { PROJECT_ROOT } from './cache';
+import { compileShared } from './compile';
 import { buildInitramfs } from './initramfs';
 import { type BootableKernel, debianKernel, type Series } from './kernels';
 import { needPackages } from './packages';
@@ -105,7 +107,8 @@ function fileServerCommand(socket: string, source: string, caching: string): str
   if (process.getuid?.() === 0) return [...command, '-o', 'sandbox=chroot'];
   // It insists on being root and on a lock file in /run. A user namespace gives it both.
   const script = 'mount -t tmpfs tmpfs /run && exec "$@" -o sandbox=chroot --rlimit-nofile="$(ulimit -Hn)"';
-  return ['unshare', '--map-root-user', '--mount', 'sh', '-c', script, 'sh', ...command];
+  const preload = `LD_PRELOAD=${compileShared(join(PROJECT_ROOT, 'vm/allow-noatime.c'))}`;
+  return ['unshare', '--map-root-user', '--mount', 'sh', '-c', script, 'sh', 'env', preload, ...command];
 }
 
 export class Machine implements MachineDescription {

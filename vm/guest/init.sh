@@ -40,14 +40,15 @@ mount -t debugfs debugfs /new/sys/kernel/debug || true
 mount -t securityfs securityfs /new/sys/kernel/security || true
 mount -t cgroup2 cgroup2 /new/sys/fs/cgroup || true
 ip link set lo up || true
+hostname guest
+# When an ordinary user runs the VM, that user's files are root's here, and the real root's belong to nobody.
+chown 0:0 /new/usr /new/usr/lib /new/lib/ /new/lib/modules
 
-for_each_host_folder() {
-	for folder; do
-		mkdir -p "/new$folder"
-		mount -o bind "/host$folder" "/new$folder"
-	done
-}
-eval "for_each_host_folder $host_folders"
+eval "set -- $host_folders"
+for folder; do
+	mkdir -p "/new$folder"
+	mount -o bind "/host$folder" "/new$folder"
+done
 mkdir -p "/new$shared"
 mount -t virtiofs shared "/new$shared"
 [ -z "$hidden" ] || mount -t tmpfs -o ro hidden "/new$hidden"
