@@ -3,7 +3,18 @@
 import type { Location } from '../sites/location';
 import type { Parameter } from '../sites/model';
 import { BOOL, type CType, INT, integerType, namedFields, pointerTo, type TypeScope, UNSIGNED_LONG } from './c-types';
-import { describe, listNames, Misfit, type Operand, promoted, textOf, truthOf, typeOf, valueAt } from './operand';
+import {
+  describe,
+  listNames,
+  Misfit,
+  MissingParameter,
+  type Operand,
+  promoted,
+  textOf,
+  truthOf,
+  typeOf,
+  valueAt,
+} from './operand';
 import { applyCast, applyInfix, applyPrefix, pointedAt } from './operators';
 import type { Node, NodeOf, TypeName } from './syntax';
 import { bitsAt, constant, operation, placeAt, placeOf, TASK_VALUES, type Term, UNKNOWN } from './term';
@@ -110,7 +121,7 @@ function nameOf(context: Context, node: NodeOf<'name'>, beside: CType | null): O
   const { text, start, end } = node;
   if (context.parameterNames.has(text)) {
     const index = context.params.findIndex(({ name }) => name === text);
-    if (index < 0) throw new Misfit(node, `There is no parameter ${text}.`);
+    if (index < 0) throw new MissingParameter(node, `There is no parameter ${text}.`);
     return { ...parameterOperand(context, index), start, end };
   }
   const taskName = text.replace(/^\$/, '');

@@ -26,6 +26,9 @@ export class Misfit {
   ) {}
 }
 
+/** Another selected function has the parameter, so this is never the mistake to report. */
+export class MissingParameter extends Misfit {}
+
 const MAX_LISTED_NAMES = 300;
 
 /** "Did you mean len? Its members: next, prev, len." */

@@ -6,7 +6,7 @@ import type { ImageMetadata, Note, Site } from '../sites/model';
 import { TypeScope } from './c-types';
 import { type Context, evaluate, parameterOperand, TASK_NAMES } from './evaluate';
 import { hitByHitPlan } from './hit-plan';
-import { Misfit, truthOf } from './operand';
+import { Misfit, MissingParameter, truthOf } from './operand';
 import { bucketReadingOf, isUnavailable, type Reading, readingOf, UNAVAILABLE } from './reading';
 import { type Expression, type Node, parseList, parseOne } from './syntax';
 import { type Term, UNKNOWN } from './term';
@@ -30,8 +30,13 @@ type Locations = readonly (Location | null)[];
 
 interface Failure {
   readonly expression: Expression;
-  readonly misfit: Misfit;
+  /** The one that got furthest, which is the likeliest to be what the user meant. */
+  misfit: Misfit;
   readonly functions: Set<string>;
+}
+
+function progressOf(misfit: Misfit): number {
+  return misfit instanceof MissingParameter ? -1 : misfit.span.start;
 }
 
 function someOf(names: ReadonlySet<string>): string {
@@ -135,6 +140,7 @@ export class Query {
             misfitted: (node, misfit) => {
               const failure = failures.get(node) ?? { expression, misfit, functions: new Set<string>() };
               failures.set(node, failure);
+              if (progressOf(misfit) > progressOf(failure.misfit)) failure.misfit = misfit;
               failure.functions.add(site.function.name);
             },
           },

@@ -47,7 +47,10 @@ export function readingOf(operand: Operand): Reading {
     (operand.type.kind === 'integer' && operand.type.size <= 8)
   ) {
     const { type, term } = scalarOf(operand);
-    return typed(type, { kind: 'words', words: [term] });
+    const reading = typed(type, { kind: 'words', words: [term] });
+    if (operand.kind === 'object' || type.kind === 'pointer') return reading;
+    // The result of arithmetic or of a cast is a number, whatever it looks like.
+    return { ...reading, show: (bytes, style) => reading.show(bytes, { ...style, nameAddress: () => null }) };
   }
   const { type, place } = operand;
   if (type.size > MAX_OBJECT_BYTES || (type.size === 0 && type.kind !== 'record')) {

@@ -25,7 +25,7 @@ export function mistake(source: Source, span: Span, problem: string, advice = ''
   const before = `  ${source.flag} '${shown(0, span.start)}`;
   const place = shown(span.start, span.end);
   const lines = [
-    problem,
+    printable(problem),
     `${before}${place}${shown(span.end, source.text.length)}'`,
     `${' '.repeat(before.length)}${'^'.padEnd(place.length, '~')}`,
   ];

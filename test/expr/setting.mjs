@@ -1,0 +1,140 @@
+// Sites over pahole's BTF for a fixture, with locations of the test's choosing, and the meaning of terms on the host.
+
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Btf } from '../../dist/src/btf/btf.js';
+import { Kind } from '../../dist/src/btf/kinds.js';
+import { Query } from '../../dist/src/expr/query.js';
+import { isUnavailable } from '../../dist/src/expr/reading.js';
+import { Signatures } from '../../dist/src/sites/signature.js';
+import { compileStatic, fixture, needPackages, runTool, temporaryDirectory } from '../support/index.mjs';
+
+needPackages(['dwarves']);
+const program = compileStatic(fixture('arguments/signatures.c'), { flags: ['-no-pie'] });
+const encoded = join(temporaryDirectory('btf'), 'signatures.btf');
+runTool('pahole', ['--btf_encode_detached', encoded, '--btf_gen_floats', program]);
+
+export const LINK_BASE = 0xffffffff81000000n;
+
+export function imageOf(types, kind = 'kernel') {
+  const info = { name: kind === 'kernel' ? 'vmlinux' : 'thing', kind, architecture: 'x86-64', linkBase: LINK_BASE };
+  return { info: { ...info, buildId: 'abcd', release: '6.12.0' }, types, functionsNamed: () => [], sitesOf: () => [] };
+}
+
+export const image = imageOf(new Btf(readFileSync(encoded), encoded));
+
+export const inRegister = (register) => ({ kind: 'register', register });
+
+let sites = 0;
+
+/** By default, parameter N is in register N. */
+export function siteOf(name, locations, overrides = {}) {
+  const { types } = overrides.image ?? image;
+  const id = types.idsNamed(name).find((candidate) => types.kind(candidate) === Kind.FUNC);
+  const params = new Signatures(types).of(id).params.map((parameter, index) => ({
+    ...parameter,
+    location: locations === undefined ? inRegister(index) : (locations[index] ?? null),
+  }));
+  const place = { section: '.text', address: LINK_BASE + 0x1010n };
+  return {
+    ...place,
+    key: `${name}#${sites++}`,
+    image,
+    function: { key: name, name, declared: null },
+    kind: 'inline',
+    host: { symbol: 'host', offset: 16 },
+    frames: [],
+    params,
+    probes: [{ ...place, weight: 1, locations: params.map(({ location }) => location) }],
+    caveats: [],
+    refused: null,
+    unreachable: false,
+    ...overrides,
+  };
+}
+
+export function queryOf(text, sites, kernel = null) {
+  return new Query({ by: [], hist: null, where: null, ...text }, sites, () => kernel);
+}
+
+/** The address of the fixture's `first`. */
+export const FIRST = BigInt(`0x${/^(\w+) d first$/m.exec(runTool('nm', [program]))[1]}`);
+
+const file = readFileSync(program);
+const segments = [...runTool('readelf', ['-lW', program]).matchAll(/LOAD +(\S+) (\S+) \S+ (\S+)/g)].map((match) =>
+  match.slice(1).map(Number),
+);
+
+/** The program's initialised memory from `address` on; null where there is none. */
+function memoryAt(address) {
+  const [offset, start] = segments.find(([, start, size]) => address >= start && address < start + size) ?? [];
+  return offset === undefined ? null : file.subarray(offset + Number(address) - start);
+}
+
+const signed = (word) => BigInt.asIntN(64, word);
+const OPERATIONS = {
+  add: (a, b) => a + b,
+  sub: (a, b) => a - b,
+  mul: (a, b) => a * b,
+  div: (a, b) => (b === 0n ? null : a / b),
+  mod: (a, b) => (b === 0n ? null : a % b),
+  'signed-div': (a, b) => (b === 0n ? null : signed(a) / signed(b)),
+  'signed-mod': (a, b) => (b === 0n ? null : signed(a) % signed(b)),
+  and: (a, b) => a & b,
+  or: (a, b) => a | b,
+  xor: (a, b) => a ^ b,
+  shl: (a, b) => (b > 63n ? null : a << b),
+  shr: (a, b) => (b > 63n ? null : a >> b),
+  sar: (a, b) => (b > 63n ? null : signed(a) >> b),
+  eq: (a, b) => a === b,
+  ne: (a, b) => a !== b,
+  lt: (a, b) => signed(a) < signed(b),
+  le: (a, b) => signed(a) <= signed(b),
+  gt: (a, b) => signed(a) > signed(b),
+  ge: (a, b) => signed(a) >= signed(b),
+  below: (a, b) => a < b,
+  above: (a, b) => a > b,
+  'sign-extend': (a, b) => BigInt.asIntN(Number(b), a),
+};
+
+function textAt({ address, limit, length }, registers) {
+  const bytes = memoryAt(wordOf(address, registers) ?? 0n);
+  const most = Math.min(limit, length === null ? Number.POSITIVE_INFINITY : Number(wordOf(length, registers)));
+  return bytes?.subarray(0, Math.min(bytes.indexOf(0), most)) ?? null;
+}
+
+/** Null for unknown. The VM tests hold the real interpreter to the same answers. */
+export function wordOf(term, registers) {
+  if (term.kind === 'constant') return term.value;
+  if (term.kind === 'register') return BigInt.asUintN(64, registers[term.register]);
+  if (term.kind === 'text-equals') {
+    const text = textAt(term.text, registers);
+    return text && BigInt(text.equals(term.bytes));
+  }
+  if (term.kind === 'load') {
+    const bytes = memoryAt(wordOf(term.address, registers) ?? 0n);
+    return bytes && BigInt.asUintN(term.size * 8, bytes.readBigUInt64LE(0));
+  }
+  if (term.kind !== 'operation') return null;
+  const sides = [wordOf(term.left, registers), wordOf(term.right, registers)];
+  const settling = { both: 0n, either: 1n }[term.operator];
+  if (sides.includes(settling)) return settling;
+  if (sides.includes(null)) return null;
+  const result = settling === undefined ? OPERATIONS[term.operator](...sides) : sides[0];
+  return result === null ? null : BigInt.asUintN(64, BigInt(result));
+}
+
+function fetched(fetch, registers) {
+  if (isUnavailable(fetch)) return null;
+  if (fetch.kind === 'text') return textAt(fetch.text, registers);
+  if (fetch.kind === 'bytes') return memoryAt(wordOf(fetch.address, registers) ?? 0n);
+  const words = fetch.words.map((word) => wordOf(word, registers));
+  return words.includes(null) ? null : Buffer.from(BigUint64Array.from(words).buffer);
+}
+
+/** What `--by` would show at a hit with these registers. */
+export function shown(text, site, registers, { others = [], kernel = null } = {}) {
+  const [reading] = queryOf({ by: [text] }, [site, ...others], kernel).at(site, site.probes[0].locations).by;
+  const bytes = fetched(reading.fetch, registers);
+  return bytes && reading.show(bytes, { quoted: false, nameAddress: () => null });
+}
