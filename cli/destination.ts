@@ -9,6 +9,8 @@ import { formatOfName } from '../src/report/formats';
 import type { Format, OutputFlags } from './output-flags';
 import { tell } from './program';
 
+const LONGEST_BACKLOG = 4 << 20;
+
 function whyNoTui(): string | null {
   if (!isatty(0) || !isatty(1)) return 'The TUI needs a terminal as its input and its output';
   const terminal = process.env.TERM ?? '';
@@ -94,6 +96,11 @@ export class Destination {
     } catch (error) {
       throw fileError(`write ${this.path}`, error);
     }
+  }
+
+  /** Node queues in memory, without limit, whatever a pipe's reader has not yet taken. */
+  get isBackedUp(): boolean {
+    return this.path === null && process.stdout.writableLength > LONGEST_BACKLOG;
   }
 
   close(): void {

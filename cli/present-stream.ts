@@ -9,6 +9,7 @@ import { profileSince } from '../src/report/periods';
 import type { Profile } from '../src/report/profile';
 import { textReport } from '../src/report/text';
 import { runSummary } from '../src/report/wording';
+import type { Counts } from '../src/sites/counts';
 import type { Destination } from './destination';
 import { tell } from './program';
 
@@ -43,26 +44,39 @@ export async function presentStream(run: LiveRun, destination: Destination, opti
     }
   };
 
+  // Waiting for a slow reader would also hold up Ctrl-C, -d and the overhead guard, so its events count as lost.
+  let unprinted = 0;
+  const profileOf = (counts: Counts): Profile => {
+    const profile = buildProfile(run.selection, counts);
+    if (profile.events === null) return profile;
+    const { delivered, lost, skipped } = profile.events;
+    return { ...profile, events: { delivered: delivered - unprinted, lost: lost + unprinted, skipped } };
+  };
+
   if (events) {
     const { heading, record } = EVENT_FORMATS[format];
     const sites = sitesByKey(run.selection);
     emit(() => heading);
-    run.onEvents((batch) => emit(() => batch.map((event) => record(placeEvent(event, sites))).join('')));
+    run.onEvents((batch) => {
+      if (destination.isBackedUp) unprinted += batch.length;
+      else emit(() => batch.map((event) => record(placeEvent(event, sites))).join(''));
+    });
   }
 
   let previous: Profile | null = null;
   const periodUpTo = (now: Profile): Profile => (previous === null ? now : profileSince(now, previous));
   const nextInterval = (): string => {
-    const now = buildProfile(run.selection, run.counts());
+    const now = profileOf(run.counts());
     const text = intervalText(periodUpTo(now), previous === null, options);
     previous = now;
     return text;
   };
-  const timer = interval === null ? undefined : setInterval(() => emit(nextInterval), interval * 1000);
+  const timer =
+    interval === null ? undefined : setInterval(() => destination.isBackedUp || emit(nextInterval), interval * 1000);
 
   await Promise.allSettled([Promise.race([run.ended, failure])]);
   clearInterval(timer);
-  const profile = buildProfile(run.selection, await run.stop());
+  const profile = profileOf(await run.stop());
   await Promise.race([failure, run.ended]);
 
   if (interval !== null) {

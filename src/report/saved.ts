@@ -54,7 +54,7 @@ function parseObjects(text: string, file: string): unknown[] {
   } catch (wholeError) {
     const objects: unknown[] = [];
     let line = 1;
-    for (const json of text.split(/(?<=\}\s*[\r\n])(?=\{)/)) {
+    for (const json of text.split(/(?=\{)(?<=\}\s*[\r\n])/)) {
       try {
         objects.push(JSON.parse(json));
       } catch (error) {

@@ -50,7 +50,7 @@ function tableLines(profile: Profile, labels: ReadonlyMap<ProfileFunction, strin
     'ACCURACY',
     'RATE/s',
     'SITES',
-    `${plainProbeName(profile).toUpperCase()} MISSES`,
+    `${plainProbeName(profile).toUpperCase()} WOULD MISS`,
     'FUNCTION',
   ];
   return alignColumns([heading, ...rows], ['right', 'left', 'right', 'right', 'right', 'left']);

@@ -26,6 +26,7 @@ const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 /** The first figures come sooner than the rest, so that the table is of use at once. */
 const FIRST_REFRESH_MILLISECONDS = 250;
 const PROGRESS_MILLISECONDS = 80;
+const MESSAGE_MILLISECONDS = 5000;
 
 function defaultFileName(): string {
   const local = new Date(Date.now() - new Date().getTimezoneOffset() * 60_000);
@@ -141,12 +142,23 @@ class App {
   private async attempt(action: () => Promise<string | null>): Promise<void> {
     try {
       const text = await action();
-      if (text !== null) this.view.message = { text, style: 'accent' };
+      if (text !== null) this.announce(text);
     } catch (error) {
       if (error instanceof InlinetraceError) this.view.message = { text: error.message, style: 'error' };
       else this.fail(error);
     }
     this.draw();
+  }
+
+  /** Good news makes way for the key hints by itself; an error stays until the next key. */
+  private announce(text: string): void {
+    const message = { text, style: 'accent' } as const;
+    this.view.message = message;
+    setTimeout(() => {
+      if (this.view.message !== message) return;
+      this.view.message = null;
+      this.draw();
+    }, MESSAGE_MILLISECONDS).unref();
   }
 
   private async save(path: string): Promise<string | null> {

@@ -126,12 +126,15 @@ function siteNode(track: Track, parent: Node, label: string): Node {
   return { id, kind: 'site', label, note, parent, function: parent.function, tracks: [track], inlined: [] };
 }
 
-/** What a function or a group opens to. A group of one site is shown as that site. */
+/** What a function or a group opens to. A group of one site, or of all the sites, would only be in the way. */
 export function siteNodes(parent: Node, grouping: Grouping): Node[] {
-  if (parent.kind === 'group') return parent.tracks.map((track) => siteNode(track, parent, hostText(track.site)));
-  return [...partition(parent.tracks, ({ site }) => groupLabel(site, grouping))].map(([label, tracks]) => {
-    if (tracks.length === 1) return siteNode(tracks[0], parent, grouping === 'host' ? hostText(tracks[0].site) : label);
-    const id = `${parent.id}\n#${label}`;
-    return { id, kind: 'group', label, note: '', parent, function: parent.function, tracks, inlined: [] };
+  const groups = [...partition(parent.tracks, ({ site }) => groupLabel(site, grouping))];
+  return groups.flatMap(([name, tracks]): Node[] => {
+    if (parent.kind === 'group' || groups.length === 1 || tracks.length === 1) {
+      const saysGroup = parent.kind !== 'group' && grouping !== 'host';
+      return tracks.map((track) => siteNode(track, parent, saysGroup ? name : hostText(track.site)));
+    }
+    const [id, label] = [`${parent.id}\n#${name}`, grouping === 'host' ? `in ${name}` : name];
+    return [{ id, kind: 'group', label, note: '', parent, function: parent.function, tracks, inlined: [] }];
   });
 }

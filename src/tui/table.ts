@@ -3,7 +3,7 @@
 import { withCommas } from '../base/text';
 import { type Alignment, pad } from '../report/columns';
 import { absenceText, percentText, roundedText, secondsText } from '../report/wording';
-import { fit, type Glyphs, type Line, type Span, type Style, span } from './canvas';
+import { fit, type Glyphs, type Line, lineWidth, type Span, type Style, span } from './canvas';
 import { type Outline, opensToSites, type Row, type SortKey } from './outline';
 import { HISTORY } from './tracks';
 
@@ -115,14 +115,17 @@ function nameSpans(row: Row, width: number, glyphs: Glyphs): Span[] {
         ? 'accent'
         : 'plain';
   // A deep tree must leave room for the name.
-  const indent = Math.min(depth * 2, Math.max(depth, Math.floor(width / 8)));
-  return [
+  const indent = Math.min(depth * 2, Math.max(depth, Math.floor(width / 3)));
+  const name = [
     span(`${' '.repeat(indent)}${marker} `, 'faint'),
     span(node.label, style),
     ...(figures.firstStart > 0 ? [span(` since ${secondsText(figures.firstStart)}`, 'accent')] : []),
     ...(figures.refused > 0 && figures.counted > 0 ? [span(` ${withCommas(figures.refused)} refused`, 'error')] : []),
-    ...(node.note === '' ? [] : [span(`  ${node.note}`, 'faint')]),
   ];
+  // The note gives up its folders, and then all of itself, before it is cut. The pane has it in full.
+  const notes = [node.note, node.note.replace(/[^\s/]*\//g, '')].map((note) => span(`  ${note}`, 'faint'));
+  const note = notes.find((candidate) => lineWidth([...name, candidate]) <= width);
+  return note === undefined ? name : [...name, note];
 }
 
 export class Table {
@@ -162,7 +165,8 @@ export class Table {
       const { text, style } = column.cell(row);
       return { text: `${pad(text, column.width, column.alignment)} `, style };
     });
-    const line = fit([...cells, ...nameSpans(row, this.width, this.glyphs)], this.width, this.glyphs.ellipsis);
+    const name = nameSpans(row, this.width - lineWidth(cells), this.glyphs);
+    const line = fit([...cells, ...name], this.width, this.glyphs.ellipsis);
     return isSelected ? line.map(({ text }) => ({ text, style: 'cursor' })) : line;
   }
 }

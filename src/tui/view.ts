@@ -4,7 +4,7 @@ import { withCommas } from '../base/text';
 import { EVENT_HEADING } from '../report/events';
 import type { Profile } from '../report/profile';
 import { eventsText } from '../report/wording';
-import { fit, type Glyphs, type Line, lineWidth, type Size, type Span, type Style, span, spread } from './canvas';
+import { fit, type Glyphs, type Line, lineWidth, type Size, type Span, type Style, span, spread, wrap } from './canvas';
 import { detailLines, type SourceReader } from './detail';
 import { headerLines, helpPage, notesPage } from './header';
 import type { Node } from './nodes';
@@ -125,7 +125,10 @@ export class View {
     const { profile, isLive } = this.outline;
     const header = headerLines(profile, isLive ? (this.paused ? 'paused' : 'live') : 'saved', width, this.glyphs);
     const body = this.page === 'table' ? this.tableAndPane() : this.pageLines();
-    return [...[...header, ...body].slice(0, height - 1), this.footer()];
+    // A long message covers the foot of the body, since its remedy is at its end.
+    const message = this.prompt === null && this.progress === null ? this.message : null;
+    const foot = message === null ? [this.footer()] : wrap(message.text, width, message.style).slice(0, height);
+    return [...[...header, ...body].slice(0, height - foot.length), ...foot.map((line) => this.fit(line, width))];
   }
 
   private fit(line: Line | undefined, width: number): Span[] {
@@ -218,7 +221,6 @@ export class View {
       return this.fit([span(label, 'accent'), span(typed), span(' ', 'cursor'), ...note], width);
     }
     if (this.progress !== null) return this.fit([span(this.progress, 'accent')], width);
-    if (this.message !== null) return this.fit([span(this.message.text, this.message.style)], width);
 
     const { filter, hideIdle } = this.outline.arrangement;
     const count = this.outline.rows().length;

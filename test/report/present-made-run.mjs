@@ -1,6 +1,7 @@
 // A program that presents a made run of `receive`, as attach presents a real one:
 //   present-made-run.mjs [output flags] [-i SECONDS] [--events] [--steps N]
-// Each reading of the counts is one step. SIGUSR1 makes the run fail, and SIGUSR2 throws as a bug would.
+// Each reading of the counts is one step, and so is each batch of events.
+// SIGUSR1 makes the run fail, and SIGUSR2 throws as a bug would.
 
 import { Command } from 'commander';
 import { addOutputFlags } from '../../dist/cli/output-flags.js';
@@ -38,13 +39,16 @@ async function present(flags) {
   };
   const onEvents = (listener) => {
     if (!flags.events) return;
-    setImmediate(() => {
+    const deliver = (remaining) => {
       listener(hostileEvents(0.5));
       events.delivered += HOSTILE_NAMES.length;
-      if (flags.steps !== undefined) end();
-    });
+      if (remaining > 1) setImmediate(deliver, remaining - 1);
+      else if (flags.steps !== undefined) end();
+    };
+    setImmediate(deliver, Number(flags.steps ?? 1));
   };
   await presenter.present({ ...stepped, ended, counts, onEvents }).finally(() => clearInterval(keepAlive));
+  process.send?.('presented', () => process.disconnect());
 }
 
 const program = new Command('inlinetrace').option('-i <seconds>').option('--events').option('--steps <count>');
