@@ -8,5 +8,6 @@ export function hitByHitPlan(site: Site): { readonly probes: readonly Probe[]; r
   if (site.probes.every(({ weight }) => weight > 0)) return site;
   const { section, address, params } = site;
   const entry = { section, address, weight: 1, locations: params.map(({ location }) => location) };
-  return { probes: [entry], caveats: [...site.caveats, caveatNote('loop-header')] };
+  const doubt = caveatNote('loop-header');
+  return { probes: [entry], caveats: [...site.caveats.filter(({ code }) => code !== doubt.code), doubt] };
 }

@@ -43,7 +43,7 @@ export interface Observations {
   /** By `Site.key`: hits that are in no tally because the kernel's map was full. */
   readonly untallied: ReadonlyMap<string, number>;
   /** Null without `--events`. They add up to the hits; `skipped` ones came after `--max-events` was reached. */
-  readonly events: { readonly delivered: number; readonly lost: number; readonly skipped?: number } | null;
+  readonly events: { readonly delivered: number; readonly lost: number; readonly skipped: number } | null;
 }
 
 /** One hit under `--events`. */

@@ -4,7 +4,14 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import * as instructions from '../../dist/src/expr/instructions.js';
+import {
+  COMM_BYTES,
+  OPCODES,
+  RECORD_BYTES,
+  REGISTER_ZERO,
+  REGISTERS,
+  STACK_BYTES,
+} from '../../dist/src/expr/instructions.js';
 import { TASK_VALUES } from '../../dist/src/expr/term.js';
 import { SymbolTable } from '../../dist/src/trace/observe/symbols.js';
 import { PROJECT_ROOT } from '../support/index.mjs';
@@ -17,15 +24,15 @@ function enumerators(name) {
 }
 
 test('opcodes and limits agree with the header', () => {
-  assert.deepEqual(enumerators('observe_opcode'), instructions.OPCODES);
+  assert.deepEqual(enumerators('observe_opcode'), OPCODES);
   assert.deepEqual(enumerators('observe_task'), TASK_VALUES);
   assert.deepEqual(enumerators('observe_register'), ['zero', 'unknown', 'probe']);
-  assert.match(header, new RegExp(`REGISTER_ZERO = ${instructions.REGISTER_ZERO},`));
-  for (const name of ['REGISTERS', 'RECORD_BYTES', 'STACK_BYTES', 'COMM_BYTES']) {
+  assert.match(header, new RegExp(`REGISTER_ZERO = ${REGISTER_ZERO},`));
+  for (const [name, value] of Object.entries({ REGISTERS, RECORD_BYTES, STACK_BYTES, COMM_BYTES })) {
     const factors = new RegExp(`#define OBSERVE_${name} (.*)`).exec(header)[1].match(/\d+/g);
     assert.equal(
       factors.reduce((product, factor) => product * factor, 1),
-      instructions[name],
+      value,
       name,
     );
   }
