@@ -1,0 +1,140 @@
+// The control flow of one function, with a node for each instruction. One graph is refilled for every function of an
+// image, so it is a set of columns and linked lists in typed arrays.
+
+export const NONE = -1;
+
+export const enum Trait {
+  /** Control also arrives from somewhere that is not in the graph: the function's callers, or an unwinder. */
+  Entered = 1,
+  /** Control may leave the function here. */
+  Exits = 2,
+  Calls = 4,
+  /** It takes a probe, but may hit it twice for one execution (after a page fault, say). */
+  Restarts = 8,
+  /** Alignment padding, as opposed to a nop that the kernel patches. */
+  Padding = 16,
+  /** A conditional move or set: a branch may have been turned into data flow here. */
+  Selects = 32,
+}
+
+export const enum EdgeKind {
+  FallThrough,
+  Jump,
+}
+
+function grown<Column extends Int32Array | Uint8Array>(column: Column, make: new (length: number) => Column): Column {
+  const larger = new make(column.length * 2);
+  larger.set(column);
+  return larger;
+}
+
+export class FlowGraph {
+  nodeCount = 0;
+  address: Int32Array = new Int32Array(1024);
+  /** A set of `Trait`. */
+  traits: Uint8Array = new Uint8Array(1024);
+  /** 0 when the instruction takes a probe; otherwise the builder's number for the reason. */
+  obstacle: Uint8Array = new Uint8Array(1024);
+  firstIn: Int32Array = new Int32Array(1024);
+  firstOut: Int32Array = new Int32Array(1024);
+
+  edgeCount = 0;
+  from: Int32Array = new Int32Array(1024);
+  to: Int32Array = new Int32Array(1024);
+  kind: Uint8Array = new Uint8Array(1024);
+  nextIn: Int32Array = new Int32Array(1024);
+  nextOut: Int32Array = new Int32Array(1024);
+
+  clear(): void {
+    this.nodeCount = 0;
+    this.edgeCount = 0;
+  }
+
+  /** Nodes must be added in address order. */
+  addNode(address: number, traits: number, obstacle: number): number {
+    const node = this.nodeCount++;
+    if (node === this.address.length) this.growNodes();
+    this.address[node] = address;
+    this.traits[node] = traits;
+    this.obstacle[node] = obstacle;
+    this.firstIn[node] = NONE;
+    this.firstOut[node] = NONE;
+    return node;
+  }
+
+  addEdge(from: number, to: number, kind: EdgeKind): void {
+    const edge = this.edgeCount++;
+    if (edge === this.from.length) this.growEdges();
+    this.from[edge] = from;
+    this.to[edge] = to;
+    this.kind[edge] = kind;
+    this.nextIn[edge] = this.firstIn[to];
+    this.firstIn[to] = edge;
+    this.nextOut[edge] = this.firstOut[from];
+    this.firstOut[from] = edge;
+  }
+
+  /** The last node that starts at or below `address`, or `NONE`. */
+  nodeAtOrBelow(address: number): number {
+    const addresses = this.address;
+    let low = 0;
+    let high = this.nodeCount;
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (addresses[middle] <= address) low = middle + 1;
+      else high = middle;
+    }
+    return low - 1;
+  }
+
+  /** The node that starts at `address`, or `NONE`. */
+  nodeAt(address: number): number {
+    const node = this.nodeAtOrBelow(address);
+    return node !== NONE && this.address[node] === address ? node : NONE;
+  }
+
+  has(node: number, trait: Trait): boolean {
+    return (this.traits[node] & trait) !== 0;
+  }
+
+  edgesInto(node: number): number[] {
+    const edges: number[] = [];
+    for (let edge = this.firstIn[node]; edge !== NONE; edge = this.nextIn[edge]) edges.push(edge);
+    return edges;
+  }
+
+  /** The edge by which the instruction before runs on into `node`, or `NONE`. */
+  fallThroughInto(node: number): number {
+    let edge = this.firstIn[node];
+    while (edge !== NONE && this.kind[edge] !== EdgeKind.FallThrough) edge = this.nextIn[edge];
+    return edge;
+  }
+
+  /** Whether two or more edges lead to `node`. */
+  isJoin(node: number): boolean {
+    const edge = this.firstIn[node];
+    return edge !== NONE && this.nextIn[edge] !== NONE;
+  }
+
+  /** Whether two or more edges leave `node`. */
+  isFork(node: number): boolean {
+    const edge = this.firstOut[node];
+    return edge !== NONE && this.nextOut[edge] !== NONE;
+  }
+
+  private growNodes(): void {
+    this.address = grown(this.address, Int32Array);
+    this.traits = grown(this.traits, Uint8Array);
+    this.obstacle = grown(this.obstacle, Uint8Array);
+    this.firstIn = grown(this.firstIn, Int32Array);
+    this.firstOut = grown(this.firstOut, Int32Array);
+  }
+
+  private growEdges(): void {
+    this.from = grown(this.from, Int32Array);
+    this.to = grown(this.to, Int32Array);
+    this.kind = grown(this.kind, Uint8Array);
+    this.nextIn = grown(this.nextIn, Int32Array);
+    this.nextOut = grown(this.nextOut, Int32Array);
+  }
+}
