@@ -1,41 +1,114 @@
-// Decides where each function is really entered, and which probes count those entries.
+// Decides where each function is really entered, and which probes count those entries. docs/counting.md tells how.
 
+import { EdgeKind, FlowGraph } from '../../src/arch/flow-graph';
 import type { CodeImage } from '../image/code-image';
-import { NO_ADDRESS, type Planner, type Scope, SPLIT_TAIL, type UnitScopes } from '../scan/scope';
+import { NO_ADDRESS, type Origin, type Planner, type Scope, SPLIT_TAIL, type UnitScopes } from '../scan/scope';
+import { Hosts } from './hosts';
+import { InlineTree, ROOT } from './inline-tree';
+import { MarkerKind, Markers } from './markers';
+import { RowIndex } from './row-index';
+import { type UnitFacts, X86Planner } from './x86-planner';
 
+/** GCC's `f.part.0` and clang's `f.cold.1` continue `f`. Other suffixes, such as `.isra.0`, mark whole copies. */
 const TAIL_SYMBOL = /\.(part|cold)(\.|$)/;
+const NOT_ANALYSED = ['flow-not-analysed'];
+const ARM64_INSTRUCTION_SIZE = 4;
 
-function isInlinedTail(scope: Scope): boolean {
-  const { origin, parent } = scope;
-  return (
-    parent !== null &&
-    parent.origin.functionIndex === origin.functionIndex &&
-    scope.callFile === origin.file &&
-    scope.callLine === origin.line &&
-    scope.callColumn === origin.column
-  );
+class ImagePlanner implements Planner {
+  private readonly tree = new InlineTree();
+  private readonly hosts: Hosts;
+  private readonly x86: X86Planner | null;
+  /** Without decoding, a body is one straight line of instructions. */
+  private readonly line = new FlowGraph();
+  private readonly lineMarkers = new Markers(this.line, this.tree);
+
+  constructor(private readonly image: CodeImage) {
+    this.hosts = new Hosts(image);
+    this.x86 = image.architecture === 'x86-64' ? new X86Planner(image, this.tree, this.hosts) : null;
+  }
+
+  plan(unit: UnitScopes): void {
+    const tails = new Map<number, Origin>();
+    for (const [{ entry, origin }] of unit.bodies) {
+      if (TAIL_SYMBOL.test(this.image.functionAt(entry)?.name ?? '')) tails.set(entry, origin);
+    }
+    // GCC gives an instance an entry address exactly when it has kept its marker.
+    const isMarked =
+      !unit.producer.includes('clang') &&
+      unit.bodies.some((body) => body.some((scope) => scope.parent !== null && scope.hasEntryPc));
+    const facts = { rows: isMarked ? new RowIndex(unit.rows) : null, tails };
+    for (const body of unit.bodies) this.planBody(body, facts);
+  }
+
+  private planBody(body: Scope[], unit: UnitFacts): void {
+    const { tree, image } = this;
+    const { entry } = body[ROOT];
+    const absence = this.absenceAt(entry);
+    if (absence !== null) {
+      for (const scope of body) scope.leftOut = absence;
+      return;
+    }
+    tree.load(body);
+    if (unit.tails.has(entry)) body[ROOT].leftOut = SPLIT_TAIL;
+    for (let index = ROOT + 1; index < body.length; index++) {
+      if (tree.head[index] !== index) body[index].leftOut = SPLIT_TAIL;
+    }
+    if (this.x86?.plan(body, unit)) return;
+
+    for (const scope of body) {
+      scope.leftOut ??= image.sectionAt(scope.entry) === null ? 'no-address' : null;
+      if (scope.leftOut === null) this.addUnanalysed(scope, scope.entry, scope.entryView);
+    }
+    if (image.architecture === 'arm64' && unit.rows !== null && body.length > 1) this.addMarkedCopies(body, unit.rows);
+  }
+
+  private absenceAt(entry: number): string | null {
+    const { image } = this;
+    if (entry === NO_ADDRESS || image.sectionAt(entry) === null) return 'no-address';
+    // The linker keeps the code of a weak function that was overridden, and drops its symbol. Nothing calls it.
+    const isOverridden = image.kind === 'kernel' && image.functions.length > 0 && image.functionAt(entry) === null;
+    return isOverridden ? 'dead-code' : null;
+  }
+
+  private addUnanalysed(scope: Scope, address: number, view: number): void {
+    scope.sites = [
+      ...scope.sites,
+      { address, view, probes: null, caveats: NOT_ANALYSED, ...this.hosts.stateAt(address) },
+    ];
+  }
+
+  private addMarkedCopies(body: Scope[], rows: RowIndex): void {
+    const { line, lineMarkers: markers, image } = this;
+    const { ranges } = body[ROOT];
+    const spans = Array.from({ length: ranges.length / 2 }, (_, at) => ({
+      start: ranges[2 * at],
+      end: ranges[2 * at + 1],
+    }))
+      .filter(
+        ({ start, end }) =>
+          start < end && image.sectionAt(start) !== null && image.sectionAt(start) === image.sectionAt(end - 1),
+      )
+      .sort((left, right) => left.start - right.start);
+    line.clear();
+    for (const { start, end } of spans) {
+      for (let address = start; address < end; address += ARM64_INSTRUCTION_SIZE) {
+        const node = line.addNode(address, 0, 0);
+        if (address > start) line.addEdge(node - 1, node, EdgeKind.FallThrough);
+      }
+    }
+    this.tree.assignInstructions(line);
+    markers.load(rows, spans);
+    for (let marker = 0; marker < markers.count; marker++) {
+      if (markers.kind.data[marker] !== MarkerKind.EntryCopy) continue;
+      this.addUnanalysed(
+        body[markers.scope.data[marker]],
+        line.address[markers.node.data[marker]],
+        markers.viewOf(marker),
+      );
+    }
+  }
 }
 
 export function createPlanner(image: CodeImage): Planner {
-  const caveats = image.architecture === 'x86-64' ? [] : ['flow-not-analysed'];
-  const planScope = (scope: Scope): void => {
-    const section = scope.entry === NO_ADDRESS ? null : image.sectionAt(scope.entry);
-    if (section === null) {
-      scope.leftOut = 'no-address';
-    } else if (
-      scope.parent === null ? TAIL_SYMBOL.test(image.functionAt(scope.entry)?.name ?? '') : isInlinedTail(scope)
-    ) {
-      scope.leftOut = SPLIT_TAIL;
-    } else {
-      const unreachable = image.kind !== 'program' && section.name.startsWith('.init');
-      scope.sites = [
-        { address: scope.entry, view: scope.entryView, probes: null, caveats, refusal: null, unreachable },
-      ];
-    }
-  };
-  return {
-    plan(unit: UnitScopes): void {
-      for (const body of unit.bodies) body.forEach(planScope);
-    },
-  };
+  return new ImagePlanner(image);
 }

@@ -8,10 +8,9 @@ const CAVEATS = {
   'no-entry-mark': 'the compiler did not mark where this copy is entered, so its first instruction stands in',
   'loop-header': 'the entry is also the top of a loop, so each turn may count as a hit',
   join: 'paths that made no call may also pass the entry',
-  'branch-free': 'the compiler removed the branch round this call, so the entry may run when no call is made',
-  'merged-calls': 'the compiler merged or moved calls here, so one hit may stand for several calls, or for none',
-  'lost-copy': 'the compiler copied this entry, and not every copy could be found',
-  'split-function': 'the compiler split this function, and some calls may skip the part that is counted',
+  'branch-free': 'the compiler may have merged the condition of this call into it, so the entry may run with no call',
+  'shared-code': 'the compiler merged this copy with other code, so some paths into it may or may not be calls',
+  'no-effects': 'this function only computes a value, so the compiler may have dropped or merged calls without a trace',
 } as const;
 
 const REFUSALS = {
@@ -20,7 +19,6 @@ const REFUSALS = {
   'jump-label': 'the kernel patches this instruction (a jump label), and no other gives the same count',
   'static-call': 'the kernel patches this instruction (a static call), and no other gives the same count',
   'bug-trap': 'this instruction is a BUG or WARN trap, and no other gives the same count',
-  'exception-fixup': 'this instruction has an exception fixup, and no other gives the same count',
   alternative: 'the kernel rewrites this code at boot (an alternative), and no other instruction gives the same count',
   instruction: 'the kernel cannot probe this kind of instruction, and no other gives the same count',
   'not-an-instruction': 'the debug information points at an address where no instruction is known to start',
@@ -53,7 +51,6 @@ const BREAKPOINT_REFUSALS: ReadonlySet<string> = new Set<RefusalCode>([
   'jump-label',
   'static-call',
   'bug-trap',
-  'exception-fixup',
   'instruction',
 ]);
 

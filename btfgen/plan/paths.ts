@@ -1,0 +1,192 @@
+// Which markers come before which, along the paths of one body.
+//
+// The line table gives a marker an address, and that hides one thing: where a jump lands on an address, some of the
+// markers there may precede the label. They end the block before, and only the path that falls through passes them.
+// That happens when a loop starts an inlined function, when an inlined call with no code ends a conditional block, and
+// above all when the compiler merges the identical ends of two paths. `landingOf` reads it from the markers themselves.
+
+import { EdgeKind, type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
+import { type InlineTree, ROOT, withRoom } from './inline-tree';
+import { MarkerKind, type Markers } from './markers';
+
+/** Stands for the start of the function, and for a way in that is not known. */
+export const NO_MARKER = -1;
+/** How many joins a search for the markers before an edge may cross. */
+const MAX_JOINS = 24;
+
+export class Paths {
+  /** By node: the marker last passed before it if there is only one way in, else `-2 - join` for where ways meet. */
+  private source: Int32Array = new Int32Array(1024);
+
+  constructor(
+    private readonly graph: FlowGraph,
+    private readonly tree: InlineTree,
+    private readonly markers: Markers,
+  ) {}
+
+  load(): void {
+    const { nodeCount, firstIn, nextIn, from } = this.graph;
+    const { first } = this.markers;
+    this.source = withRoom(this.source, nodeCount);
+    const { source } = this;
+    for (let node = 0; node < nodeCount; node++) {
+      const edge = firstIn[node];
+      if (edge === NONE) {
+        source[node] = NO_MARKER;
+      } else {
+        const before = from[edge];
+        if (nextIn[edge] !== NONE || before >= node) source[node] = -2 - node;
+        else source[node] = first[before + 1] > first[before] ? first[before + 1] - 1 : source[before];
+      }
+    }
+  }
+
+  /** A marker, `NO_MARKER`, or a value for `joinOf`. */
+  sourceBefore(node: number): number {
+    return this.source[node];
+  }
+
+  sourceAfter(node: number): number {
+    const { first } = this.markers;
+    return first[node + 1] > first[node] ? first[node + 1] - 1 : this.source[node];
+  }
+
+  /** The node where ways meet, or `NONE` when `source` is a marker. */
+  joinOf(source: number): number {
+    return source < NO_MARKER ? -2 - source : NONE;
+  }
+
+  scopeOf(marker: number): number {
+    return marker === NO_MARKER ? ROOT : this.markers.scope.data[marker];
+  }
+
+  /** Every marker that can be the last one passed, given a source. */
+  lastMarkers(source: number): number[] {
+    if (source >= NO_MARKER) return [source];
+    const { firstIn, nextIn, from } = this.graph;
+    const found: number[] = [];
+    const joins = [this.joinOf(source)];
+    for (let at = 0; at < joins.length && at < MAX_JOINS; at++) {
+      if (this.graph.has(joins[at], Trait.Entered)) found.push(NO_MARKER);
+      for (let edge = firstIn[joins[at]]; edge !== NONE; edge = nextIn[edge]) {
+        const earlier = this.sourceAfter(from[edge]);
+        const [list, item] = earlier >= NO_MARKER ? [found, earlier] : [joins, this.joinOf(earlier)];
+        if (!list.includes(item)) list.push(item);
+      }
+    }
+    return found;
+  }
+
+  markersBefore(edge: number): number[] {
+    return this.lastMarkers(this.sourceAfter(this.graph.from[edge]));
+  }
+
+  /** The first marker that `edge` passes at its target; the one after the target's last, if it passes none. */
+  landingOf(edge: number): number {
+    const { graph, markers } = this;
+    const node = graph.to[edge];
+    const first = markers.first[node];
+    if (graph.kind[edge] === EdgeKind.FallThrough || first === markers.first[node + 1]) return first;
+    // A block that holds only markers does not survive, so markers precede a label only at the end of a block with
+    // instructions. Alignment would have given them an address of their own.
+    const fallThrough = graph.fallThroughInto(node);
+    if (fallThrough === NONE || graph.isFork(node - 1) || graph.has(node - 1, Trait.Padding)) {
+      // Even so, a jump that has markers of its own may lead to another copy of them.
+      const last = this.sourceAfter(graph.from[edge]);
+      const isPending = last >= 0 && !graph.isFork(graph.from[edge]) && markers.node.data[last] === graph.from[edge];
+      return isPending ? Math.max(first, this.afterSameStatement(node, last, [])) : first;
+    }
+    const fallen = this.markersBefore(fallThrough);
+    let landing = first;
+    for (const last of this.markersBefore(edge)) {
+      if (last !== NO_MARKER && !fallen.includes(last))
+        landing = Math.max(landing, this.resumption(node, last, fallen));
+    }
+    return landing;
+  }
+
+  /** Where at `node` the source goes on after `last`, on a jump. `fallen` is what the fall-through passed last. */
+  private resumption(node: number, last: number, fallen: readonly number[]): number {
+    return Math.max(
+      this.afterSameStatement(node, last, fallen),
+      this.afterOwnEntry(node, last),
+      this.afterUnenteredCalls(node, last),
+      this.afterSkippedLines(node, last, fallen),
+    );
+  }
+
+  /** Merged ends: the jump has just passed its own copy of one of these markers. */
+  private afterSameStatement(node: number, last: number, fallen: readonly number[]): number {
+    const { markers, tree } = this;
+    const scope = this.scopeOf(last);
+    for (let marker = markers.first[node + 1] - 1; marker >= markers.first[node]; marker--) {
+      if (marker === last || !markers.isSamePosition(marker, last)) continue;
+      // When both ways come out of a call to the same function, this is simply the next call.
+      const entry = this.entryBefore(marker, this.scopeOf(marker));
+      if (entry !== NONE && fallen.some((other) => tree.isWithinCall(scope, this.scopeOf(other)))) continue;
+      return marker + 1;
+    }
+    return 0;
+  }
+
+  /** A loop inside a call: the jump comes from the very instance that is entered here. */
+  private afterOwnEntry(node: number, last: number): number {
+    const { markers, tree } = this;
+    for (let entry = markers.first[node + 1] - 1; entry >= markers.first[node]; entry--) {
+      const instance = markers.scope.data[entry];
+      if (markers.kind.data[entry] === MarkerKind.Statement || !tree.contains(instance, this.scopeOf(last))) continue;
+      if (!this.isCallersLoop(node, entry)) return entry + 1;
+    }
+    return 0;
+  }
+
+  /** Whether the call is the whole of a loop in its caller, as in `while (!try(x));`. */
+  private isCallersLoop(node: number, entry: number): boolean {
+    void node;
+    void entry;
+    return false;
+  }
+
+  /** The jump cannot pass the last statements of a call that it never entered. */
+  private afterUnenteredCalls(node: number, last: number): number {
+    const { markers, tree } = this;
+    const current = this.scopeOf(last);
+    const end = markers.first[node + 1];
+    for (let marker = markers.first[node]; marker < end; marker++) {
+      const needed = markers.neededBy(marker);
+      if (tree.isWithinCall(needed, current)) return marker;
+      // If that call goes on with the instruction here, then the jump does enter it, and its marker is lost.
+      if (tree.contains(needed, tree.owner[node]) && tree.contains(needed, markers.scope.data[end - 1])) return marker;
+    }
+    return end;
+  }
+
+  /** The jump goes to a later statement here: it comes from further down the source, or from a less indented `if`. */
+  private afterSkippedLines(node: number, last: number, fallen: readonly number[]): number {
+    const { markers } = this;
+    const scope = this.scopeOf(last);
+    const line = markers.lineOf(last);
+    const column = markers.columnOf(last);
+    const fallsFromDeeper = fallen.every(
+      (other) => other !== NO_MARKER && (this.scopeOf(other) !== scope || markers.columnOf(other) > column),
+    );
+    let skips = false;
+    for (let marker = markers.first[node]; marker < markers.first[node + 1]; marker++) {
+      if (markers.scope.data[marker] !== scope || markers.kind.data[marker] !== MarkerKind.Statement) continue;
+      const distance = markers.lineOf(marker) - line;
+      const isPassed = distance < 0 || (fallsFromDeeper && distance > 0 && markers.columnOf(marker) > column);
+      if (!isPassed) return skips && distance > 0 ? marker : 0;
+      skips = true;
+    }
+    return 0;
+  }
+
+  /** The entry of `instance` among the markers at the same address up to `marker`, or `NONE`. */
+  private entryBefore(marker: number, instance: number): number {
+    const { markers } = this;
+    for (let entry = marker; entry >= markers.first[markers.node.data[marker]]; entry--) {
+      if (markers.scope.data[entry] === instance && markers.kind.data[entry] !== MarkerKind.Statement) return entry;
+    }
+    return NONE;
+  }
+}

@@ -1,0 +1,290 @@
+// Builds the flow graph of one x86-64 function as it runs, and marks the instructions that cannot be probed.
+
+import { EdgeKind, FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
+import { Decoder, Flow, Prefix, readInt32 } from '../../src/arch/x86/decoder';
+import { WRITES_ANYTHING, writesOf } from '../../src/arch/x86/effects';
+import { isRepeated, takesKprobe, takesUprobe } from '../../src/arch/x86/probeable';
+import { IntList } from '../../src/base/int-list';
+import { lastAtOrBelow } from '../../src/base/search';
+import type { RefusalCode } from '../../src/sites/notes';
+import type { CodeImage } from '../image/code-image';
+import { NO_ADDRESS } from '../scan/scope';
+import { findJumpTables } from './jump-tables';
+import { type Patch, PatchKind, readPatches } from './kernel-patches';
+import type { Span } from './kernel-tables';
+
+export interface CodeRange extends Span {
+  readonly code: Uint8Array;
+}
+
+const enum Obstacle {
+  None,
+  Instruction,
+  JumpLabel,
+  StaticCall,
+  BugTrap,
+}
+const OBSTACLE_REFUSALS = [null, 'instruction', 'jump-label', 'static-call', 'bug-trap'] as const;
+
+const NO_PATCH = 0x7fffffff;
+
+/** Opcodes that need more than a node and an edge to the next one. Nine instructions in ten do not. */
+const NOTABLE = new Uint8Array(0x2000);
+NOTABLE.fill(1, 0x140, 0x150).fill(1, 0x190, 0x1a0).fill(1, 0x6c, 0x70).fill(1, 0xe4, 0xf0);
+for (const opcode of [0x19, 0x1b, 0x8e, 0x90, 0x9c, 0xcd, 0xf4, 0xfa, 0xfb, 0x101, 0x105, 0x11f]) NOTABLE[opcode] = 1;
+const NOTABLE_PREFIXES = Prefix.Lock | Prefix.IdleSegment | Prefix.Repeat | Prefix.Vector;
+
+function isSelect(opcode: number): boolean {
+  // cmov, set and sbb
+  return (opcode & ~15) === 0x140 || (opcode & ~15) === 0x190 || opcode === 0x19 || opcode === 0x1b;
+}
+
+export class X86Flow {
+  readonly graph = new FlowGraph();
+  /** Pairs of a node and the address of the function that it calls, or leaves for. */
+  readonly calls = new IntList();
+  private readonly decoder = new Decoder();
+  private readonly isProgram: boolean;
+  private readonly patches: readonly Patch[];
+  /** In address order. */
+  ranges: readonly CodeRange[] = [];
+  /** Pairs of a node and the address that it may jump to. */
+  private readonly jumps = new IntList();
+  private readonly indirectJumps = new IntList();
+  /** Nops that nothing runs on into. Unless a jump leads to one, it does not make a join of what follows. */
+  private readonly idleNops = new IntList();
+  /** The nodes that stand for a whole alternative. */
+  private readonly replaced = new Map<number, number>();
+  /** What `addPatched` found out besides its node. */
+  private patchedLength = 0;
+  private patchedFalls = false;
+
+  constructor(private readonly image: CodeImage) {
+    this.isProgram = image.kind === 'program';
+    this.patches = this.isProgram ? [] : readPatches(image);
+  }
+
+  /** `bounds` holds pairs of begin and end. False when the file has no code there. */
+  build(bounds: readonly number[], entry: number): boolean {
+    const { graph } = this;
+    graph.clear();
+    this.calls.length = 0;
+    this.jumps.length = 0;
+    this.indirectJumps.length = 0;
+    this.idleNops.length = 0;
+    if (this.replaced.size > 0) this.replaced.clear();
+    if (!this.readRanges(bounds)) return false;
+    let falling = NONE;
+    let previousEnd = NO_ADDRESS;
+    for (const range of this.ranges) {
+      falling = this.addRange(range, range.start === previousEnd ? falling : NONE);
+      previousEnd = range.end;
+    }
+    this.linkJumps();
+    if (this.indirectJumps.length > 0) this.linkTables();
+    const first = graph.nodeAt(entry);
+    if (first !== NONE) graph.traits[first] |= Trait.Entered;
+    for (let at = 0; at < this.idleNops.length; at++) {
+      const nop = this.idleNops.data[at];
+      const isReached = graph.firstIn[nop] !== NONE || nop === first;
+      if (isReached && nop + 1 < graph.nodeCount) graph.addEdge(nop, nop + 1, EdgeKind.FallThrough);
+    }
+    return true;
+  }
+
+  refusalAt(node: number): RefusalCode | null {
+    return OBSTACLE_REFUSALS[this.graph.obstacle[node]];
+  }
+
+  /** Whether `address` lies within code that may be replaced at boot, past its first byte. */
+  isInsideAlternative(address: number): boolean {
+    const node = this.graph.nodeAtOrBelow(address);
+    return address < this.graph.address[node] + (this.replaced.get(node) ?? 0);
+  }
+
+  /** The registers and memory that `node` may write. */
+  writesAt(node: number): number {
+    const address = this.graph.address[node];
+    const range = this.rangeAt(address);
+    if (range === undefined || this.replaced.has(node)) return WRITES_ANYTHING;
+    const { decoder } = this;
+    return decoder.decode(range.code, address - range.start, range.code.length) ? writesOf(decoder) : WRITES_ANYTHING;
+  }
+
+  holds(address: number): boolean {
+    return this.rangeAt(address) !== undefined;
+  }
+
+  private rangeAt(address: number): CodeRange | undefined {
+    for (const range of this.ranges) if (address >= range.start && address < range.end) return range;
+    return undefined;
+  }
+
+  private readRanges(bounds: readonly number[]): boolean {
+    const ranges: CodeRange[] = [];
+    for (let at = 0; at < bounds.length; at += 2) {
+      if (bounds[at + 1] <= bounds[at]) continue;
+      const code = this.image.read(bounds[at], bounds[at + 1] - bounds[at]);
+      if (code === null) return false;
+      ranges.push({ start: bounds[at], end: bounds[at + 1], code });
+    }
+    if (ranges.length > 1) ranges.sort((left, right) => left.start - right.start);
+    this.ranges = ranges;
+    return ranges.every(({ start }, at) => at === 0 || start >= ranges[at - 1].end);
+  }
+
+  /** Takes and returns the node that runs on into the next byte, or `NONE`. */
+  private addRange({ start, code }: CodeRange, fallingIn: number): number {
+    const { graph, decoder, patches } = this;
+    const size = code.length;
+    let patch = lastAtOrBelow(patches.length, (index) => patches[index].address, start - 1) + 1;
+    let patchAt = patches[patch]?.address ?? NO_PATCH;
+    let falling = fallingIn;
+    for (let at = 0; at < size; ) {
+      if (!decoder.decode(code, at, size)) {
+        // No later boundary can be trusted, and the kernel, which decodes from the function's start, agrees.
+        if (falling !== NONE) graph.traits[falling] |= Trait.Exits;
+        return NONE;
+      }
+      const address = start + at;
+      const node = graph.addNode(address, 0, Obstacle.None);
+      if (falling !== NONE) graph.addEdge(falling, node, EdgeKind.FallThrough);
+      while (patchAt < address) patchAt = patches[++patch]?.address ?? NO_PATCH;
+      if (patchAt === address) {
+        this.addPatched(node, patch, start, code);
+        at += this.patchedLength;
+        falling = this.patchedFalls ? node : NONE;
+      } else {
+        at += decoder.length;
+        const isPlain =
+          decoder.flow === Flow.Next && NOTABLE[decoder.opcode] === 0 && (decoder.prefixes & NOTABLE_PREFIXES) === 0;
+        falling = isPlain || this.describe(node, start + at, falling === NONE) ? node : NONE;
+        if (decoder.flow === Flow.Trap && !this.isProgram) this.markCfiCheck(node, code, at);
+      }
+    }
+    return falling;
+  }
+
+  /** Records what the decoded instruction does, and says whether it runs on into the next. */
+  private describe(node: number, end: number, followsGap: boolean): boolean {
+    const { graph, decoder } = this;
+    if (!(this.isProgram ? takesUprobe(decoder) : takesKprobe(decoder))) {
+      graph.obstacle[node] = decoder.opcode === 0x10b && !this.isProgram ? Obstacle.BugTrap : Obstacle.Instruction;
+    }
+    switch (decoder.flow) {
+      case Flow.Next:
+        if (isRepeated(decoder)) graph.traits[node] |= Trait.Restarts;
+        else if (isSelect(decoder.opcode)) graph.traits[node] |= Trait.Selects;
+        else if (decoder.isNop && (this.isProgram || followsGap)) graph.traits[node] |= Trait.Padding;
+        if (!followsGap || !decoder.isNop) return true;
+        this.idleNops.push(node);
+        return false;
+      case Flow.Call:
+      case Flow.IndirectCall:
+        graph.traits[node] |= Trait.Calls;
+        if (decoder.flow === Flow.Call) this.addCall(node, end + decoder.distance);
+        return true;
+      case Flow.Branch:
+      case Flow.Jump:
+        this.addJump(node, end + decoder.distance);
+        return decoder.flow === Flow.Branch;
+      case Flow.IndirectJump:
+        this.indirectJumps.push(node);
+        graph.traits[node] |= Trait.Exits;
+        return false;
+      case Flow.Return:
+        graph.traits[node] |= Trait.Exits;
+        return false;
+      case Flow.Trap:
+        return false;
+    }
+  }
+
+  /** kCFI's check is `mov $-hash,%r10d; add -n(%reg),%r10d; je; ud2`. It takes no kprobe, and FineIBT rewrites it. */
+  private markCfiCheck(trap: number, code: Uint8Array, end: number): void {
+    if (trap < 3 || end < 14 || readInt32(code, end - 4) !== 0x0b0f0274) return;
+    const first = end - 2 - (this.graph.address[trap] - this.graph.address[trap - 3]);
+    if (code[first] === 0x41 && code[first + 1] === 0xba)
+      this.graph.obstacle.fill(Obstacle.Instruction, trap - 3, trap);
+  }
+
+  private addPatched(node: number, first: number, start: number, code: Uint8Array): void {
+    const { graph, decoder, patches } = this;
+    const address = graph.address[node];
+    let length = 0;
+    for (let index = first; patches[index]?.address === address; index++)
+      length = Math.max(length, patches[index].length);
+    if (length > 0) {
+      this.addAlternative(node, address - start, length, code);
+    } else {
+      length = decoder.length;
+      // In the file, a jump label is whichever of its two forms its key starts with.
+      const isLabel = patches[first].kind === PatchKind.JumpLabel;
+      this.patchedFalls = isLabel || this.describe(node, address + length, false);
+    }
+    this.patchedLength = length;
+    for (let index = first; index < patches.length && patches[index].address < address + length; index++) {
+      const { kind, target } = patches[index];
+      if (kind === PatchKind.JumpLabel) graph.obstacle[node] = Obstacle.JumpLabel;
+      else if (kind === PatchKind.StaticCall) graph.obstacle[node] = Obstacle.StaticCall;
+      else if (kind === PatchKind.Warning) this.patchedFalls = true;
+      else if (kind === PatchKind.Fixup) graph.traits[node] |= Trait.Restarts;
+      if (target !== NO_ADDRESS && (target < address || target > address + length)) this.addJump(node, target);
+    }
+  }
+
+  /** One node stands for the whole of it, since only its first byte starts an instruction on every CPU. */
+  private addAlternative(node: number, offset: number, length: number, code: Uint8Array): void {
+    const { graph, decoder } = this;
+    const address = graph.address[node];
+    this.replaced.set(node, length);
+    // What a probe would meet there depends on the CPU, so it is better placed elsewhere.
+    graph.traits[node] |= Trait.Restarts;
+    this.patchedFalls = true;
+    for (let at = 0; at < length && decoder.decode(code, offset + at, code.length); ) {
+      at += decoder.length;
+      const { flow } = decoder;
+      if (flow === Flow.Call || flow === Flow.IndirectCall) graph.traits[node] |= Trait.Calls;
+      if (flow === Flow.Return || flow === Flow.IndirectJump) graph.traits[node] |= Trait.Exits;
+      if (flow !== Flow.Jump && flow !== Flow.Branch) continue;
+      const target = address + at + decoder.distance;
+      // static_cpu_has() jumps to a test that is only used until the alternatives are applied.
+      const isBootTest = this.image.sectionAt(target)?.name === '.altinstr_aux';
+      if (!isBootTest && (target < address || target > address + length)) this.addJump(node, target);
+    }
+  }
+
+  private addCall(node: number, target: number): void {
+    this.calls.push(node);
+    this.calls.push(target);
+  }
+
+  private addJump(node: number, target: number): void {
+    this.jumps.push(node);
+    this.jumps.push(target);
+  }
+
+  private linkJumps(): void {
+    const { graph } = this;
+    const { data, length } = this.jumps;
+    for (let at = 0; at < length; at += 2) {
+      // A jump over a LOCK prefix lands inside an instruction, and counts as a jump to it.
+      const target = this.holds(data[at + 1]) ? graph.nodeAtOrBelow(data[at + 1]) : NONE;
+      if (target !== NONE) {
+        graph.addEdge(data[at], target, EdgeKind.Jump);
+      } else {
+        graph.traits[data[at]] |= Trait.Exits;
+        this.addCall(data[at], data[at + 1]);
+      }
+    }
+  }
+
+  /** A table may be paired with the wrong jump, so the jumps keep `Exits` and no sum relies on these edges. */
+  private linkTables(): void {
+    const { graph } = this;
+    for (const { jump, targets } of findJumpTables(this.image, graph, this.ranges)) {
+      const from = graph.nodeAt(jump);
+      for (const target of from === NONE ? [] : targets) graph.addEdge(from, target, EdgeKind.Jump);
+    }
+  }
+}
