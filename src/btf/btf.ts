@@ -23,6 +23,9 @@ export class Btf {
   readonly layout: Uint8Array;
   private readonly origin: ByteOrigin;
   private readonly typesAt: number;
+  // Every module asks its kernel's blob about the same names.
+  private readonly offsetsByName = new Map<string, number[]>();
+  private readonly idsByOffset = new Map<number, number[]>();
 
   constructor(
     readonly bytes: Uint8Array,
@@ -128,22 +131,8 @@ export class Btf {
   /** The types of that name in the whole chain. It searches the bytes, which for a few names beats building an index. */
   idsNamed(name: string): number[] {
     const chain = this.chain();
-    const needle = Buffer.from(`${name}\0`);
-    const offsets: number[] = [];
-    for (const { strings, firstString } of name === '' ? [] : chain) {
-      for (let at = strings.indexOf(needle); at >= 0; at = strings.indexOf(needle, at + 1)) {
-        if (at === 0 || strings[at - 1] === 0) offsets.push(firstString + at);
-      }
-    }
-    const ids: number[] = [];
-    for (const offset of offsets) {
-      for (const { words, starts, firstId } of chain) {
-        for (let index = 0; index < starts.length - 1; index++) {
-          if (words[starts[index]] === offset) ids.push(firstId + index);
-        }
-      }
-    }
-    return ids;
+    const offsets = chain.flatMap((blob) => blob.ownOffsetsOf(name));
+    return offsets.flatMap((offset) => chain.flatMap((blob) => blob.ownIdsNamedAt(offset)));
   }
 
   /** The base first, this blob last. */
@@ -156,6 +145,32 @@ export class Btf {
     if (id === 0) return malformed(this.origin, this.typesAt, problem);
     const blob = this.owner(id);
     return malformed(blob.origin, blob.typesAt + blob.starts[id - blob.firstId] * 4, problem);
+  }
+
+  private ownOffsetsOf(name: string): number[] {
+    let offsets = this.offsetsByName.get(name);
+    if (offsets !== undefined) return offsets;
+    offsets = [];
+    const { strings } = this;
+    const needle = Buffer.from(`${name}\0`);
+    for (let at = name === '' ? -1 : strings.indexOf(needle); at >= 0; at = strings.indexOf(needle, at + 1)) {
+      if (at === 0 || strings[at - 1] === 0) offsets.push(this.firstString + at);
+    }
+    this.offsetsByName.set(name, offsets);
+    return offsets;
+  }
+
+  private ownIdsNamedAt(offset: number): number[] {
+    if (offset >= this.firstString + this.strings.length) return [];
+    let ids = this.idsByOffset.get(offset);
+    if (ids !== undefined) return ids;
+    ids = [];
+    const { words, starts } = this;
+    for (let index = 0; index < starts.length - 1; index++) {
+      if (words[starts[index]] === offset) ids.push(this.firstId + index);
+    }
+    this.idsByOffset.set(offset, ids);
+    return ids;
   }
 
   private checkStrings(): void {

@@ -1,6 +1,16 @@
 // Whole-file reads and atomic writes, with errors that name the file.
 
-import { closeSync, mkdirSync, openSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { fileError } from '../base/error';
 
@@ -9,6 +19,20 @@ export function readBytes(path: string): Buffer {
     return readFileSync(path);
   } catch (error) {
     throw fileError(`read ${path}`, error);
+  }
+}
+
+/** The first bytes of a file, or all of a shorter one. */
+export function readHead(path: string, length: number): Buffer {
+  let descriptor: number | null = null;
+  try {
+    descriptor = openSync(path, 'r');
+    const head = Buffer.alloc(length);
+    return head.subarray(0, readSync(descriptor, head));
+  } catch (error) {
+    throw fileError(`read ${path}`, error);
+  } finally {
+    if (descriptor !== null) closeSync(descriptor);
   }
 }
 

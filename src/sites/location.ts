@@ -49,3 +49,19 @@ export type Location =
   | { readonly kind: 'address'; readonly offset: bigint }
   /** Leaves one word on the stack, or two (low, then high) for a value of more than 8 bytes. */
   | { readonly kind: 'expression'; readonly steps: readonly Step[] };
+
+/** How many words the steps leave on the stack; -1 if they underflow it or need more than the limits allow. */
+export function resultWords(steps: readonly Step[]): number {
+  let depth = 0;
+  for (const { op } of steps) {
+    if (op === 'register' || op === 'constant' || op === 'address') depth++;
+    else if (op !== 'load' && op !== 'neg' && op !== 'not') depth--;
+    if (depth < 1 || depth > MAX_EXPRESSION_DEPTH) return -1;
+  }
+  return steps.length <= MAX_EXPRESSION_STEPS ? depth : -1;
+}
+
+export function fitsLimits(steps: readonly Step[]): boolean {
+  const words = resultWords(steps);
+  return words === 1 || words === 2;
+}

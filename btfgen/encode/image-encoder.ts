@@ -1,0 +1,104 @@
+// From a finished scan to the contents of an image's output files.
+
+import { InlinetraceError } from '../../src/base/error';
+import { compareText } from '../../src/base/text';
+import { Btf } from '../../src/btf/btf';
+import { joinBlobs } from '../../src/btf/builder';
+import { encodeSitesFile } from '../../src/sites/stored/header';
+import { type BtfParent, digestOf } from '../../src/sites/stored/schema';
+import type { CodeImage } from '../image/code-image';
+import type { OpenImage } from '../image/open-image';
+import type { ScanPart } from '../scan/results';
+import type { Scanner } from '../scan/scanner';
+import type { ImageSummary } from '../summary';
+import { type BtfPlan, encodeBtf } from './btf-encoder';
+import { mergeParts } from './merge';
+import { SitesEncoder } from './sites-encoder';
+
+export interface EncodedImage {
+  /** By file name. */
+  readonly files: Map<string, Uint8Array>;
+  /** The image's types without its locations: for a kernel, what its modules are split on. */
+  readonly base: Btf;
+  readonly summary: ImageSummary;
+}
+
+/** `given` is the kernel's BTF for a module, and `--base` for anything else. */
+export function planBtf(image: OpenImage, given: Btf | null): BtfPlan {
+  const { name, ownBtf, distilledBtf, data } = image;
+  const own = (parent: Btf | null): Btf | null => ownBtf && new Btf(ownBtf, `${data.path} (.BTF)`, parent);
+  if (image.kind !== 'module') return { name, own: own(null) ?? given, parent: null, distilled: false };
+  if (ownBtf !== null && distilledBtf !== null) {
+    const parent = new Btf(distilledBtf, `${data.path} (.BTF.base)`);
+    return { name, own: own(parent), parent, distilled: true };
+  }
+  if (given !== null) return { name, own: own(given), parent: given, distilled: false };
+  try {
+    return { name, own: own(null), parent: null, distilled: false };
+  } catch (error) {
+    if (!(error instanceof InlinetraceError && error.code === 'mismatch')) throw error;
+    throw new InlinetraceError(
+      'usage',
+      `The BTF of ${data.path} builds on its kernel's. Name the vmlinux before it, or give the kernel's BTF with --base.`,
+    );
+  }
+}
+
+function kernelRelease(image: CodeImage): string | null {
+  const offset = image.symbolOffset('linux_banner');
+  const banner = offset === null ? null : image.read(offset, 96);
+  return banner && (/^Linux version (\S+) /.exec(Buffer.from(banner).toString('latin1'))?.[1] ?? null);
+}
+
+function sortedByKey(counts: Record<string, number>): Record<string, number> {
+  return Object.fromEntries(Object.entries(counts).sort(([left], [right]) => compareText(left, right)));
+}
+
+/** `others` are the shares of other threads; the scanner's own is added here. */
+export function encodeImage(
+  image: OpenImage,
+  scanner: Scanner,
+  others: readonly ScanPart[],
+  plan: BtfPlan,
+  split: boolean,
+): EncodedImage {
+  const { name, kind, buildId, data } = image;
+  const scan = mergeParts([scanner.part(), ...others], scanner.types, data.path);
+  const { base, inline, funcIds, sections, bytesBeforeDedup } = encodeBtf(scanner, scan, plan);
+  const sites = new SitesEncoder(scanner.image, scanner.types, scan, funcIds).encode();
+
+  const files = new Map<string, Uint8Array>();
+  const top = split ? inline : new Btf(joinBlobs([base, inline]), `${name}.BTF`, base.parent);
+  if (plan.distilled && plan.parent !== null) files.set(`${name}.BTF.base`, plan.parent.bytes);
+  files.set(`${name}.BTF`, (split ? base : top).bytes);
+  if (split) files.set(`${name}.BTF.inline`, inline.bytes);
+  const release = kind === 'kernel' ? kernelRelease(scanner.image) : image.release;
+  const parent: BtfParent = base.parent === null ? 'none' : plan.distilled ? 'distilled' : 'kernel';
+  const info = { name, kind, architecture: data.architecture, buildId, release, linkBase: scanner.image.base };
+  const blobs = top.chain().map(digestOf);
+  files.set(
+    `${name}.sites`,
+    encodeSitesFile({ info, parent, split, blobs, sections, statuses: sites.statuses }, sites.parts),
+  );
+
+  const { counts } = scan;
+  const summary: ImageSummary = {
+    name,
+    kind,
+    input: data.path,
+    architecture: data.architecture,
+    buildId,
+    release,
+    functions: sites.functions,
+    inlineSites: scan.entries.length,
+    outlineSites: sites.outlineSites,
+    instances: counts.instances,
+    leftOut: sortedByKey(counts.leftOut),
+    extraEntries: counts.extraEntries,
+    bodiesLeftOut: sortedByKey(counts.bodiesLeftOut),
+    arguments: counts.arguments,
+    bytes: { beforeDedup: bytesBeforeDedup, afterDedup: inline.bytes.length },
+    files: Object.fromEntries([...files].map(([file, bytes]) => [file, bytes.length])),
+  };
+  return { files, base, summary };
+}

@@ -1,0 +1,208 @@
+// Encodes what BTF has no field for as the tables of a `.sites` file (docs/sites.proto).
+
+import { IntList } from '../../src/base/int-list';
+import { StringInterner } from '../../src/base/interners';
+import { compareText } from '../../src/base/text';
+import {
+  DECLARATION,
+  HOST,
+  NO_SYMBOL,
+  Role,
+  SCOPE,
+  SitesField,
+  type Status,
+  StatusTable,
+} from '../../src/sites/stored/schema';
+import { type ColumnSource, encodeTable } from '../../src/sites/stored/table';
+import type { FunctionSymbol, MappedImage } from '../image/mapped-image';
+import { Row } from '../scan/results';
+import { Node, type TypeTable } from '../types/type-table';
+import type { MergedScan } from './merge';
+
+export interface EncodedSites {
+  readonly parts: ReadonlyMap<SitesField, Uint8Array>;
+  readonly statuses: readonly Status[];
+  /** Source functions that have a site, and sites that are out-of-line copies. */
+  readonly functions: number;
+  readonly outlineSites: number;
+}
+
+export class SitesEncoder {
+  private readonly strings = new StringInterner();
+  private readonly statuses = new StatusTable();
+  private readonly statusNumbers: number[] = [];
+  /** By function node: its row of declarations, and its rank among the rows that have the same FUNC. */
+  private readonly declarationOf: Int32Array;
+  private readonly variantOf: Int32Array;
+  /** By scan row: its scope number. */
+  private readonly scopeOf: Int32Array;
+  /** By entry: the scope number of its host's body. */
+  private readonly hostBodies: Int32Array;
+  private functions = 0;
+
+  constructor(
+    private readonly image: MappedImage,
+    private readonly types: TypeTable,
+    private readonly scan: MergedScan,
+    private readonly funcIds: ReadonlyMap<number, number>,
+  ) {
+    const { entries, scopes } = scan;
+    this.declarationOf = new Int32Array(types.nodes.count);
+    this.variantOf = new Int32Array(types.nodes.count);
+    this.scopeOf = new Int32Array(entries.length + scopes.length);
+    this.hostBodies = new Int32Array(entries.length);
+    for (let index = 0; index < entries.length; index++) this.scopeOf[entries[index]] = index;
+    for (let index = 0; index < scopes.length; index++) this.scopeOf[scopes[index]] = entries.length + index;
+  }
+
+  encode(): EncodedSites {
+    const { scan } = this;
+    const tables: [SitesField, Uint8Array][] = [
+      [SitesField.declarations, this.encodeDeclarations()],
+      [SitesField.hosts, this.encodeHosts()],
+      [SitesField.entries, this.encodeScopes(scan.entries, true)],
+      [SitesField.scopes, this.encodeScopes(scan.scopes, false)],
+    ];
+    const strings = Buffer.from(`${this.strings.strings.join('\0')}\0`);
+    const outlineSites = scan.scopes.filter(
+      (row) => scan.statuses[this.cell(row, Row.status)].role === Role.outline,
+    ).length;
+    return {
+      parts: new Map([[SitesField.strings, strings], ...tables]),
+      statuses: this.statuses.statuses,
+      functions: this.functions,
+      outlineSites,
+    };
+  }
+
+  private cell(row: number, field: Row): number {
+    return this.scan.rows[row * Row.END + field];
+  }
+
+  /** By file and line, so that the columns here, and the declarations of neighbouring bodies, differ little. */
+  private encodeDeclarations(): Uint8Array {
+    const { types } = this;
+    const paths = new Set([...this.funcIds.keys()].map((node) => types.text(node, Node.file)));
+    for (const path of [...paths].sort(compareText)) this.strings.intern(path);
+    const declared = [...this.funcIds].map(([node, func]) => {
+      const file = this.strings.intern(types.text(node, Node.file));
+      return { node, func, file, line: file === 0 ? 0 : types.get(node, Node.line) };
+    });
+    declared.sort((left, right) => left.file - right.file || left.line - right.line || left.func - right.func);
+
+    const columns = { func: new IntList(), file: new IntList(), line: new IntList() };
+    const rowsWithFunc = new Map<number, number>();
+    let namesHere: number[] = [];
+    declared.forEach(({ node, func, file, line }, index) => {
+      const previous = declared[index - 1];
+      if (previous?.file !== file || previous.line !== line) namesHere = [];
+      if (namesHere.length === 0 || previous.func !== func) {
+        columns.func.push(func);
+        columns.file.push(file);
+        columns.line.push(line);
+        rowsWithFunc.set(func, (rowsWithFunc.get(func) ?? -1) + 1);
+      }
+      const name = types.get(node, Node.name);
+      if (!namesHere.includes(name)) this.functions += Math.sign(namesHere.push(name));
+      this.declarationOf[node] = columns.func.length - 1;
+      this.variantOf[node] = rowsWithFunc.get(func) as number;
+    });
+    return encodeTable(columns.func.length, [
+      [DECLARATION.func, columns.func.view()],
+      [DECLARATION.file, columns.file.view()],
+      [DECLARATION.line, columns.line.view()],
+    ]);
+  }
+
+  /** Walks sites of both kinds in address order, and starts a row wherever the symbol changes. */
+  private encodeHosts(): Uint8Array {
+    const { scan, image } = this;
+    const { entries } = scan;
+    const copies = scan.scopes.filter((row) => scan.statuses[this.cell(row, Row.status)].role === Role.outline);
+    const [starts, bodies, names] = [new IntList(), new IntList(), new IntList()];
+    let current: FunctionSymbol | null | undefined;
+    let body = 0;
+    for (let entry = 0, copy = 0; entry < entries.length || copy < copies.length; ) {
+      const isCopy =
+        entry === entries.length ||
+        (copy < copies.length && this.cell(copies[copy], Row.address) <= this.cell(entries[entry], Row.address));
+      const row = isCopy ? copies[copy++] : entries[entry++];
+      const address = this.cell(row, Row.address);
+      const symbol = image.functionAt(address);
+      if (symbol !== current) {
+        let root = row;
+        while (this.cell(root, Row.parent) >= 0) root = this.cell(root, Row.parent);
+        current = symbol;
+        body = this.scopeOf[root];
+        starts.push(symbol?.start ?? address);
+        bodies.push(body - entries.length);
+        names.push(
+          symbol === null
+            ? NO_SYMBOL
+            : this.hostName(symbol, this.types.text(this.cell(root, Row.function), Node.name)),
+        );
+      }
+      if (!isCopy) this.hostBodies[entry - 1] = body;
+    }
+    return encodeTable(starts.length, [
+      [HOST.start, starts.view()],
+      [HOST.body, bodies.view()],
+      [HOST.name, names.view()],
+    ]);
+  }
+
+  private hostName(symbol: FunctionSymbol, functionName: string): number {
+    const isCopyOf = (name: string): boolean => name === functionName || name.startsWith(`${functionName}.`);
+    const name = isCopyOf(symbol.name) ? symbol.name : symbol.aliases.find(isCopyOf);
+    return name === undefined
+      ? this.strings.intern(symbol.name) * 2 + 1
+      : this.strings.intern(name.slice(functionName.length)) * 2;
+  }
+
+  private encodeScopes(order: Int32Array, areEntries: boolean): Uint8Array {
+    const { scan, types, scopeOf } = this;
+    const [declaration, parent, callFile, callLine, callColumn, status, address] = Array.from(
+      { length: 7 },
+      () => new Int32Array(order.length),
+    );
+    for (let index = 0; index < order.length; index++) {
+      const row = order[index];
+      const scanStatus = this.cell(row, Row.status);
+      this.statusNumbers[scanStatus] ??= this.statuses.intern(scan.statuses[scanStatus]);
+      status[index] = this.statusNumbers[scanStatus];
+      declaration[index] = (areEntries ? this.variantOf : this.declarationOf)[this.cell(row, Row.function)];
+      address[index] = this.cell(row, Row.address);
+      const parentRow = this.cell(row, Row.parent);
+      if (parentRow < 0) continue;
+      parent[index] =
+        areEntries && scopeOf[parentRow] === this.hostBodies[index] ? 0 : scopeOf[row] - scopeOf[parentRow];
+      const caller = this.cell(parentRow, Row.function);
+      const file = this.cell(row, Row.callFile);
+      const inCallersFile = file !== 0 && file === types.get(caller, Node.file);
+      callFile[index] = inCallersFile ? 0 : this.strings.intern(types.strings.strings[file]) + 1;
+      callLine[index] = this.cell(row, Row.callLine) - (inCallersFile ? types.get(caller, Node.line) : 0);
+      callColumn[index] = this.cell(row, Row.callColumn);
+    }
+    const details = (first: number, end: number): Int32Array => {
+      const words = new IntList(8192);
+      const { starts, words: all } = scan.details.sequences();
+      for (let index = first; index < end; index++) {
+        const id = this.cell(order[index], Row.details);
+        if (id < 0) continue;
+        words.push(starts[id + 1] - starts[id]);
+        words.append(all, starts[id], starts[id + 1]);
+      }
+      return words.view();
+    };
+    const columns: ColumnSource[] = [
+      [areEntries ? SCOPE.variant : SCOPE.declaration, declaration],
+      [SCOPE.parent, parent],
+      [SCOPE.callFile, callFile],
+      [SCOPE.callLine, callLine],
+      [SCOPE.callColumn, callColumn],
+      [SCOPE.status, status],
+      [SCOPE.details, details],
+    ];
+    return encodeTable(order.length, areEntries ? columns : [...columns, [SCOPE.address, address]]);
+  }
+}

@@ -1,0 +1,147 @@
+// btfgen from end to end: a kernel or program first, with its units spread over threads, then modules, each on one thread.
+
+import { statSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { InlinetraceError } from '../src/base/error';
+import type { Btf } from '../src/btf/btf';
+import { withElf } from '../src/host/elf-source';
+import { type EncodedImage, encodeImage, planBtf } from './encode/image-encoder';
+import { identify, type OpenImage, openImage } from './image/open-image';
+import { expandModules, isFolder, moduleNameOf, readBase } from './inputs';
+import { encodeModules, type ModuleResult, type ModulesJob, newTickets, scanUnits, type UnitsJob } from './jobs';
+import { type Destination, writeImageFiles } from './output';
+import { Pool } from './pool';
+import type { ScanPart } from './scan/results';
+import type { Scanner } from './scan/scanner';
+import type { ImageSummary, Summary } from './summary';
+
+/** A thread takes about as long to start and warm up as this much input takes to scan. */
+const BYTES_PER_THREAD = 16 << 20;
+/** Beyond this the serial encoding dominates, and each thread only adds memory. */
+const DEFAULT_MAX_JOBS = 8;
+/** How much of the progress bar is the scan. */
+const SCAN_SHARE = 0.8;
+
+export interface GenerateOptions {
+  /** A kernel, program or module; then any modules and folders of modules. */
+  readonly inputs: readonly string[];
+  readonly outputDirectory: string;
+  readonly split: boolean;
+  readonly jobs?: number | undefined;
+  /** For the first input. */
+  readonly debugFile?: string | undefined;
+  /** A BTF file, or an ELF file with a `.BTF` section. */
+  readonly base?: string | undefined;
+  readonly force?: boolean | undefined;
+  readonly onProgress?: ((fraction: number, label: string) => void) | undefined;
+  /** May add files to those of the kernel, which are then written together. */
+  readonly addFiles?: ((encoded: EncodedImage, image: OpenImage) => Promise<void>) | undefined;
+}
+
+function jobCount({ jobs }: GenerateOptions): number {
+  return jobs ?? Math.min(availableParallelism(), DEFAULT_MAX_JOBS);
+}
+
+async function encodeFirst(
+  path: string,
+  base: Btf | null,
+  options: GenerateOptions,
+  destination: Destination,
+): Promise<EncodedImage> {
+  const worthwhile = Math.ceil(statSync(options.debugFile ?? path).size / BYTES_PER_THREAD);
+  const threads = options.jobs ?? Math.max(1, Math.min(jobCount(options), worthwhile));
+  const pool = new Pool(threads - 1);
+  let image: OpenImage | null = null;
+  try {
+    image = openImage(path, { debugFile: options.debugFile, shared: threads > 1 });
+    const { name } = image;
+    const plan = planBtf(image, base);
+    const job: UnitsJob = { kind: 'units', tickets: newTickets(), data: image.data };
+    const progress = (fraction: number): void => options.onProgress?.(fraction * SCAN_SHARE, name);
+    const [scanner, others] = await pool.run<Scanner, ScanPart>(job, () => scanUnits(job, progress));
+    void pool.close();
+    const encoded = encodeImage(image, scanner, others, plan, options.split);
+    await options.addFiles?.(encoded, image);
+    writeImageFiles(name, encoded.files, destination);
+    options.onProgress?.(1, name);
+    return encoded;
+  } finally {
+    // The workers read through the image's descriptor, so they end first.
+    await pool.close();
+    image?.close();
+  }
+}
+
+/** Two files for one module would write the same outputs. The first is kept, and the other reported. */
+function withoutNamesakes(paths: readonly string[], failures: { input: string; error: string }[]): string[] {
+  const byName = new Map<string, string>();
+  for (const path of paths) {
+    const first = byName.get(moduleNameOf(path));
+    if (first === undefined) byName.set(moduleNameOf(path), path);
+    else
+      failures.push({
+        input: path,
+        error: `${path} is left out, because ${first} has the same module name. Give only the one that is loaded.`,
+      });
+  }
+  return [...byName.values()];
+}
+
+export async function generate(options: GenerateOptions): Promise<Summary> {
+  const [first] = options.inputs;
+  const destination = { directory: options.outputDirectory, force: options.force ?? false };
+  const kind = isFolder(first) ? 'module' : withElf(first, identify).kind;
+  if (options.addFiles !== undefined && kind !== 'kernel') {
+    throw new InlinetraceError(
+      'usage',
+      `--module carries the metadata of a kernel, and ${first} is not one. Name a vmlinux first.`,
+    );
+  }
+  if (kind === 'program' && options.inputs.length > 1) {
+    throw new InlinetraceError(
+      'usage',
+      `${first} is a program, so no modules can follow it. Give one program at a time.`,
+    );
+  }
+  const alone =
+    !isFolder(first) && (kind !== 'module' || options.inputs.length === 1 || options.debugFile !== undefined);
+  const failures: { input: string; error: string }[] = [];
+  const paths = withoutNamesakes(expandModules(options.inputs.slice(alone ? 1 : 0)), failures);
+  const base = options.base === undefined ? null : readBase(options.base);
+  let kernel: ModulesJob['kernel'] = base && { btf: base.bytes, file: base.file, release: null };
+  const images: ImageSummary[] = [];
+
+  if (alone) {
+    const encoded = await encodeFirst(first, base, options, destination);
+    const { summary } = encoded;
+    images.push({
+      ...summary,
+      files: Object.fromEntries([...encoded.files].map(([file, bytes]) => [file, bytes.length])),
+    });
+    if (summary.kind === 'kernel')
+      kernel = { btf: encoded.base.bytes, file: encoded.base.file, release: summary.release };
+  }
+  if (paths.length === 0) return { schema: 1, images, failures };
+
+  const pool = new Pool(Math.min(jobCount(options), paths.length) - 1);
+  try {
+    const job: ModulesJob = {
+      kind: 'modules',
+      tickets: newTickets(),
+      paths,
+      kernel,
+      split: options.split,
+      destination,
+    };
+    const progress = (fraction: number): void => options.onProgress?.(fraction, 'modules');
+    const [own, others] = await pool.run<ModuleResult[], ModuleResult[]>(job, () => encodeModules(job, progress));
+    for (const result of [...own, ...others.flat()].sort((left, right) => left.index - right.index)) {
+      if ('summary' in result) images.push(result.summary);
+      else failures.push({ input: paths[result.index], error: result.error });
+    }
+    progress(1);
+  } finally {
+    await pool.close();
+  }
+  return { schema: 1, images, failures };
+}

@@ -1,0 +1,138 @@
+// `CodeImage` over an opened file.
+
+import { lastAtOrBelow } from '../../src/base/search';
+import { readSigned64 } from '../../src/dwarf/dwarf';
+import { SHN_UNDEF, STB_LOCAL, STB_WEAK, STT_FUNC, SymbolTable } from '../../src/elf/symbols';
+import type { Architecture, ImageKind } from '../../src/sites/model';
+import type { CodeImage, CodeSymbol } from './code-image';
+import { IMPORT_SPACING, type ImageData, loadStored, type SectionData } from './image-data';
+
+/** Symbols are sorted as numbers that hold the address above the index. */
+const INDEX_RANGE = 2 ** 22;
+const NO_ALIASES: readonly number[] = [];
+
+export class FunctionSymbol implements CodeSymbol {
+  private decodedName: string | null = null;
+
+  constructor(
+    private readonly table: SymbolTable,
+    private readonly symbolIndex: number,
+    readonly start: number,
+    readonly size: number,
+    private readonly aliasIndexes: readonly number[],
+  ) {}
+
+  get name(): string {
+    this.decodedName ??= this.table.name(this.symbolIndex);
+    return this.decodedName;
+  }
+
+  /** The other names of this address. */
+  get aliases(): string[] {
+    return this.aliasIndexes.map((index) => this.table.name(index));
+  }
+}
+
+export class MappedImage implements CodeImage {
+  readonly kind: ImageKind;
+  readonly architecture: Architecture;
+  readonly base: bigint;
+  readonly sections: readonly SectionData[];
+  readonly functions: readonly FunctionSymbol[];
+  private readonly symbols: SymbolTable;
+  private readonly functionStarts: Int32Array;
+  private readonly loaded = new Map<SectionData, Uint8Array>();
+  private lastSection: SectionData | null = null;
+
+  constructor(private readonly data: ImageData) {
+    this.kind = data.kind;
+    this.architecture = data.architecture;
+    this.base = BigInt.asUintN(64, BigInt(data.base));
+    this.sections = data.sections;
+    this.symbols = new SymbolTable(data.symbols);
+    this.functions = this.findFunctions();
+    this.functionStarts = new Int32Array(this.functions.map((symbol) => symbol.start));
+  }
+
+  sectionAt(offset: number): SectionData | null {
+    const holds = (section: SectionData): boolean => offset >= section.start && offset < section.start + section.size;
+    if (this.lastSection !== null && holds(this.lastSection)) return this.lastSection;
+    const section = this.sections[lastAtOrBelow(this.sections.length, (index) => this.sections[index].start, offset)];
+    if (section === undefined || !holds(section)) return null;
+    this.lastSection = section;
+    return section;
+  }
+
+  functionAt(offset: number): FunctionSymbol | null {
+    const starts = this.functionStarts;
+    let low = 0;
+    for (let high = starts.length; low < high; ) {
+      const middle = (low + high) >>> 1;
+      if (starts[middle] <= offset) low = middle + 1;
+      else high = middle;
+    }
+    const symbol = low > 0 ? this.functions[low - 1] : null;
+    return symbol !== null && offset < symbol.start + Math.max(symbol.size, 1) ? symbol : null;
+  }
+
+  symbolOffset(name: string): number | null {
+    const index = this.symbols.find(name);
+    return index < 0 ? null : this.offsetOf(index);
+  }
+
+  importAt(offset: number): string | null {
+    const index = (offset - this.data.importsStart) / IMPORT_SPACING;
+    const exists = this.kind === 'module' && Number.isInteger(index) && index > 0 && index < this.symbols.count;
+    return exists && this.symbols.sectionIndex(index) === SHN_UNDEF ? this.symbols.name(index) : null;
+  }
+
+  read(offset: number, size: number): Uint8Array | null {
+    const section = this.sectionAt(offset);
+    if (!section?.contents || size < 0 || offset + size > section.start + section.size) return null;
+    let bytes = this.loaded.get(section);
+    if (bytes === undefined) {
+      const stored = loadStored(this.data.path, section.contents);
+      bytes = new Uint8Array(stored.buffer, stored.byteOffset, stored.length);
+      this.loaded.set(section, bytes);
+    }
+    return bytes.subarray(offset - section.start, offset - section.start + size);
+  }
+
+  private offsetOf(index: number): number {
+    return this.data.symbolAddresses?.[index] ?? readSigned64(this.symbols.valueCursor(index)) - this.data.base;
+  }
+
+  private findFunctions(): FunctionSymbol[] {
+    const { symbols } = this;
+    const indexes: number[] = [];
+    const unsorted = new Float64Array(Math.min(symbols.count, INDEX_RANGE));
+    for (let index = 1; index < symbols.count && indexes.length < INDEX_RANGE; index++) {
+      if (symbols.type(index) !== STT_FUNC || symbols.sectionIndex(index) <= SHN_UNDEF) continue;
+      const offset = this.offsetOf(index);
+      if (!this.sectionAt(offset)?.executable) continue;
+      unsorted[indexes.length] = offset * INDEX_RANGE + indexes.length;
+      indexes.push(index);
+    }
+    const keys = unsorted.subarray(0, indexes.length).sort();
+    const functions: FunctionSymbol[] = [];
+    for (let at = 0; at < keys.length; ) {
+      const start = Math.floor(keys[at] / INDEX_RANGE) | 0;
+      const names: number[] = [];
+      while (at < keys.length && keys[at] < (start + 1) * INDEX_RANGE)
+        names.push(indexes[keys[at++] - start * INDEX_RANGE]);
+      if (names.length > 1) names.sort((left, right) => this.rank(left) - this.rank(right));
+      const section = this.sectionAt(start) as SectionData;
+      const size = Math.min(symbols.size(names[0]), section.start + section.size - start) | 0;
+      functions.push(
+        new FunctionSymbol(symbols, names[0], start, size, names.length > 1 ? names.slice(1) : NO_ALIASES),
+      );
+    }
+    return functions;
+  }
+
+  /** Which of several names for one address is shown: one with a size, then a global, a local, a weak one. */
+  private rank(index: number): number {
+    const binding = this.symbols.binding(index);
+    return (this.symbols.size(index) === 0 ? 4 : 0) + (binding === STB_WEAK ? 2 : binding === STB_LOCAL ? 1 : 0);
+  }
+}

@@ -1,0 +1,87 @@
+// One thread's scan of an image: unit by unit, read the inline tree, plan its probes, and write its rows.
+
+import type { Dwarf } from '../../src/dwarf/dwarf';
+import { emptyRows } from '../../src/dwarf/line-program';
+import { ArgumentLocator } from '../arguments/locator';
+import type { CodeImage } from '../image/code-image';
+import { type ImageData, openDwarf, openFrameTable } from '../image/image-data';
+import { MappedImage } from '../image/mapped-image';
+import { createPlanner } from '../plan/planner';
+import { TypeReader } from '../types/type-reader';
+import { TypeTable } from '../types/type-table';
+import { OriginReader } from './origins';
+import { type ScanPart, tally, type UnitRows } from './results';
+import { RowWriter } from './row-writer';
+import type { Planner, Scope } from './scope';
+import { SourcePaths } from './source-paths';
+import { TreeReader } from './tree-reader';
+
+export class Scanner {
+  readonly image: MappedImage;
+  readonly dwarf: Dwarf;
+  readonly types = new TypeTable();
+  readonly typeReader: TypeReader;
+  readonly writer: RowWriter;
+  private readonly units: UnitRows[] = [];
+  private readonly paths: SourcePaths;
+  private readonly origins: OriginReader;
+  private readonly tree: TreeReader;
+  private readonly locator: ArgumentLocator;
+  private readonly planner: Planner;
+  private readonly lineRows = emptyRows();
+
+  /** Another planner can be given, to compare rules. */
+  constructor(data: ImageData, makePlanner: (image: CodeImage) => Planner = createPlanner) {
+    this.image = new MappedImage(data);
+    this.dwarf = openDwarf(data);
+    this.paths = new SourcePaths(this.types.strings, data.kind !== 'program');
+    this.typeReader = new TypeReader(this.types, this.paths);
+    this.origins = new OriginReader(this.types, this.typeReader, this.paths);
+    this.tree = new TreeReader(this.origins);
+    this.locator = new ArgumentLocator(this.image, openFrameTable(data, this.dwarf), this.tree.slots);
+    this.writer = new RowWriter(this.image, this.types, this.locator);
+    this.planner = makePlanner(this.image);
+  }
+
+  scanUnit(index: number): void {
+    const unit = this.dwarf.scanUnit(index);
+    const files = this.paths.of(unit);
+    const { counts, rows } = this.writer;
+    this.origins.forget();
+    const bodies = this.tree.read(unit, files).filter((body) => this.isLive(body));
+    counts.instances += this.tree.abstractInstances;
+    tally(counts.leftOut, 'no-address', this.tree.abstractInstances);
+    if (bodies.length === 0) return;
+
+    this.lineRows.count = 0;
+    files.program?.run(this.lineRows, files.idOf);
+    this.planner.plan({ bodies, rows: this.lineRows, producer: unit.producer });
+    this.locator.enterUnit(unit);
+    rows.length = 0;
+    for (const body of bodies) this.writer.addBody(body);
+    this.units.push({ unit: index, rows: rows.data.slice(0, rows.length) });
+  }
+
+  part(): ScanPart {
+    const { writer } = this;
+    return {
+      units: this.units,
+      types: this.types.data(),
+      statuses: writer.statuses.statuses,
+      locParams: writer.locParams.sequences(),
+      locProtos: writer.locProtos.sequences(),
+      details: writer.details.sequences(),
+      counts: writer.counts,
+    };
+  }
+
+  /** The linker leaves the debug info of discarded code in place, with addresses near 0 that may fall into other code. */
+  private isLive(body: readonly Scope[]): boolean {
+    if (this.image.sectionAt(body[0].entry)?.executable) return true;
+    const { counts } = this.writer;
+    counts.instances += body.length - 1;
+    tally(counts.leftOut, 'discarded-code', body.length - 1);
+    tally(counts.bodiesLeftOut, 'discarded-code');
+    return false;
+  }
+}

@@ -1,0 +1,170 @@
+// The pass over a unit's entries that collects its out-of-line bodies and their inline instances.
+
+import { IntList } from '../../src/base/int-list';
+import { Attribute, DW_TAG } from '../../src/dwarf/constants';
+import { Entry } from '../../src/dwarf/entry';
+import { clampAddress, rangesOf } from '../../src/dwarf/lists';
+import type { Unit } from '../../src/dwarf/unit';
+import type { OriginReader, ScannedOrigin } from './origins';
+import { NO_ADDRESS, type Scope } from './scope';
+import type { UnitFiles } from './source-paths';
+
+/** Entries within entries. The kernel reaches 60, template-heavy C++ a few hundred. */
+export const MAX_NESTING = 2048;
+
+/**
+ * What is kept of an attribute until it is needed. A scope's `argumentsAt` points at one of these for its frame base,
+ * followed by one for each parameter.
+ */
+export const enum Slot {
+  /** Negated for a `DW_AT_const_value`; 0 when there is no location. */
+  form,
+  value,
+  /** Where the location list's views are, or -1. */
+  views,
+  END,
+}
+
+interface ScannedScope extends Scope {
+  readonly origin: ScannedOrigin;
+  /** All scopes of its body. */
+  readonly body: Scope[];
+}
+
+export class TreeReader {
+  readonly slots = new IntList(4096);
+  /** Instances in the last unit that are in no body: those of a function that was itself never emitted. */
+  abstractInstances = 0;
+  private readonly entry = new Entry();
+
+  constructor(private readonly origins: OriginReader) {}
+
+  read(unit: Unit, files: UnitFiles): Scope[][] {
+    const { entry } = this;
+    const bodies: Scope[][] = [];
+    // By depth: the scope that entries there are in, and whether parameters there are that scope's own.
+    const scopes: (ScannedScope | null)[] = [null];
+    const direct: boolean[] = [false];
+    let depth = 0;
+    this.slots.length = 0;
+    this.abstractInstances = 0;
+    for (let position = unit.rootPosition; position < unit.bytes.length; position = entry.next) {
+      entry.open(unit, position);
+      let scope = scopes[depth];
+      let ownsParameters = false;
+      switch (entry.tag) {
+        case 0:
+          if (--depth <= 0) return bodies;
+          continue;
+        case DW_TAG.formal_parameter:
+          if (scope !== null && direct[depth]) this.readParameter(scope);
+          else entry.skip();
+          break;
+        case DW_TAG.inlined_subroutine:
+          ownsParameters = true;
+          if (scope !== null) scope = this.readScope(scope, scope.body, files);
+          else {
+            this.abstractInstances++;
+            entry.skip();
+          }
+          break;
+        case DW_TAG.subprogram:
+          ownsParameters = true;
+          if (entry.has(Attribute.lowPc) || entry.has(Attribute.ranges)) {
+            scope = this.readScope(null, [], files);
+            bodies.push(scope.body);
+          } else if (entry.has(Attribute.declaration) && this.jumpOver()) continue;
+          else {
+            scope = null;
+            entry.skip();
+          }
+          break;
+        case DW_TAG.structure_type:
+        case DW_TAG.union_type:
+        case DW_TAG.enumeration_type:
+          // In C++ and Rust a type can hold the bodies of its methods.
+          if (unit.flat && this.jumpOver()) continue;
+          entry.skip();
+          break;
+        case DW_TAG.subroutine_type:
+        case DW_TAG.array_type:
+        case DW_TAG.call_site:
+        case DW_TAG.GNU_call_site:
+          if (this.jumpOver()) continue;
+          entry.skip();
+          break;
+        default:
+          ownsParameters = entry.tag === DW_TAG.GNU_formal_parameter_pack && direct[depth];
+          entry.skip();
+      }
+      if (!entry.hasChildren) continue;
+      if (++depth > MAX_NESTING) throw entry.error(`entries are nested more than ${MAX_NESTING} deep`);
+      scopes[depth] = scope;
+      direct[depth] = ownsParameters;
+    }
+    if (depth > 0) throw entry.error('the unit ends inside an entry');
+    return bodies;
+  }
+
+  /** Leaves a subtree unread, if its entry says where it ends. */
+  private jumpOver(): boolean {
+    const { entry } = this;
+    if (!entry.has(Attribute.sibling)) return false;
+    entry.read();
+    entry.skipChildren();
+    return true;
+  }
+
+  private readScope(parent: Scope | null, body: Scope[], files: UnitFiles): ScannedScope {
+    const { entry, slots } = this;
+    entry.read();
+    const origin = this.origins.of(entry);
+    const ranges = rangesOf(entry);
+    const argumentsAt = slots.length;
+    slots.push(entry.form(Attribute.frameBase));
+    slots.push(entry.number(Attribute.frameBase));
+    slots.push(-1);
+    for (let count = origin.parameters.length * Slot.END; count > 0; count--) slots.push(0);
+    const scope: ScannedScope = {
+      origin,
+      parent,
+      body,
+      ranges,
+      entry: entryAddress(entry, ranges),
+      hasEntryPc: entry.has(Attribute.entryPc),
+      entryView: entry.number(Attribute.entryView) | 0,
+      callFile: entry.has(Attribute.callFile) ? files.idOf(entry.number(Attribute.callFile)) : 0,
+      callLine: entry.number(Attribute.callLine) | 0,
+      callColumn: entry.number(Attribute.callColumn) | 0,
+      argumentsAt,
+      sites: [],
+      leftOut: null,
+    };
+    body.push(scope);
+    return scope;
+  }
+
+  private readParameter(scope: ScannedScope): void {
+    const { entry } = this;
+    const attribute = entry.has(Attribute.location) ? Attribute.location : Attribute.constValue;
+    if (!entry.has(attribute)) {
+      entry.skip();
+      return;
+    }
+    entry.read();
+    const index = this.origins.indexOf(scope.origin, entry);
+    if (index < 0) return;
+    const at = scope.argumentsAt + (index + 1) * Slot.END;
+    const slots = this.slots.data;
+    slots[at + Slot.form] = attribute === Attribute.location ? entry.form(attribute) : -entry.form(attribute);
+    slots[at + Slot.value] = entry.number(attribute);
+    slots[at + Slot.views] = entry.has(Attribute.locviews) ? entry.number(Attribute.locviews) : -1;
+  }
+}
+
+function entryAddress(entry: Entry, ranges: readonly number[]): number {
+  const first = ranges.length > 0 ? ranges[0] : NO_ADDRESS;
+  if (!entry.has(Attribute.entryPc)) return first;
+  if (!entry.isConstant(Attribute.entryPc)) return clampAddress(entry.address(Attribute.entryPc));
+  return first === NO_ADDRESS ? first : clampAddress(first + entry.number(Attribute.entryPc));
+}

@@ -1,0 +1,5 @@
+#!/usr/bin/env node
+import { btfgenCommand } from './btfgen-command';
+import { runProgram } from './program';
+
+void runProgram(btfgenCommand());

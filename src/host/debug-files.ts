@@ -1,0 +1,63 @@
+// Finds the files into which distributions move debug info: by build ID, by `.gnu_debuglink`, and dwz's shared file.
+
+import { existsSync, realpathSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { crc32 } from 'node:zlib';
+import { InlinetraceError } from '../base/error';
+import type { ElfFile } from '../elf/elf-file';
+import { buildIdOf, debugAltLinkOf, debugLinkOf } from '../elf/notes';
+import { withElf } from './elf-source';
+import { readBytes } from './files';
+
+const DEBUG_ROOT = '/usr/lib/debug';
+
+export function hasDebugInfo(elf: ElfFile): boolean {
+  return (elf.section('.debug_info') ?? elf.section('.zdebug_info')) !== null;
+}
+
+function byBuildId(buildId: string): string {
+  return join(DEBUG_ROOT, '.build-id', buildId.slice(0, 2), `${buildId.slice(2)}.debug`);
+}
+
+function hasBuildId(path: string, buildId: string): boolean {
+  return (
+    existsSync(path) &&
+    withElf(path, (elf) => buildIdOf(elf) === buildId && elf.sections.some(({ name }) => /^\.z?debug_/.test(name)))
+  );
+}
+
+/** A debug file that provably belongs to `elf`, or null. */
+export function findDebugFile(elf: ElfFile): string | null {
+  const buildId = buildIdOf(elf);
+  const link = debugLinkOf(elf);
+  const candidates = buildId === null ? [] : [byBuildId(buildId)];
+  for (const path of existsSync(elf.name) ? new Set([resolve(elf.name), realpathSync(elf.name)]) : []) {
+    const folder = dirname(path);
+    if (link !== null)
+      candidates.push(join(folder, link.name), join(folder, '.debug', link.name), join(DEBUG_ROOT, folder, link.name));
+    const unpacked = path.replace(/\.(xz|zst|gz)$/, '');
+    candidates.push(`${unpacked}.debug`, join(DEBUG_ROOT, unpacked), join(DEBUG_ROOT, `${unpacked}.debug`));
+  }
+  const belongs = (path: string): boolean =>
+    buildId === null
+      ? link !== null && existsSync(path) && crc32(readBytes(path)) === link.crc
+      : hasBuildId(path, buildId);
+  return candidates.find(belongs) ?? null;
+}
+
+/** Null when `elf` was not processed by dwz with a shared file. */
+export function findSupplementaryFile(elf: ElfFile): string | null {
+  const link = debugAltLinkOf(elf);
+  if (link === null) return null;
+  const folder = dirname(realpathSync(elf.name));
+  // A debug package that was unpacked somewhere else keeps its layout, but not its absolute paths.
+  const root = folder.includes(DEBUG_ROOT) ? folder.slice(0, folder.lastIndexOf(DEBUG_ROOT)) : '/';
+  const candidates = [resolve(folder, link.path), join(root, link.path), byBuildId(link.buildId)];
+  const found = candidates.find((path) => hasBuildId(path, link.buildId));
+  if (found !== undefined) return found;
+  throw new InlinetraceError(
+    'not-found',
+    `${elf.name} keeps part of its debug info in ${link.path} (build ID ${link.buildId}), which is missing or from another build. ` +
+      'Install the whole debug package.',
+  );
+}

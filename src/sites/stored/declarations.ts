@@ -1,0 +1,82 @@
+// The source functions of a `.sites` file, and its strings.
+
+import type { Cursor } from '../../base/cursor';
+import { PositionFinder, SEARCHES_BEFORE_INDEX } from '../../base/search';
+import type { Btf } from '../../btf/btf';
+import { functionKey, type SourceFunction } from '../model';
+import { DECLARATION } from './schema';
+import type { Table } from './table';
+
+export class StoredStrings {
+  private readonly starts: number[] = [0];
+
+  constructor(private readonly cursor: Cursor) {}
+
+  at(index: number): string {
+    const { starts, cursor } = this;
+    if (index < 0) throw cursor.error(`there is no string ${index}`, 0);
+    while (starts.length <= index) {
+      cursor.seek(starts[starts.length - 1]).skipString();
+      starts.push(cursor.position);
+    }
+    return cursor.seek(starts[index]).string();
+  }
+}
+
+export class Declarations {
+  private readonly funcIds: Int32Array;
+  private readonly byFunc: PositionFinder;
+  private byName: Map<string, number[]> | null = null;
+  private nameLookups = 0;
+  private readonly functions = new Map<number, SourceFunction>();
+
+  constructor(
+    private readonly table: Table,
+    private readonly strings: StoredStrings,
+    private readonly btf: Btf,
+  ) {
+    this.funcIds = table.column(DECLARATION.func);
+    this.byFunc = new PositionFinder(this.funcIds);
+  }
+
+  funcId(row: number): number {
+    return this.table.cell(DECLARATION.func, row);
+  }
+
+  /** The rows that share a FUNC, because BTF merges functions that agree in name and prototype. */
+  rowsWithFunc(funcId: number): readonly number[] {
+    return this.byFunc.positionsOf(funcId);
+  }
+
+  rowsNamed(name: string): readonly number[] {
+    if (this.byName === null && ++this.nameLookups > SEARCHES_BEFORE_INDEX) this.indexNames();
+    if (this.byName !== null) return this.byName.get(name) ?? [];
+    return this.btf.idsNamed(name).flatMap((id) => this.rowsWithFunc(id));
+  }
+
+  names(): Iterable<string> {
+    return (this.byName ?? this.indexNames()).keys();
+  }
+
+  function(row: number): SourceFunction {
+    let found = this.functions.get(row);
+    if (found === undefined) {
+      const name = this.btf.name(this.funcId(row));
+      const file = this.strings.at(this.table.cell(DECLARATION.file, row));
+      const declared = file === '' ? null : { file, line: this.table.cell(DECLARATION.line, row) };
+      found = { key: functionKey(name, declared), name, declared };
+      this.functions.set(row, found);
+    }
+    return found;
+  }
+
+  private indexNames(): Map<string, number[]> {
+    const byName = new Map<string, number[]>();
+    this.funcIds.forEach((id, row) => {
+      const name = this.btf.name(id);
+      if (byName.get(name)?.push(row) === undefined) byName.set(name, [row]);
+    });
+    this.byName = byName;
+    return byName;
+  }
+}

@@ -1,0 +1,188 @@
+// `ImageMetadata` from the files that btfgen writes.
+
+import { InlinetraceError } from '../../base/error';
+import type { Btf } from '../../btf/btf';
+import { readLocProto } from '../loc-param';
+import type { Frame, ImageInfo, ImageMetadata, Note, Probe, Site, SourceFunction } from '../model';
+import { caveatNote, refusalNote } from '../notes';
+import { Signatures } from '../signature';
+import { type Details, DetailsReader } from './details';
+import { readSitesHeader } from './header';
+import { digestOf, Role, SCOPE } from './schema';
+import { NO_SCOPE, ScopeTree } from './scope-tree';
+
+/** Above the nesting that btfgen accepts, so that only a damaged file reaches it. */
+const MAX_CHAIN = 4096;
+
+interface Loaded {
+  readonly btf: Btf;
+  readonly tree: ScopeTree;
+  readonly signatures: Signatures;
+}
+
+class StoredImage implements ImageMetadata {
+  readonly info: ImageInfo;
+  readonly limits: readonly Note[] = [];
+  private readonly header: ReturnType<typeof readSitesHeader>;
+  private readonly sites = new Map<number, Site>();
+  private loaded: Loaded | null = null;
+
+  constructor(
+    bytes: Uint8Array,
+    private readonly file: string,
+    private readonly loadTypes: () => Btf,
+  ) {
+    this.header = readSitesHeader(bytes, file);
+    this.info = this.header.info;
+  }
+
+  get types(): Btf {
+    return this.load().btf;
+  }
+
+  functionNames(): Iterable<string> {
+    return this.load().tree.declarations.names();
+  }
+
+  functionsNamed(name: string): SourceFunction[] {
+    const { declarations } = this.load().tree;
+    const functions = declarations.rowsNamed(name).map((row) => declarations.function(row));
+    return [...new Map(functions.map((found) => [found.key, found])).values()].filter(
+      (found) => this.countSites(found) > 0,
+    );
+  }
+
+  sitesOf(sourceFunction: SourceFunction): Site[] {
+    return this.sitesAt(this.scopesOf(sourceFunction));
+  }
+
+  countSites(sourceFunction: SourceFunction): number {
+    return this.scopesOf(sourceFunction).filter((scope) => this.isSite(scope)).length;
+  }
+
+  sitesInside(sourceFunction: SourceFunction, maxDepth: number): Site[] {
+    const own = this.scopesOf(sourceFunction);
+    if (own.length === 0) return [];
+    const { tree } = this.load();
+    const inside = new Set<number>();
+    for (let level = own, depth = 0; level.length > 0 && depth < maxDepth; depth++) {
+      level = level.flatMap((scope) => tree.childrenOf(scope)).filter((child) => !inside.has(child));
+      for (const child of level) inside.add(child);
+    }
+    return this.sitesAt([...inside]);
+  }
+
+  private load(): Loaded {
+    if (this.loaded !== null) return this.loaded;
+    const btf = this.loadTypes();
+    const chain = btf.chain();
+    const { blobs, message } = this.header;
+    const differs = (blob: Btf, index: number): boolean =>
+      digestOf(blob).size !== blobs[index].size || digestOf(blob).crc !== blobs[index].crc;
+    const stranger = chain.length === blobs.length ? chain.find(differs) : btf;
+    if (stranger !== undefined) {
+      throw new InlinetraceError(
+        'mismatch',
+        `${stranger.file}: BTF at offset 0x0: this is not the BTF that ${this.file} was made with (the checksum differs). ` +
+          'One of them is damaged or from another build: run btfgen again and copy all its files.',
+      );
+    }
+    this.loaded = { btf, tree: new ScopeTree(this.header, message, btf), signatures: new Signatures(btf) };
+    return this.loaded;
+  }
+
+  private scopesOf({ name, key }: SourceFunction): number[] {
+    const { tree } = this.load();
+    const rows = tree.declarations.rowsNamed(name).filter((row) => tree.declarations.function(row).key === key);
+    return rows.flatMap((row) => tree.scopesOf(row));
+  }
+
+  private isSite(scope: number): boolean {
+    const { tree } = this.load();
+    return tree.isEntry(scope) || tree.status(scope).role !== Role.frame;
+  }
+
+  private sitesAt(scopes: readonly number[]): Site[] {
+    const { tree } = this.load();
+    // An out-of-line copy comes before the inline sites at its first instruction.
+    return scopes
+      .filter((scope) => this.isSite(scope))
+      .map((scope) => ({ scope, order: tree.address(scope) * 2 + (tree.isEntry(scope) ? 1 : 0) }))
+      .sort((left, right) => left.order - right.order || left.scope - right.scope)
+      .map(({ scope }) => this.sites.get(scope) ?? this.decodeSite(scope));
+  }
+
+  private decodeSite(scope: number): Site {
+    const { btf, tree, signatures } = this.load();
+    const declaration = tree.declaration(scope);
+    const { returnType, params } = signatures.of(tree.declarations.funcId(declaration));
+    const status = tree.status(scope);
+    const offset = tree.address(scope);
+    const inBtf = tree.isEntry(scope) ? readLocProto(btf, tree.locProtoId(scope)) : [];
+    let details: Details = { locations: params.map((_, index) => inBtf[index] ?? null), probes: null };
+    if (status.hasDetails) {
+      const names = this.header.sections.map((section) => section.name);
+      details = new DetailsReader(tree.details(scope), names, () =>
+        tree.error(`the details of scope ${scope} make no sense`),
+      ).read(details.locations);
+    }
+    const { locations } = details;
+    const probes = (details.probes ?? [{ distance: 0, weight: 1, locations }]).map(
+      (probe): Probe => ({ ...this.place(offset + probe.distance), weight: probe.weight, locations: probe.locations }),
+    );
+    const site: Site = {
+      key: `${this.info.name}#${scope}`,
+      image: this,
+      function: tree.declarations.function(declaration),
+      kind: tree.isEntry(scope) ? 'inline' : 'outline',
+      ...this.place(offset),
+      host: tree.host(offset),
+      frames: this.framesOf(scope),
+      returnType,
+      params: params.map((param, index) => ({ ...param, location: locations[index] })),
+      probes,
+      caveats: status.caveats.map((code) => caveatNote(code)),
+      refused: status.refusal === null ? null : refusalNote(status.refusal),
+      unreachable: status.unreachable,
+    };
+    this.sites.set(scope, site);
+    return site;
+  }
+
+  private place(offset: number): { section: string; address: bigint } {
+    const section = this.header.sections.find(
+      ({ start, size, executable }) => executable && offset >= start && offset < start + size,
+    );
+    if (section === undefined) throw this.load().tree.error(`code offset ${offset} is in no section`);
+    const address = this.info.kind === 'module' ? BigInt(offset - section.start) : this.info.linkBase + BigInt(offset);
+    return { section: section.name, address };
+  }
+
+  private framesOf(site: number): Frame[] {
+    const { tree } = this.load();
+    const frames: Frame[] = [];
+    for (
+      let scope = site, parent = tree.parent(scope);
+      parent !== NO_SCOPE;
+      scope = parent, parent = tree.parent(scope)
+    ) {
+      if (frames.length > MAX_CHAIN) throw tree.error(`the inline chain of scope ${site} is circular`);
+      const caller = tree.declarations.function(tree.declaration(parent));
+      const fileNumber = tree.cell(SCOPE.callFile, scope);
+      const file = fileNumber === 0 ? caller.declared?.file : tree.strings.at(fileNumber - 1);
+      const line = tree.cell(SCOPE.callLine, scope) + (fileNumber === 0 ? (caller.declared?.line ?? 0) : 0);
+      frames.push({
+        function: caller,
+        file: file || null,
+        line: line || null,
+        column: tree.cell(SCOPE.callColumn, scope) || null,
+      });
+    }
+    return frames;
+  }
+}
+
+/** `types` gives the last blob of the image's chain. It is called, and the chain checked, once more than `info` is used. */
+export function openStoredImage(sites: Uint8Array, file: string, types: () => Btf): ImageMetadata {
+  return new StoredImage(sites, file, types);
+}

@@ -1,0 +1,112 @@
+// The field numbers and small records of the `.sites` format, which docs/sites.proto defines.
+
+import { crc32 } from 'node:zlib';
+import type { Btf } from '../../btf/btf';
+
+export const FORMAT_NAME = 'inlinetrace.sites';
+export const FORMAT_VERSION = 1;
+
+export const enum SitesField {
+  format = 1,
+  version,
+  name,
+  kind,
+  architecture,
+  buildId,
+  release,
+  linkBase,
+  parent,
+  split,
+  blobs,
+  sections,
+  statuses,
+  checksum = 15,
+  strings,
+  declarations,
+  hosts,
+  entries,
+  scopes,
+}
+
+export interface Column {
+  readonly field: number;
+  readonly delta: boolean;
+}
+
+const plain = (field: number): Column => ({ field, delta: false });
+const delta = (field: number): Column => ({ field, delta: true });
+
+export const DECLARATION = { func: plain(1), file: delta(2), line: delta(3) } as const;
+export const HOST = { start: delta(1), body: delta(2), name: plain(3) } as const;
+export const SCOPE = {
+  variant: plain(1),
+  declaration: delta(1),
+  parent: plain(2),
+  callFile: plain(3),
+  callLine: plain(4),
+  callColumn: plain(5),
+  status: plain(6),
+  address: delta(7),
+  details: plain(8),
+} as const;
+
+export const NO_SYMBOL = 1;
+
+export const enum Role {
+  inline,
+  outline,
+  frame,
+}
+
+export interface Status {
+  readonly role: Role;
+  readonly caveats: readonly string[];
+  readonly refusal: string | null;
+  readonly unreachable: boolean;
+  readonly hasDetails: boolean;
+}
+
+/** Numbers the few distinct statuses that an image's sites have. */
+export class StatusTable {
+  readonly statuses: Status[] = [];
+  private readonly ids = new Map<string | number, number>();
+
+  intern(status: Status): number {
+    const bits = (status.role << 2) | (status.unreachable ? 2 : 0) | (status.hasDetails ? 1 : 0);
+    const key =
+      status.caveats.length === 0 && status.refusal === null ? bits : `${bits} ${status.refusal} ${status.caveats}`;
+    let id = this.ids.get(key);
+    if (id === undefined) {
+      id = this.statuses.push({ ...status, caveats: [...status.caveats] }) - 1;
+      this.ids.set(key, id);
+    }
+    return id;
+  }
+}
+
+export interface StoredSection {
+  readonly name: string;
+  readonly start: number;
+  readonly size: number;
+  readonly executable: boolean;
+  /** How many entries its LOCSEC has. */
+  readonly entries: number;
+}
+
+/** What NAME.BTF is split on: nothing, the kernel's BTF, or NAME.BTF.base. */
+export const BTF_PARENTS = ['none', 'kernel', 'distilled'] as const;
+export type BtfParent = (typeof BTF_PARENTS)[number];
+
+export interface BlobDigest {
+  readonly size: number;
+  readonly crc: number;
+}
+
+const digests = new WeakMap<Btf, BlobDigest>();
+
+/** It guards against mixed-up and damaged files, not forgery, and CRC-32 does that in a fraction of a hash's time. */
+export function digestOf(blob: Btf): BlobDigest {
+  const digest = digests.get(blob) ?? { size: blob.bytes.length, crc: crc32(blob.bytes) };
+  digests.set(blob, digest);
+  return digest;
+}
