@@ -15,9 +15,14 @@ function tellNotes(notes: readonly Note[]): void {
 }
 
 export async function runList(patterns: readonly string[], flags: ListFlags): Promise<void> {
-  const { selection } = await selectFromFlags(patterns, flags);
+  const { images, selection } = await selectFromFlags(patterns, flags);
   tellNotes(selection.notes);
-  if (flags.json) {
+  if (flags.emit !== undefined) {
+    const { emitProbes } = await import('../src/expr/emit/index');
+    const { text, notes } = emitProbes(flags.emit, selection, (name) => images.fileOf?.(name) ?? null);
+    tellNotes(notes);
+    process.stdout.write(text);
+  } else if (flags.json) {
     const { buildListing } = await import('../src/report/build');
     const { jsonDocument } = await import('../src/report/json');
     process.stdout.write(jsonDocument(buildListing(selection)));

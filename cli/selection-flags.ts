@@ -80,8 +80,15 @@ export async function selectFromFlags(
   context: SelectionContext = {},
 ): Promise<{ images: ImageSet; selection: Selection }> {
   const { openCatalog } = await import('../src/catalog/catalog');
+  const { parsePattern } = await import('../src/sites/pattern');
+  const { generator, onProgress } = await import('./generator');
   const { select } = await import('../src/sites/select');
-  const images = await openCatalog(flags);
+  const { btf, kernel, binary, regex } = flags;
+  const { live, pid, command } = context;
+  // A mistake in a pattern is reported before seconds go into generating metadata.
+  const parsed = [...patterns, ...(flags.in ?? [])].map((text) => parsePattern(text, regex));
+  const qualifiers = parsed.flatMap(({ qualifier }) => qualifier ?? []);
+  const images = await openCatalog({ btf, kernel, binary, live, pid, command, qualifiers, generator, onProgress });
   const inside = flags.inside === undefined && context.implyInside ? 'implied' : flags.inside || 0;
   return { images, selection: select(images, { patterns, regex: flags.regex, inside, within: flags.in }) };
 }

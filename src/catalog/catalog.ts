@@ -1,14 +1,14 @@
-// Opens the metadata that the flags ask for.
+// Opens the metadata that the flags ask for, or finds the running kernel's when they ask for none.
 
-import { InlinetraceError } from '../base/error';
 import type { ImageSet } from '../sites/selection';
+import { type CatalogOptions, thisMachine } from './options';
 
-export interface CatalogOptions {
-  readonly btf?: string;
-  readonly kernel?: string;
-  readonly binary?: string;
-}
-
+/** Each way is loaded only when taken, since `list` is timed from the start of the process. */
 export async function openCatalog(options: CatalogOptions): Promise<ImageSet> {
-  throw new InlinetraceError('unsupported', `Cannot open ${options.btf ?? 'metadata'}: this build has no reader.`);
+  const machine = options.machine ?? thisMachine();
+  if (options.binary !== undefined) return (await import('./program')).openProgram(options.binary, options, machine);
+  if (options.btf !== undefined) return (await import('./named')).openNamed(options.btf, options, machine);
+  if (options.kernel !== undefined)
+    return (await import('./generated')).openDebugKernel(options.kernel, options, machine);
+  return (await import('./discover')).discoverKernel(options, machine);
 }

@@ -149,6 +149,13 @@ function limitsOf(functions: readonly SelectedFunction[]): Note[] {
   return [...new Map([...used].flatMap((image) => image.limits).map((note) => [note.text, note])).values()];
 }
 
+/** Names them all when they bear on a count. */
+function uncoveredNotes(uncovered: readonly string[], functions: readonly SelectedFunction[]): Note[] {
+  if (uncovered.length === 0) return [];
+  const shown = functions.some(({ gaps }) => gaps.length > 0) ? Infinity : undefined;
+  return [{ code: 'no-module-metadata', text: `Not searched, for lack of metadata: ${someOf(uncovered, shown)}.` }];
+}
+
 function isNeverInlined(choices: Choices): boolean {
   return [...choices.values()].every(
     ({ chosenBy, sites }) => chosenBy === 'name' && [...sites.values()].every((site) => site.kind === 'outline'),
@@ -177,7 +184,7 @@ export function select(images: ImageSet, query: Query): Selection {
     functions,
     insideDepth,
     insideImplied,
-    notes: [...images.notes(), ...limitsOf(functions), ...notes],
+    notes: [...images.notes(), ...uncoveredNotes(images.uncovered(), functions), ...limitsOf(functions), ...notes],
   };
 }
 

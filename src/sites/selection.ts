@@ -14,6 +14,8 @@ export interface ImageSet {
   uncovered(): readonly string[];
   /** What the user should know about the set. Complete once `searched` has been called. */
   notes(): readonly Note[];
+  /** The absolute path of the program or library of that name; null if only its metadata is at hand. */
+  fileOf?(image: string): string | null;
 }
 
 export interface Query {

@@ -1,0 +1,178 @@
+// A kernel and its modules as one set of images. A module's metadata is opened when a pattern first reaches it.
+
+import { join } from 'node:path';
+import { InlinetraceError } from '../base/error';
+import type { Btf } from '../btf/btf';
+import { CARRIER_MODULE, UPSTREAM_CARRIER_MODULE } from '../host/carrier-names';
+import type { ImageMetadata, Note } from '../sites/model';
+import { qualifierMatcher } from '../sites/pattern';
+import { someOf } from '../sites/select-miss';
+import { nearNames } from '../sites/select-near';
+import type { ImageSet } from '../sites/selection';
+import type { Machine } from './options';
+import { folderStore, imageNames, type Store } from './store';
+import { KERNEL, openStored, readBlob, SITES } from './stored';
+import { openUpstreamModule, SYSFS_BTF } from './upstream';
+
+export interface KernelSources {
+  /** Null when there is metadata of modules only. */
+  readonly kernel: ImageMetadata | null;
+  /** Where modules are looked for, in this order. */
+  readonly stores: readonly Store[];
+  readonly machine: Machine;
+  readonly live: boolean;
+  /** A module whose file was named, and which is searched whether it is loaded or not. */
+  readonly pinned?: string;
+  /** For a kernel that is not running: whether all modules in `stores` are searched, or only those that are named. */
+  readonly searchesAll?: boolean;
+  readonly notes?: readonly Note[];
+}
+
+/** vmlinux's BTF from the first of `stores` that has it, or else from the running kernel if that is the one meant. */
+export function findKernelBase(stores: readonly Store[], machine: Machine, buildId: string | null): Btf {
+  const holder = stores.find(({ files }) => files.has(`${KERNEL}.BTF`) && files.has(`${KERNEL}.BTF.inline`));
+  const isRunning = buildId === null || buildId === machine.buildId;
+  const published = isRunning ? folderStore(join(machine.root, SYSFS_BTF)) : null;
+  if (buildId !== null && published?.files.has(KERNEL)) return readBlob(published, KERNEL, null);
+  const lone = stores.find(({ files }) => files.has(`${KERNEL}.BTF`) && !files.has(KERNEL + SITES));
+  const store = holder ?? lone;
+  if (store !== undefined) return readBlob(store, `${KERNEL}.BTF`, null);
+  if (published?.files.has(KERNEL)) return readBlob(published, KERNEL, null);
+  throw new InlinetraceError(
+    'not-found',
+    `The metadata in ${stores[0].place} builds on its kernel's BTF, and that kernel is not running. ` +
+      'Put the vmlinux.BTF that btfgen --split wrote beside it.',
+  );
+}
+
+/** The loaded modules that hold code of their own. */
+export function traceableModules(machine: Machine): string[] {
+  return machine.modules.filter((name) => name !== CARRIER_MODULE && name !== UPSTREAM_CARRIER_MODULE).sort();
+}
+
+export class KernelImages implements ImageSet {
+  /** Whether the metadata is of the kernel that runs here. Only then does it matter which modules are loaded. */
+  private readonly isRunning: boolean;
+  private readonly loaded: readonly string[];
+  private readonly opened = new Map<string, ImageMetadata | null>();
+  private readonly stale = new Set<string>();
+  private readonly refusals: Note[] = [];
+  private base: Btf | undefined;
+  private searchedImages: ImageMetadata[] | undefined;
+
+  constructor(private readonly sources: KernelSources) {
+    const { kernel, machine, live } = sources;
+    this.isRunning = kernel === null ? live : kernel.info.buildId === machine.buildId && machine.buildId !== null;
+    this.loaded = this.isRunning || live ? traceableModules(machine) : [];
+    this.opened.set(KERNEL, kernel);
+  }
+
+  searched(): readonly ImageMetadata[] {
+    if (this.searchedImages === undefined) {
+      const { pinned, live, searchesAll } = this.sources;
+      const modules = searchesAll && !this.isRunning && !live ? this.known() : this.loaded;
+      this.searchedImages = this.openAll([KERNEL, ...modules, ...(pinned === undefined || live ? [] : [pinned])]);
+    }
+    return this.searchedImages;
+  }
+
+  named(qualifier: string): readonly ImageMetadata[] {
+    const matches = qualifierMatcher(qualifier);
+    const candidates = [KERNEL, ...this.loaded, ...(this.sources.live ? [] : this.known())];
+    const images = this.openAll(candidates.filter(matches));
+    if (images.length === 0) throw this.noSuchModule(qualifier, matches);
+    return images;
+  }
+
+  *dormant(): Iterable<ImageMetadata> {
+    const searched = new Set(this.searched().map(({ info }) => info.name));
+    for (const name of this.known()) {
+      if (!searched.has(name)) yield* this.openAll([name]);
+    }
+  }
+
+  uncovered(): readonly string[] {
+    return this.isRunning ? [KERNEL, ...this.loaded].filter((name) => this.open(name) === null) : [];
+  }
+
+  notes(): readonly Note[] {
+    const stale = [...this.stale].filter((name) => this.opened.get(name) === null);
+    const text = `The metadata of ${someOf(stale)} is for another build than the one that is loaded, and is not used.`;
+    const staleNotes = stale.length > 0 && this.isRunning ? [{ code: 'stale-module-metadata', text }] : [];
+    return [...(this.sources.notes ?? []), ...this.refusals, ...staleNotes];
+  }
+
+  /** Every module that some store has files of. */
+  private known(): string[] {
+    const names = this.sources.stores.flatMap((store) => [
+      ...imageNames(store, SITES),
+      ...imageNames(store, '.inline').map((name) => name.replace(/\.BTF$/, '')),
+    ]);
+    return [...new Set(names)].filter((name) => name !== KERNEL).sort();
+  }
+
+  private openAll(names: readonly string[]): ImageMetadata[] {
+    return [...new Set(names)].flatMap((name) => this.open(name) ?? []);
+  }
+
+  private open(name: string): ImageMetadata | null {
+    let image = this.opened.get(name);
+    if (image !== undefined) return image;
+    image = null;
+    for (const store of this.sources.stores) {
+      try {
+        image ??= this.openFrom(store, name);
+      } catch (error) {
+        // One module's files being out of bounds is no reason to trace nothing; it is then named as uncovered.
+        if (!(error instanceof InlinetraceError && error.code === 'permission')) throw error;
+        this.refusals.push({ code: 'metadata-skipped', text: error.message });
+      }
+    }
+    this.opened.set(name, image);
+    return image;
+  }
+
+  private openFrom(store: Store, name: string): ImageMetadata | null {
+    const { kernel, machine } = this.sources;
+    const isLoaded = this.isRunning && this.loaded.includes(name);
+    if (!store.files.has(name + SITES))
+      return kernel && openUpstreamModule(store, name, kernel, isLoaded ? machine : null);
+    const image = openStored(store, name, () => this.kernelBase());
+    const { kind, buildId } = image.info;
+    if (kind !== 'module') return null;
+    const loadedId = isLoaded ? machine.moduleBuildId(name) : null;
+    if (loadedId === null || buildId === null || buildId === loadedId) return image;
+    this.stale.add(name);
+    return null;
+  }
+
+  private kernelBase(): Btf {
+    const { kernel, stores, machine } = this.sources;
+    this.base ??= kernel?.types.parent ?? findKernelBase(stores, machine, kernel?.info.buildId ?? null);
+    return this.base;
+  }
+
+  private noSuchModule(qualifier: string, matches: (name: string) => boolean): InlinetraceError {
+    const known = this.known();
+    const [bare] = [KERNEL, ...this.loaded].filter(matches);
+    const [unloaded] = known.filter(matches);
+    const builtIn = `If it is built in, leave out '${qualifier}:'.`;
+    if (bare !== undefined) {
+      const cause = this.stale.has(bare)
+        ? `The metadata of ${bare} is for another build than the one that is loaded`
+        : `There is no metadata for ${bare}`;
+      const input = bare === KERNEL ? 'vmlinux' : `vmlinux ${bare}.ko`;
+      const remedy = `Run btfgen --split ${input} on files with debug info, and give --btf the folder.`;
+      return new InlinetraceError(this.stale.has(bare) ? 'mismatch' : 'not-found', `${cause}. ${remedy}`);
+    }
+    if (unloaded !== undefined && this.sources.live) {
+      return new InlinetraceError(
+        'not-found',
+        `The module ${unloaded} is not loaded. Load it first: modprobe ${unloaded}.`,
+      );
+    }
+    const near = nearNames(qualifier, [KERNEL, ...known, ...this.loaded]);
+    const remedy = near.length > 0 ? `Did you mean ${near.join(', ')}? ${builtIn}` : builtIn;
+    return new InlinetraceError('not-found', `There is no metadata for a module '${qualifier}'. ${remedy}`);
+  }
+}

@@ -1,0 +1,56 @@
+// What the catalog is asked for, and what it is given to work with.
+
+import { loadedModules, moduleBuildId, runningKernel } from '../host/kernel';
+
+/** The machine whose metadata is looked for. */
+export interface Machine {
+  /** Put before each of the usual places: `/`, unless a test has laid out a tree of its own. */
+  readonly root: string;
+  readonly release: string;
+  readonly buildId: string | null;
+  readonly modules: readonly string[];
+  moduleBuildId(name: string): string | null;
+}
+
+export function thisMachine(): Machine {
+  return { root: '/', ...runningKernel(), modules: loadedModules(), moduleBuildId };
+}
+
+export interface GenerateJob {
+  readonly inputs: readonly string[];
+  readonly outputDirectory: string;
+  /** The DWARF, when it is not in the one input. */
+  readonly debugFile?: string;
+  /** vmlinux's BTF, for modules. */
+  readonly base?: string;
+  readonly onProgress: (fraction: number) => void;
+}
+
+/** btfgen, which this layer may not import. */
+export interface Generator {
+  /** Each version has a cache of its own, since a newer one finds sites that an older one missed. */
+  readonly version: string;
+  run(job: GenerateJob): Promise<unknown>;
+}
+
+export interface CatalogOptions {
+  /** A folder of metadata, one file in such a folder, or a carrier module. */
+  readonly btf?: string;
+  /** A vmlinux with DWARF. */
+  readonly kernel?: string;
+  /** A user-space program or library. */
+  readonly binary?: string;
+  /** Whether the sites will be probed here and now. Then only loaded modules can be named. */
+  readonly live?: boolean;
+  /** What the patterns have before `:`. Metadata is made for these too, not only for what is loaded. */
+  readonly qualifiers?: readonly string[];
+  /** The process or command to be traced, in which `libname:` finds a library. */
+  readonly pid?: number;
+  readonly command?: readonly string[];
+  readonly generator: Generator;
+  /** Uses only what is ready, and neither generates nor downloads. */
+  readonly readyOnly?: boolean;
+  /** Reports a slow step: first with 0, last with 1. */
+  readonly onProgress?: (step: string, fraction: number) => void;
+  readonly machine?: Machine;
+}

@@ -1,0 +1,120 @@
+// The library's public types. They are a subset of the JSON that `list` and `attach` print, and import nothing,
+// so that no internal type becomes part of the contract by accident.
+
+/** Where the metadata is. With none of these, the running kernel's is looked for in the usual places. */
+export interface MetadataOptions {
+  /** A folder that btfgen wrote, a file in it, or a carrier module (`--btf`). */
+  readonly btf?: string;
+  /** A vmlinux with DWARF, whose metadata is generated once and cached (`-k`). */
+  readonly kernel?: string;
+  /** A user-space program or library (`-x`). */
+  readonly binary?: string;
+}
+
+export interface SelectOptions {
+  /** The name in each pattern is a regular expression (`-r`). */
+  readonly regex?: boolean;
+  /** Adds the calls inlined into the functions, to this depth, or to any if true (`--inside`). Never implied. */
+  readonly inside?: number | boolean;
+  /** Keeps only the sites whose host or inline parent matches one of these patterns (`--in`). */
+  readonly within?: readonly string[];
+}
+
+export interface Metadata {
+  /** Takes the patterns of the command line, and rejects if any one of them matches nothing. */
+  select(patterns: string | readonly string[], options?: SelectOptions): Promise<Selection>;
+}
+
+/** Branch on `code`; `text` is for people and may change. */
+export interface Note {
+  readonly code: string;
+  readonly text: string;
+}
+
+/** One function of an inline chain, and the place in it that calls the next one inwards. */
+export interface Frame {
+  readonly name: string;
+  readonly file: string | null;
+  readonly line: number | null;
+  readonly column: number | null;
+}
+
+/** One place where a function is entered. What the metadata does not know is null. */
+export interface Site {
+  readonly kind: 'inline' | 'outline';
+  /** `vmlinux`, a module's name or a program's. */
+  readonly module: string;
+  readonly section: string;
+  /** The link-time address in hex; in a module, the offset into `section`. */
+  readonly address: string;
+  /** The symbol whose code holds the site, and the offset into it. */
+  readonly symbol: string | null;
+  readonly offset: number | null;
+  /** From the inline parent out to the host. */
+  readonly frames: readonly Frame[] | null;
+  readonly params: readonly { readonly name: string; readonly type: string; readonly location: string | null }[];
+  /** Known reasons why the hits here may differ from the source's calls. */
+  readonly caveats: readonly Note[];
+  /** Why the kernel refuses a probe here: predicted in a selection, real in counts. */
+  readonly refused: Note | null;
+  /** In init code, which has been freed. */
+  readonly unreachable: boolean;
+}
+
+export interface SelectedFunction {
+  readonly name: string;
+  readonly declared: { readonly file: string; readonly line: number } | null;
+  /** With fewer selected sites than there are, a count is not the function's total. */
+  readonly scope: { readonly selected: number; readonly total: number };
+  readonly sites: readonly Site[];
+}
+
+/** Plain data, but `attach` takes only the very object that `select` returned. */
+export interface Selection {
+  readonly functions: readonly SelectedFunction[];
+  readonly notes: readonly Note[];
+}
+
+export interface AttachOptions {
+  /** Each filter is applied in the kernel, to the current task. */
+  readonly pid?: number;
+  readonly tid?: number;
+  readonly cpus?: readonly number[];
+  readonly comm?: string;
+  readonly cgroup?: string;
+  /** A selection that needs more probes is rejected, never cut (`--max-probes`). */
+  readonly maxProbes?: number;
+  /** In percent of all CPUs' time; past it the hottest probes are taken out (`--max-overhead`). */
+  readonly maxOverhead?: number;
+  /** False forbids hardware breakpoints (`--no-breakpoints`). */
+  readonly breakpoints?: boolean;
+}
+
+export interface CountedSite extends Site {
+  /** Null, never 0, when the site is refused or unreachable. */
+  readonly hits: number | null;
+}
+
+export interface CountedFunction extends SelectedFunction {
+  /** The sum over the sites that were counted. Read it together with `accuracy`. */
+  readonly hits: number;
+  readonly accuracy: 'exact' | 'lower-bound' | 'approximate';
+  readonly sites: readonly CountedSite[];
+}
+
+/** Written out as JSON, this is a saved result that `inlinetrace report` and `diff` open. */
+export interface Counts {
+  /** Seconds of counting. */
+  readonly duration: number;
+  /** Null when the kernel cannot tell. */
+  readonly lostHits: number | null;
+  readonly functions: readonly CountedFunction[];
+  readonly notes: readonly Note[];
+}
+
+export interface Trace {
+  /** The counts since `attach` resolved; after `stop`, the final ones. */
+  read(): Counts;
+  /** Stops counting, has the probes removed, and gives the final counts. It may be called again. */
+  stop(): Promise<Counts>;
+}

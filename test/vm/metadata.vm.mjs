@@ -1,0 +1,99 @@
+// Where metadata comes from on a real kernel: the carrier, a module's files, BTF alone, and the library on top.
+
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import {
+  compileStatic,
+  fixture,
+  guest,
+  kernel,
+  kernelHeaders,
+  kernelMetadata,
+  runBtfgen,
+  temporaryDirectory,
+} from '../support/index.mjs';
+
+const real = kernel('6.12');
+const metadata = kernelMetadata(real, ['loop']);
+const calls = compileStatic(fixture('catalog/calls.c'));
+const built = temporaryDirectory('carrier');
+const generation = runBtfgen(['--split', '--module', '--kdir', kernelHeaders(real), '-o', built, real.vmlinux]);
+assert.equal(generation.status, 0, generation.stderr);
+const CARRIER = 'inlinetrace_vmlinux.ko.xz';
+const MODULES = `/lib/modules/${real.release}`;
+
+// Its own boot, since an unsigned module taints the kernel for good.
+const vm = await guest({ fresh: true });
+test.after(() => vm.close());
+
+async function traced(words) {
+  const result = JSON.parse(await vm.check(['inlinetrace', 'attach', '--json', ...words, '--', calls]));
+  return { ...result, named: Object.fromEntries(result.functions.map((entry) => [entry.name, entry])) };
+}
+
+test('with no metadata, the package to install is named', async () => {
+  const { stderr, status } = await vm.run('inlinetrace list vfs_fsync');
+  assert.equal(status, 1);
+  assert.ok(stderr.includes(`Install linux-image-${real.release}-dbg`), stderr);
+});
+
+test("root does not trust another user's carrier, and reads its own without loading it", async () => {
+  await vm.check(`install -D -m 644 -o nobody ${join(built, CARRIER)} ${MODULES}/extra/${CARRIER}`);
+  assert.match((await vm.run('inlinetrace list vfs_fsync')).stderr, /not trusted, because .* belongs to user 65534/);
+  assert.match(await vm.check(`chown root ${MODULES}/extra/${CARRIER} && inlinetrace list vfs_fsync`), /do_fsync/);
+  assert.doesNotMatch(await vm.check('cat /proc/modules'), /inlinetrace/);
+});
+
+test('the carrier loads with modprobe, and attach then needs no flag and no file', async () => {
+  // depmod would unpack every other module too, which takes minutes under emulation.
+  await vm.check(`mkdir -p /tmp/root${MODULES} && mv ${MODULES}/extra /tmp/root${MODULES}/ && depmod -b /tmp/root &&
+    modprobe -d /tmp/root inlinetrace_vmlinux && rm -r /tmp/root &&
+    cmp /sys/kernel/inlinetrace/vmlinux.sites ${built}/vmlinux.sites`);
+  assert.equal(await vm.check('ls /sys/kernel/inlinetrace'), 'vmlinux.BTF.inline\nvmlinux.sites\n');
+  const { named, notes } = await traced(['vfs_fsync']);
+  assert.deepEqual([named.vfs_fsync.hits, named.vfs_fsync.accuracy], [100, 'exact']);
+  assert.doesNotMatch(JSON.stringify(notes), /inlinetrace_vmlinux/);
+  assert.match(await vm.check('inlinetrace list vfs_fsync', { user: 'nobody' }), /do_fsync/);
+});
+
+test('a function inlined in a real module is counted exactly, and modules without metadata are named', async () => {
+  await vm.check(`modprobe loop && mkdir -p ${MODULES}/inlinetrace && cp ${metadata}/loop.* ${MODULES}/inlinetrace`);
+  const { named, notes } = await traced(['loop:loop_control_get_free', 'd_is_dir', '--in', '*']);
+  const { hits, accuracy, sites } = named.loop_control_get_free;
+  assert.deepEqual([hits, accuracy, sites[0].kind, sites[0].module], [50, 'exact', 'inline', 'loop']);
+  assert.notEqual(named.d_is_dir.accuracy, 'exact');
+  assert.match(notes.find(({ code }) => code === 'no-module-metadata').text, /virtiofs/);
+  await vm.check('rmmod inlinetrace_vmlinux && test ! -e /sys/kernel/inlinetrace');
+});
+
+test('BTF and kallsyms alone give the same counts, in the kernel and in a module', async () => {
+  await vm.check(`mkdir /tmp/btf && cd /tmp/btf && cp /sys/kernel/btf/{vmlinux,loop} . &&
+    cp ${metadata}/vmlinux.BTF.inline vmlinux.inline && cp ${metadata}/loop.BTF.inline loop.inline`);
+  const { named, notes } = await traced([
+    '--btf',
+    '/tmp/btf',
+    'vfs_fsync',
+    'vfs_fsync_range',
+    'loop:loop_control_*',
+    '__x64_sys_fsync',
+  ]);
+  const summary = (name) => [named[name].hits, named[name].accuracy];
+  assert.deepEqual(summary('vfs_fsync'), [100, 'approximate']);
+  assert.deepEqual(summary('loop_control_get_free'), [50, 'approximate']);
+  assert.deepEqual([named.__x64_sys_fsync.hits, named.loop_control_ioctl.hits], [100, 50]);
+  assert.ok(notes.some(({ code }) => code === 'btf-only'));
+});
+
+test('the library opens, selects, attaches and reads', async () => {
+  const result = JSON.parse(await vm.check([process.execPath, fixture('catalog/library.mjs'), metadata]));
+  assert.deepEqual(result, {
+    before: 0,
+    during: 30,
+    final: 40,
+    later: 40,
+    accuracy: 'exact',
+    host: 'do_fsync',
+    tooMany: 'limit',
+  });
+});
