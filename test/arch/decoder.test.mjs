@@ -31,8 +31,8 @@ function* disassemble(file, options) {
 }
 
 function flowOf(instruction) {
-  if (/^l?call/.test(instruction)) return instruction.includes('*') ? Flow.IndirectCall : Flow.Call;
-  if (/^l?jmp/.test(instruction)) return instruction.includes('*') ? Flow.IndirectJump : Flow.Jump;
+  if (/^l?call/.test(instruction)) return / \*/.test(instruction) ? Flow.IndirectCall : Flow.Call;
+  if (/^l?jmp/.test(instruction)) return / \*/.test(instruction) ? Flow.IndirectJump : Flow.Jump;
   if (/^(j|loop|xbegin)/.test(instruction)) return Flow.Branch;
   if (/^([li]?ret|sysret|sysexit)/.test(instruction)) return Flow.Return;
   return /^(ud[012]|int[13])/.test(instruction) ? Flow.Trap : Flow.Next;
