@@ -2,9 +2,9 @@
 // It installs no system package.
 
 import { BPF_PACKAGES, buildBpf, buildIfPossible } from './native.mjs';
-import { compileTypeScript, main } from './setup.mjs';
+import { buildJavaScript, main } from './setup.mjs';
 
-await main(() => {
-  compileTypeScript();
+await main(async () => {
+  await buildJavaScript();
   buildIfPossible('the BPF program', buildBpf, BPF_PACKAGES);
 });

@@ -19,7 +19,8 @@ function hasDependencies() {
   });
 }
 
-export function compileTypeScript() {
+/** The part of the build that needs only Node. */
+export async function buildJavaScript() {
   if (!hasDependencies()) {
     // `npm install -g` of a git URL hands its own settings down to this npm, and installs no dev dependencies itself.
     const local = ['--global=false', '--location=project', `--prefix=${ROOT}`, '--include=dev', '--dry-run=false'];
@@ -28,11 +29,12 @@ export function compileTypeScript() {
     }
   }
   if (!succeeds(join(ROOT, 'node_modules/.bin/tsc'), [])) throw new Error('The TypeScript does not compile.');
+  (await import('./man-pages.mjs')).writeManPages();
 }
 
 /** Builds everything, installing the Debian packages that this needs. */
 export async function setUp() {
-  compileTypeScript();
+  await buildJavaScript();
   const { needPackages } = await import('../dist/vm/packages.js');
   const { VM_PACKAGES } = await import('../dist/vm/machine.js');
   // Asked for together, so that a user without the right to install them gets one list.

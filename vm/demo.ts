@@ -19,7 +19,8 @@ async function main(given: readonly string[]): Promise<number> {
   const command = ['inlinetrace', 'attach', ...words].map(quote).join(' ');
 
   const kernel = debianKernel();
-  const metadata = kernelMetadata(kernel);
+  // The one module that the guest loads. Without its metadata, a header's function would count as a lower bound.
+  const metadata = kernelMetadata(kernel, ['overlay']);
   const traffic = compileStatic(join(PROJECT_ROOT, 'vm/guest/traffic.c'));
   announce(`Booting Linux ${kernel.release} in QEMU`);
   const machine = await Machine.start({ kernel });
