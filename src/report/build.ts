@@ -13,6 +13,7 @@ import {
   type Listing,
   type Observed,
   type Profile,
+  type ProfileFunction,
   type ProfileSite,
   SCHEMA,
 } from './profile';
@@ -22,7 +23,6 @@ const NOT_ATTACHED: Note = { code: 'not-attached', text: 'The run ended before t
 const UNJUDGED: Note = { code: 'unjudged', text: '--where could not judge some hits, since a value was unreadable.' };
 const UNPLACED_LOSS: Note = { code: 'lost-hits', text: 'The kernel lost hits, and cannot say at which sites.' };
 
-/** A live view builds a profile every second, and most of a site never changes. */
 const listedSites = new WeakMap<Site, ListedSite>();
 
 function declarator(type: string, name: string): string {
@@ -101,31 +101,59 @@ export function buildListing(selection: Selection): Listing {
   };
 }
 
-function countedSite(site: Site, count: SiteCount | undefined, lossIsUnplaced: boolean): ProfileSite {
-  const listed = listedSite(site);
-  const hits = count?.hits ?? null;
-  const unreachable = hits === null && site.unreachable;
-  // Spelled out, since spreading `listed` is several times slower and this runs for every site at every refresh.
-  return {
-    id: listed.id,
-    kind: listed.kind,
-    module: listed.module,
-    section: listed.section,
-    address: listed.address,
-    symbol: listed.symbol,
-    offset: listed.offset,
-    frames: listed.frames,
-    probes: (count?.probes ?? []).map((probe) =>
-      Object.assign(listedProbe(site, probe, probe.via), { hits: hits === null ? null : probe.hits }),
-    ),
-    params: listed.params,
-    caveats: count?.caveats ?? listed.caveats,
-    refused: hits !== null || unreachable ? null : (count?.refused ?? listed.refused ?? NOT_ATTACHED),
-    unreachable,
-    hits,
-    gaps: lossIsUnplaced && hits !== null ? [...(count?.gaps ?? []), UNPLACED_LOSS] : (count?.gaps ?? []),
-    startedAt: count?.startedAt ?? 0,
+/** A site as it was last built. A live view builds a profile every second, in which most sites have not changed. */
+interface SiteMemo {
+  readonly site: Site;
+  readonly listed: ListedSite;
+  /** Those of `last.probes`, which has them only as text. */
+  addresses: readonly bigint[];
+  last: ProfileSite | null;
+}
+
+const memos = new WeakMap<SelectedFunction, { heading: Omit<ListedFunction, 'sites'>; sites: SiteMemo[] }>();
+
+function isSameList<Item>(left: readonly Item[], right: readonly Item[]): boolean {
+  return left.length === right.length && (left.length === 0 || left.every((item, index) => item === right[index]));
+}
+
+/** Gives the very same list as last time if no probe has changed. */
+function countedProbes(memo: SiteMemo, { probes, hits: siteHits }: SiteCount): ProfileSite['probes'] {
+  const before = memo.last?.probes ?? [];
+  let arePlacedAlike = before.length === probes.length;
+  let areCountedAlike = true;
+  for (let index = 0; arePlacedAlike && index < probes.length; index++) {
+    const { address, weight, via, hits } = probes[index];
+    arePlacedAlike = address === memo.addresses[index] && weight === before[index].weight && via === before[index].via;
+    areCountedAlike &&= before[index].hits === (siteHits === null ? null : hits);
+  }
+  if (arePlacedAlike && areCountedAlike) return before;
+  if (!arePlacedAlike) memo.addresses = probes.map((probe) => probe.address);
+  return probes.map((probe, index) => {
+    const { address, section, weight, via } = arePlacedAlike ? before[index] : listedProbe(memo.site, probe, probe.via);
+    const hits = siteHits === null ? null : probe.hits;
+    return section === undefined ? { address, weight, via, hits } : { address, section, weight, via, hits };
+  });
+}
+
+function countedSite(memo: SiteMemo, found: SiteCount | undefined, lossIsUnplaced: boolean): ProfileSite {
+  const { listed, last } = memo;
+  const count = found ?? { probes: [], hits: null, refused: null, caveats: listed.caveats, gaps: [], startedAt: 0 };
+  const { hits, caveats, startedAt } = count;
+  const probes = countedProbes(memo, count);
+  const unreachable = hits === null && listed.unreachable;
+  const refused = hits !== null || unreachable ? null : (count.refused ?? listed.refused ?? NOT_ATTACHED);
+  const gaps = lossIsUnplaced && hits !== null ? [...count.gaps, UNPLACED_LOSS] : count.gaps;
+  const isUnchanged = last?.probes === probes && last.hits === hits && last.refused === refused;
+  if (isUnchanged && last.startedAt === startedAt && isSameList(last.caveats, caveats) && isSameList(last.gaps, gaps)) {
+    return last;
+  }
+  const { id, kind, module, section, address, symbol, offset, frames, params } = listed;
+  // biome-ignore format: spreading `listed` would be shorter, and several times slower
+  memo.last = {
+    id, kind, module, section, address, symbol, offset, frames, probes, params,
+    caveats, refused, unreachable, hits, gaps, startedAt,
   };
+  return memo.last;
 }
 
 function withObservations(site: ProfileSite, observations: Observations, tallies: readonly Tally[]): ProfileSite {
@@ -165,9 +193,19 @@ export function buildProfile(selection: Selection, counts: Counts): Profile {
   };
   const tallies = partition(observations?.tallies ?? [], (tally) => tally.siteKey);
   const lossIsUnplaced = hasUnplacedLoss(counts);
-  const siteOf = (site: Site): ProfileSite => {
-    const counted = countedSite(site, counts.sites.get(site.key), lossIsUnplaced);
-    return observations === null ? counted : withObservations(counted, observations, tallies.get(site.key) ?? []);
+  const siteOf = (memo: SiteMemo): ProfileSite => {
+    const { id } = memo.listed;
+    const counted = countedSite(memo, counts.sites.get(id), lossIsUnplaced);
+    return observations === null ? counted : withObservations(counted, observations, tallies.get(id) ?? []);
+  };
+  const functionOf = (selected: SelectedFunction): ProfileFunction => {
+    let memo = memos.get(selected);
+    if (memo === undefined) {
+      const sites = selected.sites.map((site) => ({ site, listed: listedSite(site), addresses: [], last: null }));
+      memo = { heading: functionHeading(selected), sites };
+      memos.set(selected, memo);
+    }
+    return countedFunction(memo.heading, memo.sites.map(siteOf), observed);
   };
   const notes = new Map([...selection.notes, ...counts.notes].map((note) => [note.text, note]));
   return {
@@ -183,8 +221,6 @@ export function buildProfile(selection: Selection, counts: Counts): Profile {
     observed,
     events: observations?.events ? { ...observations.events, skipped: observations.events.skipped ?? 0 } : null,
     notes: [...notes.values()],
-    functions: selection.functions.map((selected) =>
-      countedFunction(functionHeading(selected), selected.sites.map(siteOf), observed),
-    ),
+    functions: selection.functions.map(functionOf),
   };
 }

@@ -30,7 +30,8 @@ function combineTallies(later: readonly SiteTally[], earlier: readonly SiteTally
 }
 
 function combineSites(later: ProfileSite, earlier: ProfileSite, startedAt: number, operation: Operation): ProfileSite {
-  if (later.hits === null) return later;
+  const isBlank = (site: ProfileSite): boolean => !site.verdicts && site.probes.every((probe) => !probe.hits);
+  if (later.hits === null || (later.startedAt === startedAt && !earlier.hits && isBlank(earlier))) return later;
   return {
     ...later,
     startedAt,
@@ -53,15 +54,22 @@ function combine(
   operation: Operation,
   siteOf: (later: ProfileSite, earlier: ProfileSite | undefined) => ProfileSite,
 ): Profile {
-  const earlierSites = new Map<string, ProfileSite>();
-  for (const { sites } of earlier.functions) for (const site of sites) earlierSites.set(site.id, site);
+  let byId: Map<string, ProfileSite> | undefined;
+  // A site is nearly always where it was, and a live view looks for thousands of them every second.
+  const find = (id: string, expected: ProfileSite | undefined): ProfileSite | undefined => {
+    if (expected?.id === id) return expected;
+    byId ??= new Map(earlier.functions.flatMap(({ sites }) => sites.map((site) => [site.id, site] as const)));
+    return byId.get(id);
+  };
   return {
     ...later,
     duration: operation(later.duration, earlier.duration),
     lostHits: later.lostHits === null ? null : operation(later.lostHits, earlier.lostHits ?? 0),
     events: later.events && combineFields(later.events, earlier.events, operation),
-    functions: later.functions.map((entry) => {
-      const sites = entry.sites.map((site) => siteOf(site, earlierSites.get(site.id)));
+    functions: later.functions.map((entry, position) => {
+      const sites = entry.sites.map((site, index) =>
+        siteOf(site, find(site.id, earlier.functions[position]?.sites[index])),
+      );
       return countedFunction(entry, sites, later.observed);
     }),
   };

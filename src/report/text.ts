@@ -89,14 +89,15 @@ function siteLines(entry: ProfileFunction, detail: Detail): string[] {
 
 /** Each distinct refusal, gap and caveat once, with the number of sites that have it. */
 export function noteLines(sites: readonly ProfileSite[], doubts: Doubts): string[] {
-  const counted = sites.filter((site) => site.hits !== null);
+  const noted = sites.filter((site) => site.refused !== null || site.gaps.length + site.caveats.length > 0);
+  const counted = noted.filter((site) => site.hits !== null);
   const describe = (kind: string, notes: readonly Note[]): string[] =>
     [...partition(notes, (note) => note.code).values()].map((alike) => {
       const extent = sites.length > 1 ? ` at ${plural(alike.length, 'site')}` : '';
       const variety = alike.some((note) => note.text !== alike[0].text) ? ', for one' : '';
       return `${kind} [${alike[0].code}]${extent}${variety}: ${alike[0].text}`;
     });
-  const refusals = sites.flatMap((site) => site.refused ?? []);
+  const refusals = noted.flatMap((site) => site.refused ?? []);
   const gaps = counted.flatMap((site) => site.gaps);
   const caveats = counted.flatMap((site) => site.caveats);
   const { firstStart, lastStart } = totalsOf(sites, doubts);

@@ -173,19 +173,6 @@ export function countedFunction(
 ): ProfileFunction {
   const { name, declared, signature, chosenBy, scope, caveats, gaps } = listed;
   const { hits, accuracy, missedBySymbol } = totalsOf(sites, listed);
-  const breakdown = breakdownOf(sites, observed);
-  return {
-    name,
-    declared,
-    signature,
-    chosenBy,
-    scope,
-    hits,
-    accuracy,
-    missedBySymbol,
-    caveats,
-    gaps,
-    ...breakdown,
-    sites,
-  };
+  const counted = { name, declared, signature, chosenBy, scope, hits, accuracy, missedBySymbol, caveats, gaps, sites };
+  return observed === null ? counted : { ...counted, ...breakdownOf(sites, observed) };
 }

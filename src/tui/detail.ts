@@ -16,7 +16,8 @@ import {
   secondsText,
 } from '../report/wording';
 import { type Glyphs, type Line, span, wrap } from './canvas';
-import { doubtsOf, type Row, sitesOf } from './outline';
+import type { Node } from './nodes';
+import { doubtsOf, type MeasuredRow, sitesOf } from './outline';
 
 /** Finds a source file by the name that the metadata gives it; null when it is not on this machine. */
 export type SourceReader = (file: string) => { readonly path: string; readonly lines: readonly string[] } | null;
@@ -32,7 +33,7 @@ export interface DetailContext {
 const GROUPS_SHOWN = 20;
 const TAB_STOP = 4;
 
-function countLines({ node, figures }: Row, { profile, width }: DetailContext): Line[] {
+function countLines({ node, figures }: MeasuredRow, { profile, width }: DetailContext): Line[] {
   const total = node.function?.scope.total ?? 0;
   if (node.kind === 'value' && node.parent !== null) {
     const whole = sitesOf(node).reduce((hits, site) => hits + (site.hits ?? 0), 0);
@@ -44,13 +45,19 @@ function countLines({ node, figures }: Row, { profile, width }: DetailContext): 
   return wrap(`${countSentence(figures, { selected: node.tracks.length, total })}${since}.${missed}`, width);
 }
 
-function argumentLines(sites: readonly ProfileSite[], width: number): Line[] {
-  const texts = (sites[0]?.params ?? []).map(({ name }, index) => {
-    const locations = sites.map((site) => site.params[index]?.location ?? null);
-    const known = locations.filter((location) => location !== null).length;
-    if (locations.every((location) => location === locations[0])) return `${name}: ${locations[0] ?? 'unavailable'}`;
-    return `${name}: known at ${known === sites.length ? 'all' : `${withCommas(known)} of`} ${withCommas(sites.length)} sites`;
-  });
+/** A function may have thousands of sites, and this does not change while they count. */
+const argumentTexts = new WeakMap<Node, string[]>();
+
+function argumentLines(node: Node, sites: readonly ProfileSite[], width: number): Line[] {
+  const texts =
+    argumentTexts.get(node) ??
+    (sites[0]?.params ?? []).map(({ name }, index) => {
+      const locations = sites.map((site) => site.params[index]?.location ?? null);
+      const known = locations.filter((location) => location !== null).length;
+      if (locations.every((location) => location === locations[0])) return `${name}: ${locations[0] ?? 'unavailable'}`;
+      return `${name}: known at ${known === sites.length ? 'all' : `${withCommas(known)} of`} ${withCommas(sites.length)} sites`;
+    });
+  argumentTexts.set(node, texts);
   return texts.length === 0 ? [] : wrap(`Arguments  ${texts.join(',  ')}`, width);
 }
 
@@ -78,7 +85,7 @@ function expandTabs(text: string): string {
 }
 
 /** The call, if the row's sites all have the same one, and otherwise the declaration. */
-function placeOf({ node }: Row, sites: readonly ProfileSite[]): { file: string; line: number } | null {
+function placeOf({ node }: MeasuredRow, sites: readonly ProfileSite[]): { file: string; line: number } | null {
   const call = sites[0]?.frames?.[0];
   const isShared = sites.every(
     (site) => site.frames?.[0]?.line === call?.line && site.frames?.[0]?.file === call?.file,
@@ -105,7 +112,7 @@ function sourceLines(place: { file: string; line: number }, room: number, contex
 }
 
 /** Under a `--by` value, the histogram and the stacks are those of that value alone. */
-function observedLines({ node }: Row, sites: readonly ProfileSite[], context: DetailContext): Line[] {
+function observedLines({ node }: MeasuredRow, sites: readonly ProfileSite[], context: DetailContext): Line[] {
   const { observed } = context.profile;
   const narrowed = (site: ProfileSite): ProfileSite => ({
     ...site,
@@ -122,7 +129,7 @@ function observedLines({ node }: Row, sites: readonly ProfileSite[], context: De
 }
 
 /** What matters most comes first, since the pane may be only a few lines high. */
-export function detailLines(row: Row, context: DetailContext): Line[] {
+export function detailLines(row: MeasuredRow, context: DetailContext): Line[] {
   const { node } = row;
   const { width, height } = context;
   if (node.function === null) return wrap(`${node.label} is not counted; calls that are inlined into it are.`, width);
@@ -134,7 +141,7 @@ export function detailLines(row: Row, context: DetailContext): Line[] {
       wrap(text, width, text.startsWith('Refused') ? 'error' : 'warning'),
     ),
     observedLines(row, sites, context),
-    [...argumentLines(sites, width), ...(sites.length === 1 ? siteLines(sites[0], width) : [])],
+    [...argumentLines(node, sites, width), ...(sites.length === 1 ? siteLines(sites[0], width) : [])],
   ];
   const lines = sections.flatMap((section) => (isRoomy && section.length > 0 ? [...section, []] : section));
   const place = placeOf(row, sites);

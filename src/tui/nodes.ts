@@ -1,6 +1,7 @@
 // The shape of the table: functions, the calls inlined into them, and their sites. It holds no figures, and changes
 // only when sites are attached or detached.
 
+import { compareText } from '../base/text';
 import type { ChainFrame, ListedSite, Profile, ProfileFunction } from '../report/profile';
 import { partition } from '../report/totals';
 import { callText, chainText, functionLabels, hostText, moduleSuffix, placeText } from '../report/wording';
@@ -44,6 +45,11 @@ function nodeOfFrame(frame: ChainFrame, namesakes: readonly Node[] | undefined):
   return namesakes?.find((node) => node.function?.declared?.file === frame.file) ?? namesakes?.[0];
 }
 
+/** Every list of nodes is in this order, which the table's stable sort then keeps among equals. */
+function byLabel(left: Node, right: Node): number {
+  return compareText(left.label, right.label);
+}
+
 function addTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
   const list = lists.get(key);
   if (list === undefined) lists.set(key, [item]);
@@ -85,13 +91,14 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
       }
       addTo(deeper, child, { track, frames, depth: depth - 1 });
     }
+    parent.inlined.sort(byLabel);
     for (const [child, below] of deeper) grow(child, below);
   };
 
   const tracksOf = (entry: ProfileFunction): Track[] => entry.sites.map((site) => tracks.of(site));
   const isRoot = (entry: ProfileFunction): boolean => !asTree || entry.chosenBy !== 'inside';
   const roots = profile.functions.filter(isRoot).map((entry) => functionNode(entry, tracksOf(entry), null));
-  if (!asTree) return roots;
+  if (!asTree) return roots.sort(byLabel);
 
   const rootsByName = partition(roots, (node) => node.function?.name ?? '');
   const inside = new Map<Node, Descendant[]>();
@@ -110,7 +117,7 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
     if (!isRoot(entry) && strays.length > 0) roots.push(functionNode(entry, strays, null));
   }
   for (const [root, descendants] of inside) grow(root, descendants);
-  return roots;
+  return roots.sort(byLabel);
 }
 
 function groupLabel(site: ListedSite, grouping: Grouping): string {
@@ -129,7 +136,7 @@ function siteNode(track: Track, parent: Node, label: string): Node {
 /** What a function or a group opens to. A group of one site, or of all the sites, would only be in the way. */
 export function siteNodes(parent: Node, grouping: Grouping): Node[] {
   const groups = [...partition(parent.tracks, ({ site }) => groupLabel(site, grouping))];
-  return groups.flatMap(([name, tracks]): Node[] => {
+  const nodes = groups.flatMap(([name, tracks]): Node[] => {
     if (parent.kind === 'group' || groups.length === 1 || tracks.length === 1) {
       const saysGroup = parent.kind !== 'group' && grouping !== 'host';
       return tracks.map((track) => siteNode(track, parent, saysGroup ? name : hostText(track.site)));
@@ -137,4 +144,5 @@ export function siteNodes(parent: Node, grouping: Grouping): Node[] {
     const [id, label] = [`${parent.id}\n#${name}`, grouping === 'host' ? `in ${name}` : name];
     return [{ id, kind: 'group', label, note: '', parent, function: parent.function, tracks, inlined: [] }];
   });
+  return nodes.sort(byLabel);
 }

@@ -1,8 +1,7 @@
 // The rows of the table with their figures: which nodes are open, how they are sorted, and what the filter lets through.
 
-import { compareText } from '../base/text';
 import type { Profile, ProfileSite } from '../report/profile';
-import { breakdownOf, type Doubts, meanRate, sumOf, type Totals, totalsOf } from '../report/totals';
+import { breakdownOf, type Doubts, isSeenBySymbol, meanRate, sumOf, type Totals, totalsOf } from '../report/totals';
 import { callText, chainText, groupText, hostText, UNTALLIED } from '../report/wording';
 import { functionNodes, type Grouping, type Node, siteNodes } from './nodes';
 import { type Track, Tracks } from './tracks';
@@ -17,15 +16,24 @@ export interface Figures extends Totals {
   readonly weight: number;
 }
 
+export interface Measures {
+  readonly figures: Figures;
+  /** The weight of which a row is a share: that of all functions, or for a part of a function that function's. */
+  readonly whole: number;
+}
+
+/** Thousands of rows may be open and only a screenful is drawn, so a row's figures wait for `Outline.measure`. */
 export interface Row {
   readonly node: Node;
   readonly depth: number;
-  readonly figures: Figures;
-  /** The weight of which this row is a share: that of all functions, or for a part of a function that function's. */
-  readonly whole: number;
   readonly showsSites: boolean;
   readonly showsInlined: boolean;
+  /** The row of the function that this one is a part of. */
+  readonly owner: Row | null;
+  measures: Measures | null;
 }
+
+export type MeasuredRow = Row & Measures;
 
 export interface Arrangement {
   readonly sortKey: SortKey;
@@ -49,15 +57,6 @@ export function opensToSites(node: Node): boolean {
   return (node.kind === 'function' || node.kind === 'group') && node.tracks.length > 0;
 }
 
-const SORT_VALUES: Readonly<Record<SortKey, (row: Pick<Row, 'node' | 'figures'>) => number>> = {
-  // Refused rows come after those with hits, and before the many that are merely idle.
-  hits: ({ figures }) => figures.hits || (figures.refused > 0 ? 0.5 : 0),
-  rate: ({ figures }) => figures.rate,
-  sites: ({ node }) => node.tracks.length,
-  missed: ({ figures }) => figures.missedBySymbol,
-  name: () => 0,
-};
-
 const searchTexts = new WeakMap<Track, string>();
 
 function searchText(track: Track): string {
@@ -74,6 +73,7 @@ export class Outline {
   private roots: Node[] = [];
   private children = new WeakMap<Node, Node[]>();
   private cachedRows: Row[] | null = null;
+  private wholeWeight: number | null = null;
   /** By node id, where the user has chosen otherwise than the default. */
   private readonly sitesShown = new Map<string, boolean>();
   private readonly inlinedShown = new Map<string, boolean>();
@@ -95,6 +95,7 @@ export class Outline {
   update(profile: Profile): void {
     if (profile.start !== this.profile.start) this.tracks = new Tracks();
     this.profile = profile;
+    this.wholeWeight = null;
     if (this.tracks.update(profile)) this.roots = functionNodes(profile, this.tracks, this.arrangement.asTree);
     this.cachedRows = null;
   }
@@ -118,12 +119,49 @@ export class Outline {
     return this.cachedRows;
   }
 
-  figuresOf(node: Node): Figures {
-    const sites = sitesOf(node);
-    const totals = totalsOf(sites, doubtsOf(node));
-    const mean = meanRate(sites, this.profile.duration);
-    const rate = this.isLive ? (this.tracks.recentRates(node.tracks, 1)[0] ?? 0) : mean;
-    return Object.assign(totals, { rate, weight: this.profile.duration > 0 ? mean : totals.hits });
+  measure(row: Row): MeasuredRow {
+    if (row.measures === null) {
+      const sites = sitesOf(row.node);
+      const totals = totalsOf(sites, doubtsOf(row.node));
+      const rate = sumOf(row.node.tracks, (track) => this.rateOf(track));
+      this.wholeWeight ??= sumOf(this.profile.functions, (entry) => this.weightOf(entry.sites));
+      const whole = row.owner === null ? this.wholeWeight : this.measure(row.owner).figures.weight;
+      row.measures = { figures: Object.assign(totals, { rate, weight: this.weightOf(sites) }), whole };
+    }
+    return { ...row, ...row.measures };
+  }
+
+  private weightOf(sites: readonly ProfileSite[]): number {
+    const { duration } = this.profile;
+    return duration > 0 ? meanRate(sites, duration) : sumOf(sites, (site) => site.hits ?? 0);
+  }
+
+  private rateOf(track: Track): number {
+    return this.isLive ? this.tracks.latestRate(track) : meanRate([track.site], this.profile.duration);
+  }
+
+  private sorted(nodes: readonly Node[]): readonly Node[] {
+    const { sortKey, reversed } = this.arrangement;
+    const amounts: Record<SortKey, (track: Track) => number> = {
+      // Refused rows come after those with hits, and before the many that are merely idle.
+      hits: ({ site }) => site.hits ?? (site.unreachable ? 0 : Number.MIN_VALUE),
+      rate: (track) => this.rateOf(track),
+      sites: () => 1,
+      missed: ({ site }) => (isSeenBySymbol(site) ? 0 : (site.hits ?? 0)),
+      name: () => 0,
+    };
+    const ranked: { node: Node; amount: number }[] = [];
+    const zeros: Node[] = [];
+    for (const node of nodes) {
+      const amount = sumOf(node.tracks, amounts[sortKey]);
+      if (amount === 0) zeros.push(node);
+      else ranked.push({ node, amount });
+    }
+    const order = ranked
+      .sort((left, right) => right.amount - left.amount)
+      .map(({ node }) => node)
+      .concat(zeros);
+    return reversed ? order.reverse() : order;
   }
 
   /** The filter picks functions by name; when it fits none, it picks sites by host, file and inline chain. */
@@ -140,44 +178,37 @@ export class Outline {
   }
 
   private flatten(): Row[] {
-    const { sortKey, reversed, grouping, hideIdle } = this.arrangement;
+    const { grouping, hideIdle, filter } = this.arrangement;
     const { passes, picksSites } = this.filterTest();
-    const sortValue = SORT_VALUES[sortKey];
     const isIdle = (node: Node): boolean =>
       node.tracks.every(({ site }) => site.hits === 0 || site.unreachable) && node.inlined.every(isIdle);
-    const { duration, functions } = this.profile;
-    const all = sumOf(functions, (entry) => (duration > 0 ? meanRate(entry.sites, duration) : entry.hits));
+    const isShown = (node: Node): boolean => passes(node) && !(hideIdle && isIdle(node));
     const rows: Row[] = [];
 
-    const visit = (nodes: readonly Node[], depth: number, whole: number): void => {
-      const level = nodes
-        .filter((node) => passes(node) && !(hideIdle && isIdle(node)))
-        .map((node) => {
-          const showsSites = opensToSites(node) && (this.sitesShown.get(node.id) ?? picksSites);
-          const showsInlined = node.inlined.length > 0 && (this.inlinedShown.get(node.id) ?? true);
-          return { node, depth, figures: this.figuresOf(node), whole, showsSites, showsInlined };
-        })
-        .sort((left, right) => sortValue(right) - sortValue(left) || compareText(left.node.label, right.node.label));
-      for (const row of reversed ? level.reverse() : level) {
-        const { node } = row;
+    const visit = (nodes: readonly Node[], depth: number, owner: Row | null): void => {
+      const level = hideIdle || filter !== '' ? nodes.filter(isShown) : nodes;
+      for (const node of level.length > 1 ? this.sorted(level) : level) {
+        const showsSites = opensToSites(node) && (this.sitesShown.get(node.id) ?? picksSites);
+        const showsInlined = node.inlined.length > 0 && (this.inlinedShown.get(node.id) ?? true);
+        const row = { node, depth, showsSites, showsInlined, owner, measures: null };
         rows.push(row);
-        if (row.showsSites) {
-          const children = this.children.get(node) ?? siteNodes(node, grouping);
-          this.children.set(node, children);
-          if (node.kind === 'function') for (const value of this.valueRows(row)) rows.push(value);
-          visit(children, depth + 1, node.kind === 'function' ? row.figures.weight : whole);
+        if (showsSites) {
+          if (!this.children.has(node)) this.children.set(node, siteNodes(node, grouping));
+          if (owner === null) for (const value of this.valueRows(row)) rows.push(value);
+          visit(this.children.get(node) ?? [], depth + 1, owner ?? row);
         }
-        if (row.showsInlined) visit(node.inlined, depth + 1, all);
+        if (showsInlined) visit(node.inlined, depth + 1, null);
       }
     };
-    visit(this.roots, 0, all);
+    visit(this.roots, 0, null);
     return rows;
   }
 
   /** One row for each group of `--by`. */
-  private valueRows({ node: parent, depth, figures: totals }: Row): Row[] {
+  private valueRows(owner: Row): Row[] {
     const { observed, duration } = this.profile;
     if (!observed?.by.length) return [];
+    const { node: parent, depth, figures: totals } = this.measure(owner);
     const hitsByValue = (siteOf: (track: Track) => ProfileSite | null): Map<string, number> => {
       const sites = parent.tracks.flatMap((track) => siteOf(track) ?? []);
       const { groups = [], untallied } = breakdownOf(sites, { ...observed, hist: null, stacks: false });
@@ -198,7 +229,8 @@ export class Outline {
         inlined: [],
       };
       const figures = { ...totals, hits, refused: 0, rate: seconds > 0 ? gained / seconds : 0, weight: hits };
-      return { node, depth: depth + 1, figures, whole: totals.hits, showsSites: false, showsInlined: false };
+      const measures = { figures, whole: totals.hits };
+      return { node, depth: depth + 1, showsSites: false, showsInlined: false, owner, measures };
     });
   }
 }

@@ -4,7 +4,7 @@ import { withCommas } from '../base/text';
 import { type Alignment, pad } from '../report/columns';
 import { absenceText, percentText, roundedText, secondsText } from '../report/wording';
 import { fit, type Glyphs, type Line, lineWidth, type Span, type Style, span } from './canvas';
-import { type Outline, opensToSites, type Row, type SortKey } from './outline';
+import { type MeasuredRow, type Outline, opensToSites, type SortKey } from './outline';
 import { HISTORY } from './tracks';
 
 interface Column {
@@ -12,17 +12,17 @@ interface Column {
   readonly sortKey: SortKey | null;
   readonly width: number;
   readonly alignment: Alignment;
-  cell(row: Row): Span;
+  cell(row: MeasuredRow): Span;
 }
 
 const NAME_WIDTH = 26;
 const BLANK = span('');
 
-function hasCount({ node, figures }: Row): boolean {
+function hasCount({ node, figures }: MeasuredRow): boolean {
   return node.kind !== 'caller' && figures.counted > 0;
 }
 
-function hitsCell(row: Row, glyphs: Glyphs): Span {
+function hitsCell(row: MeasuredRow, glyphs: Glyphs): Span {
   const { node, figures } = row;
   if (node.kind === 'caller') return BLANK;
   const absence = absenceText(figures);
@@ -33,7 +33,7 @@ function hitsCell(row: Row, glyphs: Glyphs): Span {
   return span(mark + withCommas(figures.hits), style);
 }
 
-function sitesCell({ node }: Row): Span {
+function sitesCell({ node }: MeasuredRow): Span {
   const total = node.function?.scope.total ?? 0;
   if (node.kind !== 'function' && node.kind !== 'group') return BLANK;
   const isPart = node.kind === 'function' && node.tracks.length < total;
@@ -47,7 +47,7 @@ function sparkline(rates: readonly number[], glyphs: Glyphs): string {
 }
 
 /** Rows without a history, those of a saved result among them, get a bar of their share. */
-function graphCell(row: Row, width: number, outline: Outline, glyphs: Glyphs): Span {
+function graphCell(row: MeasuredRow, width: number, outline: Outline, glyphs: Glyphs): Span {
   if (!hasCount(row) || row.figures.hits === 0) return BLANK;
   if (outline.isLive && row.node.kind !== 'value') {
     return span(sparkline(outline.tracks.recentRates(row.node.tracks, width), glyphs).padStart(width), 'graph');
@@ -56,7 +56,7 @@ function graphCell(row: Row, width: number, outline: Outline, glyphs: Glyphs): S
   return span(glyphs.bar.repeat(Math.ceil(share * width - 1e-9)), 'graph');
 }
 
-function figureCell(row: Row, text: (row: Row) => string): Span {
+function figureCell(row: MeasuredRow, text: (row: MeasuredRow) => string): Span {
   return hasCount(row) && row.figures.hits > 0 ? span(text(row)) : BLANK;
 }
 
@@ -102,7 +102,7 @@ function columnsFor(outline: Outline, width: number, glyphs: Glyphs): Column[] {
   return columns;
 }
 
-function nameSpans(row: Row, width: number, glyphs: Glyphs): Span[] {
+function nameSpans(row: MeasuredRow, width: number, glyphs: Glyphs): Span[] {
   const { node, figures, depth } = row;
   const opens = opensToSites(node) || node.inlined.length > 0;
   const marker = row.showsSites || row.showsInlined ? glyphs.open : opens ? glyphs.closed : ' ';
@@ -160,7 +160,7 @@ export class Table {
     return 'name';
   }
 
-  row(row: Row, isSelected: boolean): Line {
+  row(row: MeasuredRow, isSelected: boolean): Line {
     const cells = this.columns.map((column) => {
       const { text, style } = column.cell(row);
       return { text: `${pad(text, column.width, column.alignment)} `, style };

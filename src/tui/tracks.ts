@@ -23,6 +23,8 @@ export class Tracks {
   sampleSeconds = 0;
   private sampledAt = 0;
   private byId = new Map<string, Track>();
+  /** In the profile's order. */
+  private ordered: Track[] = [];
 
   of(site: ProfileSite): Track {
     const track = this.byId.get(site.id);
@@ -36,6 +38,11 @@ export class Tracks {
     if (changed) this.rebuild(profile);
     if (profile.duration - this.sampledAt >= SHORTEST_SAMPLE_SECONDS) this.sample(profile.duration);
     return changed;
+  }
+
+  /** Hits a second in the last sample. */
+  latestRate({ rates }: Track): number {
+    return rates === null ? 0 : rates[(this.samples - 1) % HISTORY];
   }
 
   /** The summed rates of the last `count` samples, oldest first; fewer while the run is young. */
@@ -53,13 +60,13 @@ export class Tracks {
     let found = 0;
     for (const { sites } of profile.functions) {
       for (const site of sites) {
-        const track = this.byId.get(site.id);
-        if (track === undefined) return false;
+        const track = this.ordered[found++];
+        if (track?.site === site) continue;
+        if (track?.site.id !== site.id) return false;
         track.site = site;
-        found++;
       }
     }
-    return found === this.byId.size;
+    return found === this.ordered.length;
   }
 
   private rebuild(profile: Profile): void {
@@ -71,12 +78,14 @@ export class Tracks {
         this.byId.set(site.id, { function: entry, site, sampled, sampledBefore, rates });
       }
     }
+    this.ordered = [...this.byId.values()];
   }
 
   private sample(now: number): void {
     const slot = this.samples++ % HISTORY;
-    for (const track of this.byId.values()) {
+    for (const track of this.ordered) {
       const { site } = track;
+      if (site === track.sampledBefore && track.rates === null) continue;
       const gained = (site.hits ?? 0) - (track.sampled?.hits ?? 0);
       const seconds = now - Math.max(this.sampledAt, site.startedAt);
       if (gained > 0) track.rates ??= new Float32Array(HISTORY);

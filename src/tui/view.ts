@@ -161,7 +161,9 @@ export class View {
       return this.textWindow(eventsText(profile) ?? '', [[span(EVENT_HEADING, 'faint')], ...latest], size, 'J K');
     }
     const row = this.selectedRow();
-    const text = row && detailLines(row, { ...size, profile, glyphs: this.glyphs, readSource: this.readSource });
+    const text =
+      row &&
+      detailLines(this.outline.measure(row), { ...size, profile, glyphs: this.glyphs, readSource: this.readSource });
     return this.textWindow(row?.node.label ?? 'Details', text ?? [], size, 'J K d');
   }
 
@@ -172,7 +174,7 @@ export class View {
     const table = this.table();
     const lines = rows
       .slice(this.firstRow, this.firstRow + height)
-      .map((row, index) => table.row(row, this.firstRow + index === cursor));
+      .map((row, index) => table.row(this.outline.measure(row), this.firstRow + index === cursor));
     const { filter, hideIdle } = this.outline.arrangement;
     const why =
       filter !== '' ? `Nothing fits "${filter}". Esc clears the filter.` : hideIdle ? 'No hits. z shows all rows.' : '';

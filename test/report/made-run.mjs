@@ -55,6 +55,8 @@ export function makeSites(specs) {
       refused: null,
       unreachable: false,
       hits: 0,
+      gaps: [],
+      startedAt: 0,
       ...fields,
     };
   });
@@ -82,7 +84,7 @@ export function makeCounts(sites, fields = {}, hitsOf = (site) => site.hits) {
   const countOf = (site) => {
     const hits = site.refused !== null || site.unreachable ? null : hitsOf(site);
     const probes = hits === null ? [] : [{ section: '.text', address: site.address, weight: 1, via: 'kprobe', hits }];
-    const { refused, caveats, gaps = [], startedAt = 0 } = site;
+    const { refused, caveats, gaps, startedAt } = site;
     return [site.key, { probes, hits, refused, caveats, gaps, startedAt }];
   };
   return {

@@ -31,6 +31,7 @@ import {
 const viewOf = (profile, isLive = false) => new View(profile, isLive, UNICODE_GLYPHS, () => null);
 const linesOf = (view) => view.frame().map((line) => line.map((part) => part.text).join(''));
 const screenOf = (view) => linesOf(view).join('\n');
+const measuredRows = ({ outline }) => outline.rows().map((row) => outline.measure(row));
 const outlineOf = (view) => view.outline.rows().map((row) => `${' '.repeat(row.depth)}${row.node.label}`);
 
 function press(view, keys) {
@@ -76,7 +77,7 @@ test('the tree follows the inline chains, also through a function that is not co
   const view = viewOf(makeProfile(specs, { named: [RECEIVE] }));
   assert.deepEqual(outlineOf(view), ['receive', ' hash', ' lookup', '  hash', 'put']);
   assert.deepEqual(
-    view.outline.rows().map((row) => row.figures.hits),
+    measuredRows(view).map((row) => row.figures.hits),
     [1000, 2, 0, 1800, 0],
   );
 });
@@ -134,7 +135,7 @@ test('the rate is that of the last sample, and the cursor stays with its row whe
   press(view, 'j');
   view.outline.update(profileAt(3, 100, 610));
   assert.deepEqual(
-    view.outline.rows().map(({ node, figures }) => [node.label, figures.rate]),
+    measuredRows(view).map(({ node, figures }) => [node.label, figures.rate]),
     [
       ['hash', 300],
       ['put', 0],
