@@ -2,8 +2,9 @@
 
 import { InlinetraceError } from '../base/error';
 import { plural, withCommas } from '../base/text';
+import { hitByHitPlan } from '../expr/hit-plan';
 import type { Note, Probe, Site } from '../sites/model';
-import { allowsBreakpoint, caveatNote } from '../sites/notes';
+import { allowsBreakpoint } from '../sites/notes';
 import type { SelectedFunction } from '../sites/selection';
 import { REFUSED, REMARK } from './notes';
 
@@ -30,13 +31,8 @@ export function planSite(site: Site, hitByHit: boolean): PlannedSite {
   const { caveats, refused } = site;
   if (site.unreachable) return { site, probes: [], caveats, refused: null };
   if (site.probes.length === 0) return { site, probes: [], caveats, refused: refused ?? REFUSED.noProbe };
-  if (!hitByHit || site.probes.every((probe) => probe.weight > 0)) {
-    return { site, probes: site.probes, caveats, refused };
-  }
-  const locations = site.params.map((parameter) => parameter.location);
-  const entry = { section: site.section, address: site.address, weight: 1, locations };
-  const doubt = caveatNote('loop-header');
-  return { site, probes: [entry], caveats: [...caveats.filter(({ code }) => code !== doubt.code), doubt], refused };
+  const plan = hitByHit ? hitByHitPlan(site) : site;
+  return { site, probes: plan.probes, caveats: plan.caveats, refused };
 }
 
 export function placesOf(planned: Iterable<PlannedSite>): Set<string> {

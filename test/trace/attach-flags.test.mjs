@@ -1,0 +1,33 @@
+// Wrong uses of `attach`. All carry --dry-run, so that a bug here cannot probe this machine's kernel.
+
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { parseDuration } from '../../dist/cli/attach/flags.js';
+import { DEFAULT_MAX_PROBES } from '../../dist/src/trace/plan.js';
+import { runInlinetrace } from '../support/index.mjs';
+
+test('a duration is in seconds unless it has a unit', () => {
+  assert.deepEqual(['10', '2.5', '.5s', '500ms', '2m', '1h'].map(parseDuration), [10, 2.5, 0.5, 0.5, 120, 3600]);
+  for (const text of ['0', '-1', '1e3', '5 s', '3d', '', '9999h'])
+    assert.throws(() => parseDuration(text), /Give a time/);
+});
+
+test('wrong usage has status 2, and says what to do', () => {
+  for (const [args, message] of [
+    [['f', '-p', '1,2'], /one whole number/],
+    [['f', '-C', 'first'], /0,2-5/],
+    [['f', '--max-overhead', '0'], /percentage/],
+    [['f', '-a', '-p', '1'], /cannot be used with/],
+    [['f', '-p', '1', '--', 'true'], /Give one of them/],
+    [['f', '--'], /No command follows/],
+    [['--', 'true'], /No pattern/],
+  ]) {
+    const { status, stdout, stderr } = runInlinetrace(['attach', '--dry-run', ...args]);
+    assert.deepEqual([status, stdout], [2, ''], stderr);
+    assert.match(stderr, message);
+  }
+});
+
+test('the help gives the real default', () => {
+  assert.match(runInlinetrace(['attach', '--help']).stdout, new RegExp(`default:\\s+${DEFAULT_MAX_PROBES}\\)`));
+});

@@ -1,0 +1,12 @@
+// The short form of the soak test. `npm run test:slow -- soak` runs the full one.
+
+import { soak } from '../support/soak.mjs';
+
+soak({
+  series: '6.12',
+  load: ['spin_lock', '--in', '*@fs/*.c', '--in', '*@mm/memory.c'],
+  loadSeconds: 2,
+  leastSites: 100,
+  interrupted: ['tcp_v4_rcv'],
+  rounds: 4,
+});
