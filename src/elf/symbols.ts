@@ -1,6 +1,6 @@
 // A symbol table, read in place: a kernel has 190,000 symbols and few of them are ever looked at.
 
-import { asBuffer, Cursor } from '../base/cursor';
+import { Cursor } from '../base/cursor';
 import { type ElfFile, SHN_XINDEX, SHT_DYNSYM, SHT_SYMTAB, SHT_SYMTAB_SHNDX } from './elf-file';
 
 export const STT_FUNC = 2;
@@ -36,13 +36,21 @@ export function readSymbolBytes(elf: ElfFile, shared = false): SymbolBytes {
   };
 }
 
+const hashesByTable = new WeakMap<SymbolBytes, Int32Array>();
+
+function hashOfName(names: Uint8Array, start: number): number {
+  let hash = 0;
+  for (let at = start; at < names.length && names[at] !== 0; at++) hash = (Math.imul(hash, 33) + names[at]) | 0;
+  return hash;
+}
+
 export class SymbolTable {
   readonly count: number;
   private readonly entries: Cursor;
   private readonly names: Cursor;
   private readonly extendedIndexes: Cursor;
 
-  constructor(bytes: SymbolBytes) {
+  constructor(private readonly bytes: SymbolBytes) {
     const { file } = bytes;
     this.count = Math.floor(bytes.entries.length / ENTRY_SIZE);
     this.entries = new Cursor(bytes.entries, { file, section: '.symtab' });
@@ -83,24 +91,23 @@ export class SymbolTable {
 
   /** The first defined symbol of that name, or -1. */
   find(name: string): number {
-    const needle = Buffer.from(`${name}\0`);
-    const names = asBuffer(this.names.bytes);
-    const { bytes } = this.entries;
-    // Linkers store a name as the tail of a longer one, so every occurrence is a candidate.
-    const offsets = new Set<number>();
-    let low = Number.POSITIVE_INFINITY;
-    let high = -1;
-    for (let at = names.indexOf(needle); at >= 0; at = names.indexOf(needle, at + 1)) {
-      offsets.add(at);
-      low = Math.min(low, at);
-      high = at;
-    }
-    for (let index = 1, at = ENTRY_SIZE; high >= 0 && index < this.count; index++, at += ENTRY_SIZE) {
-      const offset = bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
-      if (offset >= low && offset <= high && offsets.has(offset) && this.sectionIndex(index) !== SHN_UNDEF)
-        return index;
+    const wanted = Buffer.from(`${name}\0`);
+    const hashes = this.nameHashes();
+    const hash = hashOfName(wanted, 0);
+    for (let index = hashes.indexOf(hash, 1); index >= 0; index = hashes.indexOf(hash, index + 1)) {
+      if (this.sectionIndex(index) !== SHN_UNDEF && this.name(index) === name) return index;
     }
     return -1;
+  }
+
+  private nameHashes(): Int32Array {
+    let hashes = hashesByTable.get(this.bytes);
+    if (hashes === undefined) {
+      hashes = new Int32Array(this.count);
+      for (let index = 1; index < this.count; index++) hashes[index] = hashOfName(this.names.bytes, this.field(index, 0).u32());
+      hashesByTable.set(this.bytes, hashes);
+    }
+    return hashes;
   }
 
   private field(index: number, offset: number): Cursor {
