@@ -21,6 +21,7 @@ export class KernelHosts {
   private readonly blacklist: ReadonlySet<number>;
   /** In order. Empty when the kernel does not ask for one. */
   private readonly ftraceCalls: Int32Array;
+  private readonly byName = new Map<string, CodeSymbol>();
 
   constructor(private readonly image: CodeImage) {
     this.forbiddenText = ['kprobes', 'noinstr', 'entry']
@@ -37,11 +38,18 @@ export class KernelHosts {
   refusalOf(host: CodeSymbol): RefusalCode | null {
     // For `f.cold` or `f.isra.0`, the kernel also asks about the first symbol named `f`.
     const dot = host.name.indexOf('.');
-    const stemStart = dot > 0 ? this.image.symbolOffset(host.name.slice(0, dot)) : null;
-    const stem = stemStart === null ? null : this.image.functionAt(stemStart);
+    const stem = dot > 0 ? this.firstNamed(host.name.slice(0, dot)) : null;
     if (this.isBlacklisted(host) || (stem !== null && this.isBlacklisted(stem))) return 'blacklist';
     if (this.ftraceCalls.length === 0 || this.hasFtraceCall(host)) return null;
     return stem !== null && this.hasFtraceCall(stem) ? null : 'notrace';
+  }
+
+  private firstNamed(name: string): CodeSymbol | null {
+    if (this.byName.size === 0) {
+      const { functions } = this.image;
+      for (let at = functions.length - 1; at >= 0; at--) this.byName.set(functions[at].name, functions[at]);
+    }
+    return this.byName.get(name) ?? null;
   }
 
   private isBlacklisted({ start }: CodeSymbol): boolean {
