@@ -2,26 +2,25 @@
 
 import type { Generator } from '../src/catalog/options';
 import { tell } from './program';
+import { ProgressBar } from './progress-bar';
 import { VERSION } from './version';
 
 export const generator: Generator = {
   version: VERSION,
-  async run({ inputs, ...job }) {
+  async run(job) {
     const { generate } = await import('../btfgen/generate');
     // The folder is our own cache, so whatever is in the way there is damaged.
-    return generate({ ...job, inputs: [...inputs], split: true, force: true });
+    return generate({ ...job, split: true, force: true });
   },
 };
 
+const bar = new ProgressBar();
 let shownStep: string | null = null;
-let shownPercent: number | null = null;
 
-/** One line for each step, and on a terminal a percentage below it that goes away again. */
+/** One line for each step, and on a terminal a bar below it that goes away again. */
 export function onProgress(step: string, fraction: number): void {
   if (step !== shownStep) tell('inlinetrace', `${step}...`);
   shownStep = step;
-  const percent = fraction < 1 ? Math.floor(fraction * 100) : null;
-  if (!process.stderr.isTTY || percent === shownPercent) return;
-  shownPercent = percent;
-  process.stderr.write(percent === null ? '\r     \r' : `\r${String(percent).padStart(4)}%`);
+  if (fraction < 1) bar.update(fraction, '');
+  else bar.clear();
 }

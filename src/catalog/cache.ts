@@ -22,15 +22,19 @@ import { requireTrusted } from './trust';
 const OWNER_WRITES = 0o755;
 const MAX_KEY_LENGTH = 128;
 
+/** Records, once, why something was passed over. */
+export function skip(notes: Note[], text: string): null {
+  if (!notes.some((note) => note.text === text)) notes.push({ code: 'metadata-skipped', text });
+  return null;
+}
+
 /** What `attempt` returns, or null with a note if it fails for a reason that leaves other places worth trying. */
 export function orSkip<Result>(notes: Note[], attempt: () => Result | null): Result | null {
   try {
     return attempt();
   } catch (error) {
     if (!(error instanceof InlinetraceError)) throw error;
-    if (!notes.some(({ text }) => text === error.message))
-      notes.push({ code: 'metadata-skipped', text: error.message });
-    return null;
+    return skip(notes, error.message);
   }
 }
 
@@ -98,7 +102,8 @@ export class Cache {
     const onProgress = (fraction: number): void => this.options.onProgress?.(step, fraction);
     onProgress(0);
     try {
-      await this.options.generator.run({ ...job, outputDirectory, onProgress });
+      const result = await this.options.generator.run({ ...job, outputDirectory, onProgress });
+      for (const { error } of result?.failures ?? []) skip(this.notes, error);
     } finally {
       onProgress(1);
     }

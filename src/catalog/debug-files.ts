@@ -3,6 +3,7 @@
 import { type Dirent, existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { buildIdOf } from '../elf/notes';
+import { hasDebugInfo } from '../host/debug-files';
 import { withElf } from '../host/elf-source';
 import { tryReadText } from '../host/files';
 import type { Machine } from './options';
@@ -17,7 +18,7 @@ export interface ElfFacts {
 export function elfFacts(path: string): ElfFacts {
   return withElf(path, (elf) => ({
     buildId: buildIdOf(elf),
-    hasDwarf: (elf.section('.debug_info') ?? elf.section('.zdebug_info')) !== null,
+    hasDwarf: hasDebugInfo(elf),
     hasCode: elf.section('.text') !== null,
   }));
 }

@@ -6,7 +6,7 @@ import { InlinetraceError } from '../base/error';
 import { CARRIER_MODULE, CARRIER_SYSFS_FOLDER, UPSTREAM_CARRIER_MODULE } from '../host/carrier-names';
 import type { ImageMetadata, Note } from '../sites/model';
 import type { ImageSet } from '../sites/selection';
-import { Cache, orSkip, trustedStore } from './cache';
+import { Cache, orSkip, skip, trustedStore } from './cache';
 import { debugKernels, debugPackage, elfFacts, installedModules, strippedKernels } from './debug-files';
 import { debuginfodServers, fetchByBuildId } from './debuginfod';
 import { generateKernel, generateModules, type Search, storedKernel } from './generated';
@@ -24,11 +24,6 @@ export interface Finding {
   readonly place: string;
   /** May take a while: it generates or downloads if it has to. */
   open(): Promise<ImageMetadata>;
-}
-
-function skip(notes: Note[], text: string): null {
-  notes.push({ code: 'metadata-skipped', text });
-  return null;
 }
 
 function ready(source: Finding['source'], store: Store, kernel: ImageMetadata | null, search: Search): Finding | null {

@@ -8,9 +8,9 @@ import { writeFileAtomically } from '../host/files';
 import type { ImageMetadata, Note } from '../sites/model';
 import { qualifierMatcher } from '../sites/pattern';
 import type { ImageSet } from '../sites/selection';
-import { Cache, cacheKeyOf, orSkip } from './cache';
-import { debugModules, elfFacts } from './debug-files';
-import { KernelImages, traceableModules } from './kernel-images';
+import { Cache, cacheKeyOf, orSkip, skip } from './cache';
+import { debugModules, type ElfFacts, elfFacts, installedModules } from './debug-files';
+import { KernelImages } from './kernel-images';
 import { openKernelIn } from './named';
 import type { CatalogOptions, Machine } from './options';
 import type { Store } from './store';
@@ -39,34 +39,42 @@ export async function generateKernel(search: Search, path: string, debugFile?: s
   throw new InlinetraceError('usage', `${path} is not a kernel. Give a program with -x, and -k a vmlinux.`);
 }
 
-function isUsable(path: string, buildId: string | null, isNamed: boolean): boolean {
-  if (!isNamed) requireTrusted(path);
-  const facts = elfFacts(path);
-  return facts.hasDwarf && facts.hasCode && (buildId === null || facts.buildId === buildId);
+/** The file to give btfgen for one module, or null if none of `candidates` has the DWARF of its build. */
+function moduleInput(
+  name: string,
+  candidates: readonly string[],
+  buildId: string | null,
+  search: Search,
+): string | null {
+  const { options, machine, notes } = search;
+  const vetted = (path: string): ElfFacts | null =>
+    orSkip(notes, () => {
+      // A build tree is named along with its vmlinux.
+      if (options.kernel === undefined || !path.startsWith(join(resolve(options.kernel), '../'))) requireTrusted(path);
+      return elfFacts(path);
+    });
+  for (const path of candidates.filter((each) => existsSync(each))) {
+    const facts = vetted(path);
+    if (!facts?.hasDwarf || (buildId !== null && facts.buildId !== buildId)) continue;
+    if (facts.hasCode) return path;
+    // Fedora's and SUSE's debug files have no code. btfgen takes the installed module, and finds them again from there.
+    const installed = installedModules(machine).get(name);
+    if (installed !== undefined && vetted(installed)?.buildId === facts.buildId) return installed;
+  }
+  return null;
 }
 
-/** The files with DWARF of the modules that are loaded, or named by a pattern, and have no metadata yet. */
-function missingModules(
-  search: Search,
-  kernel: ImageMetadata,
-  stores: readonly Store[],
-  vmlinux: string | null,
-): string[] {
-  const { options, machine, notes } = search;
-  const present = new KernelImages({ kernel, stores, machine, live: options.live ?? false });
+/** The modules that are loaded, or named by a pattern, and have DWARF but no metadata yet. */
+function missingModules(search: Search, present: KernelImages, release: string, vmlinux: string | null): string[] {
+  const { options, machine } = search;
   const uncovered = present.uncovered();
   const named = options.live ? [] : (options.qualifiers ?? []).filter((name) => name !== KERNEL).map(qualifierMatcher);
-  const { release } = kernel.info;
-  if (release === null || uncovered.length + named.length === 0) return [];
-  const loaded = kernel.info.buildId === machine.buildId ? traceableModules(machine) : [];
-  const hasFiles = (name: string): boolean => stores.some(({ files }) => files.has(name + SITES));
-  return [...debugModules(machine, release, vmlinux)].flatMap(([name, paths]) => {
-    if (!uncovered.includes(name) && (hasFiles(name) || !named.some((matches) => matches(name)))) return [];
-    const buildId = loaded.includes(name) ? machine.moduleBuildId(name) : null;
-    // A build tree is named along with its vmlinux.
-    const isNamed = (path: string): boolean =>
-      options.kernel !== undefined && path.startsWith(join(resolve(options.kernel), '../'));
-    return paths.find((path) => existsSync(path) && orSkip(notes, () => isUsable(path, buildId, isNamed(path)))) ?? [];
+  if (uncovered.length + named.length === 0) return [];
+  const known = new Set(present.known());
+  return [...debugModules(machine, release, vmlinux)].flatMap(([name, candidates]) => {
+    const isLoaded = uncovered.includes(name);
+    if (!isLoaded && (known.has(name) || !named.some((matches) => matches(name)))) return [];
+    return moduleInput(name, candidates, isLoaded ? machine.moduleBuildId(name) : null, search) ?? [];
   });
 }
 
@@ -77,15 +85,18 @@ export async function generateModules(
   stores: readonly Store[],
   vmlinux: string | null,
 ): Promise<void> {
-  const inputs = search.options.readyOnly ? [] : missingModules(search, kernel, stores, vmlinux);
+  const { options, machine, cache, notes } = search;
+  if (options.readyOnly || kernel.info.release === null) return;
+  const present = new KernelImages({ kernel, stores, machine, live: options.live ?? false });
+  const inputs = missingModules(search, present, kernel.info.release, vmlinux);
   if (inputs.length === 0) return;
   try {
-    const base = join(search.cache.writable(), `${KERNEL}.BTF`);
-    writeFileAtomically(base, kernel.types.chain()[0].bytes);
-    await search.cache.generate(`Reading the DWARF of ${plural(inputs.length, 'module')} (once)`, { inputs, base });
+    const base = join(cache.writable(), `${KERNEL}.BTF`);
+    writeFileAtomically(base, present.kernelBase().bytes);
+    await cache.generate(`Reading the DWARF of ${plural(inputs.length, 'module')} (once)`, { inputs, base });
   } catch (error) {
     if (!(error instanceof InlinetraceError)) throw error;
-    search.notes.push({ code: 'metadata-skipped', text: error.message });
+    skip(notes, error.message);
   }
 }
 

@@ -28,25 +28,27 @@ export interface KernelSources {
   readonly notes?: readonly Note[];
 }
 
-/** vmlinux's BTF from the first of `stores` that has it, or else from the running kernel if that is the one meant. */
+/** vmlinux's types alone, for the kernel with that build ID; null stands for a kernel of which nothing is known. */
 export function findKernelBase(stores: readonly Store[], machine: Machine, buildId: string | null): Btf {
-  const holder = stores.find(({ files }) => files.has(`${KERNEL}.BTF`) && files.has(`${KERNEL}.BTF.inline`));
-  const isRunning = buildId === null || buildId === machine.buildId;
-  const published = isRunning ? folderStore(join(machine.root, SYSFS_BTF)) : null;
-  if (buildId !== null && published?.files.has(KERNEL)) return readBlob(published, KERNEL, null);
-  const lone = stores.find(({ files }) => files.has(`${KERNEL}.BTF`) && !files.has(KERNEL + SITES));
-  const store = holder ?? lone;
-  if (store !== undefined) return readBlob(store, `${KERNEL}.BTF`, null);
-  if (published?.files.has(KERNEL)) return readBlob(published, KERNEL, null);
+  const sysfs = folderStore(join(machine.root, SYSFS_BTF));
+  const published = sysfs?.files.has(KERNEL) ? sysfs : null;
+  if (published !== null && buildId !== null && buildId === machine.buildId) return readBlob(published, KERNEL, null);
+  for (const store of stores) {
+    // Without --split, vmlinux.BTF holds the locations too, and modules do not stand on those.
+    const isCombined = store.files.has(KERNEL + SITES) && !store.files.has(`${KERNEL}.BTF.inline`);
+    const file = isCombined ? `${KERNEL}.BTF.base` : `${KERNEL}.BTF`;
+    if (store.files.has(file)) return readBlob(store, file, null);
+  }
+  if (published !== null && buildId === null) return readBlob(published, KERNEL, null);
   throw new InlinetraceError(
     'not-found',
-    `The metadata in ${stores[0].place} builds on its kernel's BTF, and that kernel is not running. ` +
-      'Put the vmlinux.BTF that btfgen --split wrote beside it.',
+    `The metadata in ${stores[0].place} builds on its kernel's own BTF, and that kernel is not running. ` +
+      'Run btfgen with --split, and keep its vmlinux.BTF in that folder.',
   );
 }
 
 /** The loaded modules that hold code of their own. */
-export function traceableModules(machine: Machine): string[] {
+function traceableModules(machine: Machine): string[] {
   return machine.modules.filter((name) => name !== CARRIER_MODULE && name !== UPSTREAM_CARRIER_MODULE).sort();
 }
 
@@ -103,7 +105,7 @@ export class KernelImages implements ImageSet {
   }
 
   /** Every module that some store has files of. */
-  private known(): string[] {
+  known(): string[] {
     const names = this.sources.stores.flatMap((store) => [
       ...imageNames(store, SITES),
       ...imageNames(store, '.inline').map((name) => name.replace(/\.BTF$/, '')),
@@ -146,7 +148,7 @@ export class KernelImages implements ImageSet {
     return null;
   }
 
-  private kernelBase(): Btf {
+  kernelBase(): Btf {
     const { kernel, stores, machine } = this.sources;
     this.base ??= kernel?.types.parent ?? findKernelBase(stores, machine, kernel?.info.buildId ?? null);
     return this.base;

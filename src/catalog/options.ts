@@ -30,7 +30,8 @@ export interface GenerateJob {
 export interface Generator {
   /** Each version has a cache of its own, since a newer one finds sites that an older one missed. */
   readonly version: string;
-  run(job: GenerateJob): Promise<unknown>;
+  /** Of several modules, some may fail while the others are written. */
+  run(job: GenerateJob): Promise<{ readonly failures: readonly { readonly error: string }[] } | undefined>;
 }
 
 export interface CatalogOptions {

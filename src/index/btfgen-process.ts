@@ -9,7 +9,7 @@ import type { GenerateJob, Generator } from '../catalog/options';
 // Relative to dist/src/index/, where this file runs.
 const PACKAGE_ROOT = join(__dirname, '../../..');
 
-function run({ inputs, outputDirectory, debugFile, base }: GenerateJob): Promise<void> {
+function run({ inputs, outputDirectory, debugFile, base }: GenerateJob): Promise<undefined> {
   const words = [
     join(PACKAGE_ROOT, 'dist/cli/btfgen.js'),
     ...['--split', '--force', '-o', outputDirectory],
@@ -19,7 +19,7 @@ function run({ inputs, outputDirectory, debugFile, base }: GenerateJob): Promise
   ];
   return new Promise((resolve, reject) => {
     execFile(process.execPath, words, (error, _, stderr) => {
-      if (error === null) resolve();
+      if (error === null) resolve(undefined);
       else reject(new InlinetraceError('io', stderr.trim().replace(/^btfgen: /, '') || error.message));
     });
   });

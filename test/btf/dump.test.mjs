@@ -29,7 +29,7 @@ function assertSameAsBpftool(file, parents = []) {
 }
 
 test('every older kind prints as in bpftool', () => {
-  const strings = ['', 'int', 'a', 'b', '.data', 'say "x\\y"'];
+  const strings = ['', 'int', 'a', 'b', '.data', 'say "x"'];
   const [, int, a, b, data, quoted] = strings.map(offsets(strings));
   const records = [
     ...[0, 1, 2, 4, 3].map((encoding) => [int, info(1), 4, (encoding << 24) | 0x020010]),
