@@ -45,7 +45,10 @@ const FISH = `function __inlinetrace_complete
     set -l answer (inlinetrace __complete -- (commandline -opc) "$current" 2>/dev/null)
     switch "$answer[1]"
         case files
-            __fish_complete_path (string replace -r -- '^--[^=]*=' '' "$current")
+            set -l flag (string match -r -- '^--[^=]*=' "$current")
+            for path in (__fish_complete_path (string replace -r -- '^--[^=]*=' '' "$current"))
+                echo "$flag$path"
+            end
         case commands
             __fish_complete_command
         case words

@@ -70,7 +70,7 @@ for (const [name, [shell, setup]] of Object.entries(SHELLS)) {
     const tmux = (...args) => runTool('tmux', ['-S', join(home, `${name}.socket`), ...args], { env });
     async function waitFor(text) {
       for (let tries = 0; !tmux('capture-pane', '-p').includes(text); tries++) {
-        assert.ok(tries < 1200, `no "${text}" in:\n${tmux('capture-pane', '-p')}`);
+        assert.ok(tries < 600, `no "${text}" in:\n${tmux('capture-pane', '-p')}`);
         await sleep(50);
       }
     }
