@@ -50,7 +50,7 @@ Napi::Value linkPerfEvent(const Napi::CallbackInfo &info) {
   bpf_link_create_opts options;
   memset(&options, 0, sizeof(options));
   options.sz = sizeof(options);
-  options.perf_event.bpf_cookie = toInt(info[2]);
+  options.perf_event.bpf_cookie = info[2].As<Napi::Number>().Int64Value();
   int result = bpf_link_create(toInt(info[0]), toInt(info[1]), BPF_PERF_EVENT, &options);
   return descriptorOf(info.Env(), result, "BPF_LINK_CREATE");
 }

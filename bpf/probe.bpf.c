@@ -150,24 +150,31 @@ int it_kprobe(struct pt_regs *context) {
   return 0;
 }
 
-// In the other entries the cookie is the slot. A perf event's context begins with the registers.
+// The cookie is the slot. A perf event's context begins with the registers.
 SEC("perf_event")
 int it_breakpoint(struct pt_regs *context) {
   hit(context, bpf_get_attach_cookie(context), context->rip, false);
   return 0;
 }
 
+// The cookie has the slot in its low half and the link's generation in its high one, and routes go by slot. The kernel
+// takes long to remove a link, and one that its slot's route no longer names must not count.
+static __always_inline int uprobe_hit(struct pt_regs *context) {
+  __u64 cookie = bpf_get_attach_cookie(context);
+  struct route *route = element(&it_routes, cookie);
+  if (route && route->batch == cookie >> 32) hit(context, cookie, context->rip, true);
+  return 0;
+}
+
 SEC("uprobe")
 int it_uprobe(struct pt_regs *context) {
-  hit(context, bpf_get_attach_cookie(context), context->rip, true);
-  return 0;
+  return uprobe_hit(context);
 }
 
 // The same again, because a program's attach type is fixed when it is loaded.
 SEC("uprobe")
 int it_uprobe_multi(struct pt_regs *context) {
-  hit(context, bpf_get_attach_cookie(context), context->rip, true);
-  return 0;
+  return uprobe_hit(context);
 }
 
 static __always_inline void add_task(__u64 task) {
