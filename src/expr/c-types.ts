@@ -95,7 +95,7 @@ const KINDS_BY_KEYWORD: ReadonlyMap<string, readonly Kind[]> = new Map([
   ['enum', [Kind.ENUM, Kind.ENUM64]],
 ]);
 
-/** Sorted by nothing but BTF order. An enumerator's name may be reused by unrelated enums. */
+/** An enumerator's name may be reused by unrelated enums. */
 type EnumeratorIndex = ReadonlyMap<string, readonly { readonly value: bigint; readonly enumId: number }[]>;
 const enumeratorIndexes = new WeakMap<Btf, EnumeratorIndex>();
 
@@ -197,8 +197,8 @@ export class TypeScope {
         return { ...shape, kind: 'integer', signed: isSigned(btf, id), role: this.roleOf(id, shape), enumerators: [] };
       case Kind.ENUM:
       case Kind.ENUM64: {
-        const [whole] = this.lacksMembers(id) ? this.completions(id, 'enum') : [];
-        if (whole !== undefined) return { ...whole, ...shape };
+        const found = this.lacksMembers(id) ? this.completions(id, 'enum') : [];
+        if (found.length === 1) return { ...found[0], ...shape };
         const enumerators = enumeratorsOf(btf, id);
         return { ...shape, kind: 'integer', signed: isSigned(btf, id), role: 'number', enumerators };
       }

@@ -1,4 +1,4 @@
-// Sites over pahole's BTF for a fixture, with locations of the test's choosing, and the meaning of terms on the host.
+// Sites over pahole's BTF for a fixture, with locations of the test's choosing, and that fixture's memory.
 
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,6 +8,7 @@ import { Query } from '../../dist/src/expr/query.js';
 import { isUnavailable } from '../../dist/src/expr/reading.js';
 import { Signatures } from '../../dist/src/sites/signature.js';
 import { compileStatic, fixture, needPackages, runTool, temporaryDirectory } from '../support/index.mjs';
+import { wordOf } from '../support/terms.mjs';
 
 needPackages(['dwarves']);
 const program = compileStatic(fixture('arguments/signatures.c'), { flags: ['-no-pie'] });
@@ -71,70 +72,33 @@ function memoryAt(address) {
   return offset === undefined ? null : file.subarray(offset + Number(address) - start);
 }
 
-const signed = (word) => BigInt.asIntN(64, word);
-const OPERATIONS = {
-  add: (a, b) => a + b,
-  sub: (a, b) => a - b,
-  mul: (a, b) => a * b,
-  div: (a, b) => (b === 0n ? null : a / b),
-  mod: (a, b) => (b === 0n ? null : a % b),
-  'signed-div': (a, b) => (b === 0n ? null : signed(a) / signed(b)),
-  'signed-mod': (a, b) => (b === 0n ? null : signed(a) % signed(b)),
-  and: (a, b) => a & b,
-  or: (a, b) => a | b,
-  xor: (a, b) => a ^ b,
-  shl: (a, b) => (b > 63n ? null : a << b),
-  shr: (a, b) => (b > 63n ? null : a >> b),
-  sar: (a, b) => (b > 63n ? null : signed(a) >> b),
-  eq: (a, b) => a === b,
-  ne: (a, b) => a !== b,
-  lt: (a, b) => signed(a) < signed(b),
-  le: (a, b) => signed(a) <= signed(b),
-  gt: (a, b) => signed(a) > signed(b),
-  ge: (a, b) => signed(a) >= signed(b),
-  below: (a, b) => a < b,
-  above: (a, b) => a > b,
-  'sign-extend': (a, b) => BigInt.asIntN(Number(b), a),
-};
-
-function textAt({ address, limit, length }, registers) {
-  const bytes = memoryAt(wordOf(address, registers) ?? 0n);
-  const most = Math.min(limit, length === null ? Number.POSITIVE_INFINITY : Number(wordOf(length, registers)));
-  return bytes?.subarray(0, Math.min(bytes.indexOf(0), most)) ?? null;
+function machineWith(registers) {
+  const machine = {
+    registers,
+    load(address, size) {
+      const bytes = memoryAt(address);
+      return bytes && BigInt.asUintN(size * 8, bytes.readBigUInt64LE(0));
+    },
+    text({ address, limit, length }) {
+      const bytes = memoryAt(wordOf(address, machine) ?? 0n);
+      const most = length === null ? limit : Math.min(limit, Number(wordOf(length, machine)));
+      return bytes?.subarray(0, Math.min(bytes.indexOf(0), most)) ?? null;
+    },
+  };
+  return machine;
 }
 
-/** Null for unknown. The VM tests hold the real interpreter to the same answers. */
-export function wordOf(term, registers) {
-  if (term.kind === 'constant') return term.value;
-  if (term.kind === 'register') return BigInt.asUintN(64, registers[term.register]);
-  if (term.kind === 'text-equals') {
-    const text = textAt(term.text, registers);
-    return text && BigInt(text.equals(term.bytes));
-  }
-  if (term.kind === 'load') {
-    const bytes = memoryAt(wordOf(term.address, registers) ?? 0n);
-    return bytes && BigInt.asUintN(term.size * 8, bytes.readBigUInt64LE(0));
-  }
-  if (term.kind !== 'operation') return null;
-  const sides = [wordOf(term.left, registers), wordOf(term.right, registers)];
-  const settling = { both: 0n, either: 1n }[term.operator];
-  if (sides.includes(settling)) return settling;
-  if (sides.includes(null)) return null;
-  const result = settling === undefined ? OPERATIONS[term.operator](...sides) : sides[0];
-  return result === null ? null : BigInt.asUintN(64, BigInt(result));
-}
-
-function fetched(fetch, registers) {
+function fetched(fetch, machine) {
   if (isUnavailable(fetch)) return null;
-  if (fetch.kind === 'text') return textAt(fetch.text, registers);
-  if (fetch.kind === 'bytes') return memoryAt(wordOf(fetch.address, registers) ?? 0n);
-  const words = fetch.words.map((word) => wordOf(word, registers));
+  if (fetch.kind === 'text') return machine.text(fetch.text);
+  if (fetch.kind === 'bytes') return memoryAt(wordOf(fetch.address, machine) ?? 0n);
+  const words = fetch.words.map((word) => wordOf(word, machine));
   return words.includes(null) ? null : Buffer.from(BigUint64Array.from(words).buffer);
 }
 
 /** What `--by` would show at a hit with these registers. */
 export function shown(text, site, registers, { others = [], kernel = null } = {}) {
   const [reading] = queryOf({ by: [text] }, [site, ...others], kernel).at(site, site.probes[0].locations).by;
-  const bytes = fetched(reading.fetch, registers);
+  const bytes = fetched(reading.fetch, machineWith(registers));
   return bytes && reading.show(bytes, { quoted: false, nameAddress: () => null });
 }
