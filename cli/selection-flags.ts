@@ -18,6 +18,8 @@ export interface SelectionContext {
   readonly live?: boolean;
   /** Whether one exact name that is never inlined means `--inside=1`. */
   readonly implyInside?: boolean;
+  /** Lets a glob that is far too wide be refused before its sites are decoded. */
+  readonly maxProbes?: number;
   /** The process or command to be traced, in which `libname:` finds a library. */
   readonly pid?: number;
   readonly command?: readonly string[];
@@ -28,6 +30,7 @@ Patterns:
   tcp_v4_rcv          a function by its source name (f.isra.0 means f)
   'tcp_*'             a glob; with -r, a regular expression
   ext4:ext4_sync_fs   only in that module ('vmlinux:' for the kernel itself)
+  libc:malloc         in a library of the program or process
   show@fs/proc/*.c    only if declared in that file (a path suffix or a glob)`;
 
 function parseDepth(text: string): number {
@@ -84,11 +87,13 @@ export async function selectFromFlags(
   const { generator, onProgress } = await import('./generator');
   const { select } = await import('../src/sites/select');
   const { btf, kernel, binary, regex } = flags;
-  const { live, pid, command } = context;
+  const { live, pid, command, maxProbes } = context;
   // A mistake in a pattern is reported before seconds go into generating metadata.
   const parsed = [...patterns, ...(flags.in ?? [])].map((text) => parsePattern(text, regex));
   const qualifiers = parsed.flatMap(({ qualifier }) => qualifier ?? []);
-  const images = await openCatalog({ btf, kernel, binary, live, pid, command, qualifiers, generator, onProgress });
+  const hasBarePatterns = parsed.slice(0, patterns.length).some(({ qualifier }) => qualifier === null);
+  const target = { live, pid, command, qualifiers, hasBarePatterns };
+  const images = await openCatalog({ btf, kernel, binary, ...target, generator, onProgress });
   const inside = flags.inside === undefined && context.implyInside ? 'implied' : flags.inside || 0;
-  return { images, selection: select(images, { patterns, regex: flags.regex, inside, within: flags.in }) };
+  return { images, selection: select(images, { patterns, regex: flags.regex, inside, within: flags.in, maxProbes }) };
 }

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { parseWholeNumber } from '../attach/flags';
 import type { ListFlags } from '../list';
 import { addSelectionFlags, PATTERN_HELP } from '../selection-flags';
 
@@ -9,6 +10,7 @@ export function registerList(program: Command): void {
     .argument('<PATTERN...>', 'the functions to show');
   addSelectionFlags(command)
     .option('-v, --verbose', 'every site, with its address, probes and argument locations')
+    .option('-p, --pid <PID>', 'the process whose library a libname: pattern means', parseWholeNumber)
     .option('--json', 'print JSON')
     .addOption(
       new Option('--emit <FORMAT>', 'print probe definitions for another tool')

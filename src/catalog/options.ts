@@ -45,6 +45,8 @@ export interface CatalogOptions {
   readonly live?: boolean;
   /** What the patterns have before `:`. Metadata is made for these too, not only for what is loaded. */
   readonly qualifiers?: readonly string[];
+  /** Whether some pattern has no qualifier, and so needs the program's own metadata. */
+  readonly hasBarePatterns?: boolean;
   /** The process or command to be traced, in which `libname:` finds a library. */
   readonly pid?: number;
   readonly command?: readonly string[];

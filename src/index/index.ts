@@ -47,16 +47,17 @@ export async function openMetadata(options: MetadataOptions = {}): Promise<Metad
   demandKnown(options, ['btf', 'kernel', 'binary']);
   const { btf, kernel, binary } = options;
   demand(kernel === undefined || (btf ?? binary) === undefined, 'kernel cannot be given together with btf or binary.');
-  const source = { btf, kernel, binary, generator: btfgenProcess };
+  const source = { btf, kernel, binary, generator: btfgenProcess, hasBarePatterns: true };
   const images = await openCatalog(source);
   return {
     async select(patterns, selectOptions = {}) {
       const query = queryOf(patterns, selectOptions);
       const qualifiers = query.patterns.flatMap((text) => parsePattern(text, query.regex).qualifier ?? []);
+      const wanted = { ...source, qualifiers, hasBarePatterns: qualifiers.length < query.patterns.length };
       // A module that is named may have to have its metadata generated.
-      const searched = qualifiers.length === 0 ? images : await openCatalog({ ...source, qualifiers });
+      const searched = qualifiers.length === 0 ? images : await openCatalog(wanted);
       const selection = buildListing(select(searched, query));
-      origins.set(selection, { source: { ...source, qualifiers }, query });
+      origins.set(selection, { source: wanted, query });
       return selection;
     },
   };
@@ -76,7 +77,8 @@ export async function attach(selection: Selection, options: AttachOptions = {}):
   const { preflight } = await import('../host/diagnose/attach-errors');
   preflight(origin.source.binary === undefined ? 'kernel' : 'program');
   // Selected afresh, and with the checks that only tracing needs: modules may have come or gone since.
-  const chosen = select(await openCatalog({ ...origin.source, live: true, pid: filters.pid }), origin.query);
+  const images = await openCatalog({ ...origin.source, live: true, pid: filters.pid ?? filters.tid });
+  const chosen = select(images, origin.query);
   const { Session } = await import('../trace/session');
   const session = await Session.open(chosen, { filters, maxProbes, maxOverhead, breakpoints });
   let failure: unknown = null;

@@ -18,23 +18,28 @@ interface Census {
   readonly refusals: readonly Note[];
   readonly caveats: readonly Note[];
   readonly doubtful: number;
-  readonly probes: number;
 }
 
 function censusOf(sites: readonly Site[]): Census {
   const reachable = sites.filter((site) => !site.unreachable);
   const counted = reachable.filter((site) => site.refused === null);
-  const places = counted.flatMap(({ image, probes }) =>
-    probes.map(({ section, address }) => `${image.info.name} ${section} ${address}`),
-  );
   return {
     inlined: sites.filter((site) => site.kind === 'inline').length,
     unreachable: sites.length - reachable.length,
     refusals: reachable.flatMap((site) => site.refused ?? []),
     caveats: counted.flatMap((site) => site.caveats),
     doubtful: counted.filter((site) => site.caveats.length > 0).length,
-    probes: new Set(places).size,
   };
+}
+
+/** Sites share a probe where they share an address. */
+function probeCount(sites: readonly Site[]): number {
+  const places = new Set<string>();
+  for (const { image, probes, refused, unreachable } of sites) {
+    if (refused !== null || unreachable) continue;
+    for (const { section, address } of probes) places.add(`${address.toString(32)} ${image.info.name} ${section}`);
+  }
+  return places.size;
 }
 
 function troubles(census: Census): string[] {
@@ -48,7 +53,11 @@ function troubles(census: Census): string[] {
 function summaryOf({ sites, totalSites }: SelectedFunction, census: Census): string {
   const extent = sites.length < totalSites ? `${withCommas(sites.length)} of ` : '';
   const kinds = `${withCommas(census.inlined)} inlined, ${withCommas(sites.length - census.inlined)} out of line`;
-  return `${[`${extent}${plural(totalSites, 'site')} (${kinds})`, plural(census.probes, 'probe'), ...troubles(census)].join(', ')}`;
+  return [
+    `${extent}${plural(totalSites, 'site')} (${kinds})`,
+    plural(probeCount(sites), 'probe'),
+    ...troubles(census),
+  ].join(', ');
 }
 
 function siteRow(site: Site): string[] {
@@ -140,6 +149,10 @@ export function* listText({ functions }: Selection, verbose: boolean): Iterable<
   if (functions.length === 1) return;
   const sites = functions.flatMap((selected) => selected.sites);
   const census = censusOf(sites);
-  const totals = [plural(functions.length, 'function'), plural(sites.length, 'site'), plural(census.probes, 'probe')];
+  const totals = [
+    plural(functions.length, 'function'),
+    plural(sites.length, 'site'),
+    plural(probeCount(sites), 'probe'),
+  ];
   yield `${[...totals, ...troubles(census)].join(', ')}${tabled.size > 0 ? ' (-v lists every site)' : ''}\n`;
 }

@@ -79,7 +79,8 @@ export function nothingWithin(within: readonly Pattern[], sites: readonly Site[]
     for (const frame of frames ?? []) hosts.add(frame.function.name);
   }
   const near = within.flatMap(({ name }) => nearNames(name, hosts));
-  const remedy = near.length > 0 ? `Did you mean ${someOf(near)}?` : `They lie in ${someOf([...hosts].sort())}.`;
+  const others = hosts.size > 0 ? `They lie in ${someOf([...hosts].sort())}.` : 'Leave out --in to see where they lie.';
+  const remedy = near.length > 0 ? `Did you mean ${someOf(near)}?` : others;
   const wanted = within.map(({ text }) => `'${text}'`).join(' or ');
   return new InlinetraceError('not-found', `None of the selected sites is in ${wanted}. ${remedy}`);
 }

@@ -1,11 +1,15 @@
 // Turns patterns into a selection of functions and sites, over a kernel and its modules or a program and its libraries.
 
 import { InlinetraceError } from '../base/error';
-import { compareText } from '../base/text';
+import { compareText, plural } from '../base/text';
 import type { ImageMetadata, Note, Site, SourceFunction } from './model';
 import { matchesName, matchesPlace, type Pattern, parsePattern, qualifierMatcher, sourceNameOf } from './pattern';
 import { functionsMatchingName, noSuchFunction, nothingWithin, someOf } from './select-miss';
 import type { ImageSet, Query, SelectedFunction, Selection } from './selection';
+
+const MANY_SITES = 20_000;
+/** Nested sites share probes: 1.6 to one over a whole kernel. */
+const MAX_SITES_A_PROBE = 10;
 
 /** A function while its sites are gathered. */
 interface Choice {
@@ -50,9 +54,36 @@ function choose(choices: Choices, written: Pattern, images: ImageSet): void {
   for (const { image, found } of matches) {
     const choice = choiceOf(choices, found, pattern.expression === null ? 'name' : 'pattern');
     choice.qualifiers.add(pattern.qualifier);
-    if (choice.images.has(image)) continue;
     choice.images.add(image);
-    for (const site of image.sitesOf(found)) choice.sites.set(site.key, site);
+  }
+}
+
+/** Null when it cannot be told without decoding: a glob may match a host's symbol that is no function's name. */
+function sitesWithin(image: ImageMetadata, within: readonly Pattern[]): Site[] | null {
+  const outers = within.map((pattern) => (pattern.expression === null ? image.functionsNamed(pattern.name) : []));
+  if (outers.some((functions) => functions.length === 0)) return null;
+  return outers.flat().flatMap((outer) => [...image.sitesOf(outer), ...image.sitesInside(outer, Infinity)]);
+}
+
+/** A whole kernel's sites take seconds and a gigabyte to decode, so that is avoided where it would be in vain. */
+function addOwnSites(choices: Choices, within: readonly Pattern[], maxProbes: number): void {
+  const chosen = [...choices.values()];
+  const count = chosen.reduce((sum, choice) => sum + countSites([...choice.images], choice.function), 0);
+  if (count > MANY_SITES && count > maxProbes * MAX_SITES_A_PROBE && within.length === 0) {
+    throw new InlinetraceError(
+      'limit',
+      `The patterns match ${plural(count, 'site')} of ${plural(chosen.length, 'function')}, far more than the limit of ` +
+        `${plural(maxProbes, 'probe')} covers. Narrow them, also with --in FUNCTION, module:name or name@file.c, or raise --max-probes.`,
+    );
+  }
+  for (const image of new Set(chosen.flatMap((choice) => [...choice.images]))) {
+    const sites =
+      (count > MANY_SITES && within.length > 0 ? sitesWithin(image, within) : null) ??
+      chosen.flatMap((choice) => (choice.images.has(image) ? image.sitesOf(choice.function) : []));
+    for (const site of sites) {
+      const choice = choices.get(site.function.key);
+      if (choice?.images.has(image)) choice.sites.set(site.key, site);
+    }
   }
 }
 
@@ -169,6 +200,7 @@ export function select(images: ImageSet, query: Query): Selection {
   const within = (query.within ?? []).map((text) => parsePattern(text, query.regex));
   const choices: Choices = new Map();
   for (const pattern of patterns) choose(choices, pattern, images);
+  addOwnSites(choices, within, query.maxProbes ?? Infinity);
 
   const chosen = [...choices.values()];
   const insideImplied = query.inside === 'implied' && patterns.length === 1 && isNeverInlined(choices);

@@ -26,6 +26,8 @@ export interface Query {
   readonly inside?: number | 'implied';
   /** Keeps only the sites that lie in a function that matches one of these patterns. */
   readonly within?: readonly string[];
+  /** Refuses early what is sure to need more probes. The tracer makes the exact check. */
+  readonly maxProbes?: number;
 }
 
 export interface SelectedFunction {

@@ -1,11 +1,23 @@
 // `inlinetrace list` as a user runs it, on the real kernel's metadata and on a small program.
 
 import assert from 'node:assert/strict';
-import { copyFileSync, existsSync, readdirSync, readFileSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  copyFileSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { Btf } from '../../dist/src/btf/btf.js';
 import { joinBlobs } from '../../dist/src/btf/builder.js';
+import { openCatalog } from '../../dist/src/catalog/catalog.js';
+import { select } from '../../dist/src/sites/select.js';
+import { blob } from '../support/btf.mjs';
 import {
   fixture,
   kernel,
@@ -85,6 +97,32 @@ test("a header's function has sites in the module too, and a module narrows them
 test("a module's metadata needs only the kernel's base BTF beside it", () => {
   const folder = folderWith('vmlinux.BTF', 'loop.BTF', 'loop.BTF.inline', 'loop.sites');
   assert.equal(listed(['--btf', folder, 'loop_control_get_free']).functions[0].sites[0].module, 'loop');
+});
+
+test('an out-of-tree module stands on its distilled base, with no kernel at hand', () => {
+  const folder = temporaryDirectory('distilled');
+  writeFileSync(join(folder, 'base'), blob([[1, 0x01000000, 4, 0x01000020]], ['', 'int']));
+  writeFileSync(join(folder, 'own'), blob([[0, 0x02000000, 1]], []));
+  const sections = ['--update-section', '.BTF=own', '--add-section', '.BTF.base=base'];
+  runTool('objcopy', [...sections, join(kernel('6.12').debugModules, 'kernel/drivers/block/loop.ko'), 'loop.ko'], {
+    cwd: folder,
+  });
+  assert.equal(runBtfgen(['--split', 'loop.ko'], { cwd: folder }).status, 0);
+  const sites = (place) => listed(['--btf', place, 'loop:spin_lock_irq']).functions[0].sites;
+  assert.deepEqual(sites(folder), sites(metadata));
+  rmSync(join(folder, 'loop.BTF.base'));
+  assertFails(['--btf', folder, 'loop:spin_lock_irq'], 1, /lacks loop.BTF.base/);
+});
+
+test('a glob over the whole kernel is narrowed, or refused, without decoding it', async () => {
+  const images = await openCatalog({ btf: metadata });
+  const keys = (query) =>
+    select(images, query)
+      .functions.flatMap(({ sites }) => sites.map(({ key }) => key))
+      .sort();
+  const inside = keys({ patterns: ['tcp_v4_rcv'], inside: Infinity });
+  assert.deepEqual(keys({ patterns: ['*'], within: ['tcp_v4_rcv'], maxProbes: 5000 }), inside);
+  assert.throws(() => keys({ patterns: ['*'], maxProbes: 5000 }), { code: 'limit', message: /match [\d,]{7} sites/ });
 });
 
 test('an unknown name or module gets near ones', () => {
