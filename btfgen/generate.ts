@@ -4,6 +4,7 @@ import { statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { InlinetraceError } from '../src/base/error';
 import type { Btf } from '../src/btf/btf';
+import { prepareLookup } from '../src/btf/lookup';
 import { withElf } from '../src/host/elf-source';
 import { type EncodedImage, encodeImage, planBtf } from './encode/image-encoder';
 import { identify, type OpenImage, openImage } from './image/open-image';
@@ -58,7 +59,11 @@ async function encodeFirst(
     const plan = planBtf(image, base);
     const job: UnitsJob = { kind: 'units', tickets: newTickets(), data: image.data };
     const progress = (fraction: number): void => options.onProgress?.(fraction * SCAN_SHARE, name);
-    const [scanner, others] = await pool.run<Scanner, ScanPart>(job, () => scanUnits(job, progress));
+    const [scanner, others] = await pool.run<Scanner, ScanPart>(job, () => {
+      // Whatever this thread does before its share of the scan runs beside the others; after it, nothing does.
+      if (plan.own !== null) prepareLookup(plan.own);
+      return scanUnits(job, progress);
+    });
     void pool.close();
     const encoded = encodeImage(image, scanner, others, plan, options.split);
     await options.addFiles?.(encoded, image);

@@ -47,7 +47,7 @@ function describe(title: string, images: readonly ImageSummary[], directory: str
     `  inline BTF  ${plural(
       sum((image) => image.bytes.beforeDedup),
       'byte',
-    )} before dedup, ${withCommas(after)} after` + (inline === 0 ? '' : ` (${(after / inline).toFixed(1)} a site)`),
+    )} before dedup, ${withCommas(after)} after${inline === 0 ? '' : ` (${(after / inline).toFixed(1)} a site)`}`,
     `  wrote       ${written} in ${directory}`,
   ];
 }

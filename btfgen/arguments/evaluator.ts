@@ -15,6 +15,8 @@ export interface Situation {
   readonly registerCount: number;
   /** Whether nothing has run since the host was entered, so that `DW_OP_entry_value` is the present value. */
   readonly atHostEntry: boolean;
+  /** Set by an evaluation whose result depends on the unit or the address, and not on the bytes alone. */
+  usedContext: boolean;
   frameBase(): Value | null;
   frameAddress(): Value | null;
   /** `address` is relative to the image's base. */
@@ -40,6 +42,14 @@ const BINARY: Readonly<Partial<Record<DW_OP, BinaryOperator>>> = {
   [DW_OP.lt]: 'lt',
   [DW_OP.ne]: 'ne',
 };
+
+const CONTEXTUAL: ReadonlySet<DW_OP> = new Set([
+  DW_OP.fbreg,
+  DW_OP.call_frame_cfa,
+  DW_OP.addrx,
+  DW_OP.convert,
+  DW_OP.GNU_convert,
+]);
 
 const baseType = new Entry();
 
@@ -90,6 +100,7 @@ class Evaluation {
 
   private step(op: DW_OP): boolean {
     const { cursor, situation } = this;
+    if (CONTEXTUAL.has(op)) situation.usedContext = true;
     if (op === DW_OP.piece) return this.finishPiece(cursor.uleb());
     if (this.isValue) return false;
     if (op === DW_OP.stack_value) {
@@ -197,11 +208,12 @@ class Evaluation {
     if (!this.typed) return true;
     const resume = this.cursor.position;
     baseType.readAt(this.situation.unit, typePosition);
-    this.cursor.position = resume;
     const size = baseType.number(Attribute.byteSize);
     const encoding = baseType.number(Attribute.encoding);
-    if (size < 1 || size > 8 || encoding < DW_ATE.signed || /_1$/.test(baseType.string(Attribute.name))) return false;
+    // clang describes a one-bit value as a byte, which only its name gives away.
+    const isBit = baseType.string(Attribute.name).endsWith('_1');
     this.cursor.position = resume;
+    if (size < 1 || size > 8 || encoding < DW_ATE.signed || isBit) return false;
     return this.replaceTop((top) => narrowed(top, size, encoding === DW_ATE.signed || encoding === DW_ATE.signed_char));
   }
 }

@@ -1,61 +1,49 @@
 // Finds where each argument is in one state of the program: an address and a view.
 
 import { generalRegisterCount, stackPointer } from '../../src/arch/registers';
-import type { IntList } from '../../src/base/int-list';
+import type { Cursor } from '../../src/base/cursor';
+import { IntList } from '../../src/base/int-list';
+import { SequenceInterner } from '../../src/base/interners';
 import { MAX_LOC_PARAM_SIZE } from '../../src/btf/kinds';
 import { DW_FORM, DW_OP } from '../../src/dwarf/constants';
-import { blockAt, constantAt } from '../../src/dwarf/entry';
+import { blockAt, constantAt, constantLength } from '../../src/dwarf/entry';
 import type { FrameTable } from '../../src/dwarf/frames';
 import { ListReader, seekLocation } from '../../src/dwarf/lists';
 import type { Unit } from '../../src/dwarf/unit';
-import type { Location } from '../../src/sites/location';
 import type { CodeImage } from '../image/code-image';
 import { MEMORY_CHANGED, type PlannedSite, type Scope } from '../scan/scope';
 import { Slot } from '../scan/tree-reader';
+import { type ArgumentTable, UNAVAILABLE } from './argument-table';
 import { evaluate, type Situation } from './evaluator';
 import { assemble, constant, register, type Value } from './value';
 
-export interface ParameterShape {
-  readonly size: number;
-  readonly signed: boolean;
+/** A parameter's size times two, plus one if it is signed; 0 if no location can hold it. */
+export type Shape = number;
+
+export function shapeOf(size: number, signed: boolean): Shape {
+  return size >= 1 && size <= MAX_LOC_PARAM_SIZE ? size * 2 + (signed ? 1 : 0) : 0;
 }
 
-/** Most arguments are in a plain register, and share these. */
-const REGISTERS: readonly Location[] = Array.from({ length: 32 }, (_, number) => ({
-  kind: 'register',
-  register: number,
-}));
 /** A bit for each register in which x86-64 and arm64 pass arguments. */
 const ARGUMENT_REGISTERS = { 'x86-64': 0b11_0011_0110, arm64: 0x1ff } as const;
-
-/** A bit for each register that the location reads (registers from 16 on share bit 15), and `MEMORY_CHANGED` for memory. */
-export function dependenciesOf(location: Location): number {
-  const bit = (number: number): number => 1 << Math.min(number, 15);
-  switch (location.kind) {
-    case 'register':
-    case 'offset':
-      return bit(location.register);
-    case 'memory':
-      return bit(location.register) | MEMORY_CHANGED;
-    case 'pair':
-      return bit(location.low) | bit(location.high);
-    case 'expression':
-      return location.steps.reduce(
-        (bits, step) => bits | (step.op === 'register' ? bit(step.register) : step.op === 'load' ? MEMORY_CHANGED : 0),
-        0,
-      );
-    default:
-      return 0;
-  }
-}
+const NOT_REMEMBERED = -1;
+const MAX_EXPRESSION_BYTES = 256;
 
 export class ArgumentLocator implements Situation {
   unit!: Unit;
   atHostEntry = false;
+  usedContext = false;
   readonly registerCount: number;
   private readonly list = new ListReader(true);
-  private body!: Scope;
-  private site!: PlannedSite;
+  /** Arguments that follow from their bytes and shape alone, which are most. */
+  private readonly keys = new SequenceInterner();
+  private readonly remembered = new IntList();
+  private readonly key = new Int32Array(1 + MAX_EXPRESSION_BYTES / 4);
+  /** By shape × 32 + register. */
+  private readonly inRegister = new Int32Array((MAX_LOC_PARAM_SIZE + 1) * 2 * 32);
+  private bodyAt = -1;
+  private address = 0;
+  private view = 0;
   private byClang = false;
   private inFrameBase = false;
 
@@ -63,6 +51,7 @@ export class ArgumentLocator implements Situation {
     private readonly image: CodeImage,
     private readonly frames: FrameTable,
     private readonly slots: IntList,
+    private readonly table: ArgumentTable,
   ) {
     this.registerCount = generalRegisterCount(image.architecture);
   }
@@ -73,40 +62,34 @@ export class ArgumentLocator implements Situation {
   }
 
   enterSite(body: Scope, site: PlannedSite): void {
-    this.body = body;
-    this.site = site;
+    this.bodyAt = body.argumentsAt;
+    this.address = site.address;
+    this.view = site.view;
     this.atHostEntry = site.address === body.entry;
   }
 
-  /** Where parameter `index` of the scope is at the site; null when it is unavailable. */
-  locate(scope: Scope, index: number, { size, signed }: ParameterShape): Location | null {
-    if (scope.argumentsAt < 0 || size < 1 || size > MAX_LOC_PARAM_SIZE) return null;
+  /** The number in the argument table of the scope's parameter `index` at the site. */
+  locate(scope: Scope, index: number, shape: Shape): number {
+    if (scope.argumentsAt < 0 || shape === 0) return UNAVAILABLE;
     const at = scope.argumentsAt + (index + 1) * Slot.END;
     const form = this.slots.data[at + Slot.form];
-    if (form === 0) return null;
-    if (form < 0) {
-      const value = constantAt(this.unit, -form, this.slots.data[at + Slot.value]);
-      if (value === null) return null;
-      const words = [value, value >> 64n].map((word) => ({ value: constant(word), inMemory: false, size: 8 }));
-      return assemble(words, size, signed);
-    }
+    if (form === 0) return UNAVAILABLE;
+    if (form < 0) return this.constantArgument(-form, this.slots.data[at + Slot.value], shape);
     const length = this.findExpression(at);
-    if (length <= 0) return null;
+    if (length <= 0 || length > MAX_EXPRESSION_BYTES) return UNAVAILABLE;
     const listed = isList(form);
     const cursor = listed ? this.list.cursor : this.unit.cursor;
-    const op = cursor.bytes[cursor.position];
-    let location: Location | null;
-    if (length === 1 && op >= DW_OP.reg0 && op < DW_OP.reg0 + this.registerCount && size <= 8)
-      location = REGISTERS[op - DW_OP.reg0];
-    else {
-      const pieces = evaluate(cursor, length, size, this);
-      location = pieces && assemble(pieces, size, signed);
-    }
-    return location !== null && this.holdsAtEntry(scope, location, listed) ? location : null;
+    const number = cursor.bytes[cursor.position] - DW_OP.reg0;
+    const cell = length === 1 && number >= 0 && number < 32 ? shape * 32 + number : 0;
+    let argument = this.inRegister[cell];
+    if (argument === UNAVAILABLE) argument = this.expressionArgument(cursor, length, shape);
+    if (cell !== 0) this.inRegister[cell] = argument;
+    if (argument === UNAVAILABLE || (listed && !(this.atHostEntry && this.byClang))) return argument;
+    return this.holdsBeforePrologue(scope, argument, listed) ? argument : UNAVAILABLE;
   }
 
   frameBase(): Value | null {
-    const at = this.body.argumentsAt;
+    const at = this.bodyAt;
     const length = this.inFrameBase || at < 0 ? 0 : this.findExpression(at);
     if (length <= 0) return null;
     const cursor = isList(this.slots.data[at + Slot.form]) ? this.list.cursor : this.unit.cursor;
@@ -119,7 +102,7 @@ export class ArgumentLocator implements Situation {
   }
 
   frameAddress(): Value | null {
-    const found = this.frames.frameAddressAt(this.site.address);
+    const found = this.frames.frameAddressAt(this.address);
     return found !== null && found.register < this.registerCount
       ? register(found.register, BigInt(found.offset))
       : null;
@@ -129,8 +112,9 @@ export class ArgumentLocator implements Situation {
     const { image } = this;
     // One past the end of an object is a common address.
     const section = image.sectionAt(address) ?? image.sectionAt(address - 1);
-    if (image.kind !== 'module' && section !== null)
+    if (image.kind !== 'module' && section !== null) {
       return { steps: [{ op: 'address', section: null, offset: BigInt(address) }], addend: 0n };
+    }
     // A module's per-CPU section is a template, and lies nowhere at run time.
     if (section !== null && !section.name.startsWith('.data..percpu')) {
       return { steps: [{ op: 'address', section: section.name, offset: BigInt(address - section.start) }], addend: 0n };
@@ -140,14 +124,58 @@ export class ArgumentLocator implements Situation {
     return image.kind === 'kernel' && absolute >= 0 && absolute < 2 ** 28 ? constant(BigInt(absolute)) : null;
   }
 
+  /** The index in `remembered` for these bytes, read as `kind`. */
+  private recall(bytes: Uint8Array, start: number, length: number, kind: number): number {
+    const { key } = this;
+    key[0] = (kind << 9) | length;
+    let words = 1;
+    for (let at = 0; at < length; at++) {
+      if ((at & 3) === 0) key[words++] = 0;
+      key[words - 1] = (key[words - 1] << 8) | bytes[start + at];
+    }
+    const index = this.keys.intern(key, 0, words);
+    if (index === this.remembered.length) this.remembered.push(NOT_REMEMBERED);
+    return index;
+  }
+
+  private expressionArgument(cursor: Cursor, length: number, shape: Shape): number {
+    const index = this.recall(cursor.bytes, cursor.position, length, shape * 2 + (this.atHostEntry ? 1 : 0));
+    const known = this.remembered.data[index];
+    return known === NOT_REMEMBERED ? this.evaluateArgument(cursor, length, shape, index) : known;
+  }
+
+  private evaluateArgument(cursor: Cursor, length: number, shape: Shape, index: number): number {
+    this.usedContext = false;
+    const pieces = evaluate(cursor, length, shape >> 1, this);
+    const argument = this.table.add(pieces && assemble(pieces, shape >> 1, (shape & 1) !== 0), shape >> 1);
+    if (!this.usedContext) this.remembered.data[index] = argument;
+    return argument;
+  }
+
+  private constantArgument(form: DW_FORM, value: number, shape: Shape): number {
+    const length = constantLength(this.unit, form, value);
+    const index = length < 0 ? -1 : this.recall(this.unit.bytes, value, length, (form << 7) | (shape * 2));
+    const known = index < 0 ? NOT_REMEMBERED : this.remembered.data[index];
+    return known === NOT_REMEMBERED ? this.readConstant(form, value, shape, index) : known;
+  }
+
+  private readConstant(form: DW_FORM, value: number, shape: Shape, index: number): number {
+    const bits = constantAt(this.unit, form, value);
+    const words =
+      bits === null ? [] : [bits, bits >> 64n].map((word) => ({ value: constant(word), inMemory: false, size: 8 }));
+    const argument = this.table.add(assemble(words, shape >> 1, (shape & 1) !== 0), shape >> 1);
+    if (index >= 0) this.remembered.data[index] = argument;
+    return argument;
+  }
+
   /** Moves a cursor to the slot's expression for the site, and returns its length. */
   private findExpression(at: number): number {
     const slots = this.slots.data;
     const form = slots[at + Slot.form];
-    const value = slots[at + Slot.value] >>> 0;
+    const value = slots[at + Slot.value];
     if (!isList(form)) return blockAt(this.unit, form, value);
     const list = this.list.open(this.unit, form, value);
-    if (!seekLocation(list, slots[at + Slot.views], this.site.address, this.site.view)) return 0;
+    if (!seekLocation(list, slots[at + Slot.views], this.address, this.view)) return 0;
     list.cursor.seek(list.expressionAt);
     return list.expressionLength;
   }
@@ -156,20 +184,18 @@ export class ArgumentLocator implements Situation {
    * Debug info is written for a debugger, which stops after the prologue. So a location that is given for the whole scope
    * may be a home that the value has not been copied to yet.
    */
-  private holdsAtEntry(scope: Scope, location: Location, listed: boolean): boolean {
-    if (listed && !(this.atHostEntry && this.byClang)) return true;
-    const used = dependenciesOf(location);
-    if (!this.atHostEntry) return (used & MEMORY_CHANGED) === 0;
-    if (scope.parent !== null && !this.byClang && (used & MEMORY_CHANGED) === 0) return true;
+  private holdsBeforePrologue(scope: Scope, argument: number, listed: boolean): boolean {
+    const used = this.table.dependencies[argument];
+    const inMemory = (used & MEMORY_CHANGED) !== 0;
+    const isBody = scope.parent === null;
+    if (!this.atHostEntry || (!isBody && !this.byClang)) return !inMemory;
     const { architecture } = this.image;
-    if (location.kind === 'memory' && location.register === stackPointer(architecture)) {
+    const location = inMemory ? this.table.locations[argument] : null;
+    if (location?.kind === 'memory' && location.register === stackPointer(architecture)) {
       // An argument passed on the stack. clang gives its offset from the frame that is not built yet.
-      return !this.byClang && scope.parent === null && location.offset >= (architecture === 'x86-64' ? 8n : 0n);
+      return !this.byClang && location.offset >= (architecture === 'x86-64' ? 8n : 0n);
     }
-    return (
-      (used & ~MEMORY_CHANGED & ~ARGUMENT_REGISTERS[architecture]) === 0 &&
-      (listed || scope.parent === null || (used & MEMORY_CHANGED) === 0)
-    );
+    return (used & ~MEMORY_CHANGED & ~ARGUMENT_REGISTERS[architecture]) === 0 && (listed || isBody || !inMemory);
   }
 }
 

@@ -17,6 +17,8 @@ const RECORD_HEAD_BYTES = 12;
 export interface BtfPlan {
   /** The image's own types, or null if they are to be encoded from DWARF. */
   readonly own: Btf | null;
+  /** Whether `own` is the image's `.BTF` section, and not a file that the user gave. */
+  readonly fromImage: boolean;
   /** What encoded types are split on. */
   readonly parent: Btf | null;
   /** Whether the chain begins with a distilled base. */
@@ -52,13 +54,13 @@ export function encodeBtf(scanner: Scanner, scan: MergedScan, plan: BtfPlan): En
   const outlined = functionsOf(scan, scan.scopes, types.nodes.count);
   const distilledEnd = plan.distilled ? ((plan.own ?? plan.parent)?.chain()[0].endId ?? 0) : 0;
   // With no types to lean on, all are read first, so that a declaration in one unit finds its definition in another.
-  while (definitions.readPending() && plan.own === null && plan.parent === null);
+  while (!plan.fromImage && definitions.readPending() && plan.own === null && plan.parent === null);
 
   let base = plan.own;
   let ids: Map<number, number> | undefined;
   if (base === null) {
     const builder = new BtfBuilder(plan.parent);
-    const mapper = new TypeMapper(types, definitions, builder, distilledEnd);
+    const mapper = new TypeMapper(types, definitions, builder, distilledEnd, false);
     for (const node of outlined) mapper.encode(node);
     for (const node of inlined) {
       mapper.encode(types.get(node, Node.target));
@@ -69,7 +71,7 @@ export function encodeBtf(scanner: Scanner, scan: MergedScan, plan: BtfPlan): En
   }
 
   const builder = new BtfBuilder(base);
-  const mapper = new TypeMapper(types, definitions, builder, distilledEnd, ids);
+  const mapper = new TypeMapper(types, definitions, builder, distilledEnd, plan.fromImage, ids);
   const funcIds = new Map([...inlined, ...outlined].map((node) => [node, mapper.encode(node)]));
   const { sections, siteBytes } = addLocations(builder, scanner, scan, funcIds);
   const inline = new Btf(builder.finish(), `${plan.name}.BTF.inline`, base);

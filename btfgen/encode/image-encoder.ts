@@ -26,15 +26,16 @@ export interface EncodedImage {
 /** `given` is the kernel's BTF for a module, and `--base` for anything else. */
 export function planBtf(image: OpenImage, given: Btf | null): BtfPlan {
   const { name, ownBtf, distilledBtf, data } = image;
+  const fromImage = ownBtf !== null;
   const own = (parent: Btf | null): Btf | null => ownBtf && new Btf(ownBtf, `${data.path} (.BTF)`, parent);
-  if (image.kind !== 'module') return { name, own: own(null) ?? given, parent: null, distilled: false };
+  if (image.kind !== 'module') return { name, fromImage, own: own(null) ?? given, parent: null, distilled: false };
   if (ownBtf !== null && distilledBtf !== null) {
     const parent = new Btf(distilledBtf, `${data.path} (.BTF.base)`);
-    return { name, own: own(parent), parent, distilled: true };
+    return { name, fromImage, own: own(parent), parent, distilled: true };
   }
-  if (given !== null) return { name, own: own(given), parent: given, distilled: false };
+  if (given !== null) return { name, fromImage, own: own(given), parent: given, distilled: false };
   try {
-    return { name, own: own(null), parent: null, distilled: false };
+    return { name, fromImage, own: own(null), parent: null, distilled: false };
   } catch (error) {
     if (!(error instanceof InlinetraceError && error.code === 'mismatch')) throw error;
     throw new InlinetraceError(

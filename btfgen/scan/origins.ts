@@ -1,28 +1,35 @@
 // From an inline instance or a body to the source function that it is a copy of, with its prototype.
 
+import { IntList } from '../../src/base/int-list';
+import { ABSENT, IntMap } from '../../src/base/int-map';
 import { Kind } from '../../src/btf/kinds';
 import { Attribute, DW_TAG } from '../../src/dwarf/constants';
 import { NO_REFERENCE, type Reference } from '../../src/dwarf/dwarf';
-import { Entry, forEachChild } from '../../src/dwarf/entry';
+import { Entry } from '../../src/dwarf/entry';
 import { qualifierAt, withoutTemplateArguments } from '../../src/dwarf/qualified-names';
 import type { Unit } from '../../src/dwarf/unit';
-import { nodeWords, type TypeReader } from '../types/type-reader';
-import { Node, type TypeTable, VOID_NODE } from '../types/type-table';
+import type { TypeReader } from '../types/type-reader';
+import { Item, Node, type TypeTable, VOID_NODE } from '../types/type-table';
 import type { Origin } from './scope';
 import type { SourcePaths } from './source-paths';
 
 /** Link-time optimisation and C++ make chains of three. */
 const MAX_CHAIN = 16;
 /** The C standard asks for 127. */
-const MAX_PARAMETERS = 1024;
+export const MAX_PARAMETERS = 1024;
 
 export interface ScannedOrigin extends Origin {
-  /** The entries that describe its parameters, in order. */
-  readonly parameters: readonly Reference[];
+  /** Where the reader keeps the entries that describe its parameters, and how many there are. */
+  readonly parametersAt: number;
+  readonly parameterCount: number;
 }
 
 export class OriginReader {
-  private readonly known = new Map<Reference, ScannedOrigin>();
+  private readonly indexes = new IntMap();
+  private origins: ScannedOrigin[] = [];
+  private readonly parameters = new IntList();
+  private readonly words = new Int32Array(Node.ITEMS + (MAX_PARAMETERS + 1) * Item.END);
+  private variadic = false;
   private readonly entry = new Entry();
   private readonly child = new Entry();
   private readonly packed = new Entry();
@@ -33,28 +40,37 @@ export class OriginReader {
     private readonly paths: SourcePaths,
   ) {}
 
+  /** Drops what was remembered of the last unit's entries. */
   forget(): void {
-    this.known.clear();
+    this.indexes.clear();
+    this.origins = [];
+    this.parameters.length = 0;
     this.types.forget();
   }
 
   /** For an inline instance or a subprogram, which was read. */
   of(scope: Entry): ScannedOrigin {
     const reference = scope.link(Attribute.abstractOrigin) || scope.reference;
-    let origin = this.known.get(reference);
-    if (origin === undefined) {
-      origin = this.read(this.abstractEntry(scope.unit, reference));
-      this.known.set(reference, origin);
-    }
+    const index = this.indexes.get(reference);
+    if (index !== ABSENT) return this.origins[index];
+    const origin = this.read(this.abstractEntry(scope.unit, reference));
+    this.indexes.set(reference, this.origins.push(origin) - 1);
     return origin;
   }
 
   /** Which of the origin's parameters a concrete parameter entry describes, or -1. */
   indexOf(origin: ScannedOrigin, parameter: Entry): number {
     const reference = parameter.link(Attribute.abstractOrigin);
-    const index = origin.parameters.indexOf(reference || parameter.reference);
+    const index = this.search(origin, reference || parameter.reference);
     if (index >= 0 || reference === NO_REFERENCE) return index;
-    return origin.parameters.indexOf(this.abstractEntry(parameter.unit, reference).reference);
+    return this.search(origin, this.abstractEntry(parameter.unit, reference).reference);
+  }
+
+  private search({ parametersAt, parameterCount }: ScannedOrigin, reference: Reference): number {
+    const parameters = this.parameters.data;
+    for (let index = 0; index < parameterCount; index++)
+      if (parameters[parametersAt + index] === (reference | 0)) return index;
+    return -1;
   }
 
   private abstractEntry(from: Unit, reference: Reference): Entry {
@@ -69,56 +85,63 @@ export class OriginReader {
   }
 
   private read(entry: Entry): ScannedOrigin {
-    const words = nodeWords(Kind.FUNC, 0, 0, VOID_NODE);
-    const parameters = this.readParameters(entry, words);
-    let name = '';
+    const { words, types } = this;
+    const { strings, nodes } = this.table;
+    const parametersAt = this.parameters.length;
+    this.variadic = false;
+    this.readParameters(entry, this.child, parametersAt);
+    const parameterCount = this.parameters.length - parametersAt;
+    if (this.variadic) this.setParameter(parameterCount, 0, VOID_NODE);
+
+    let name = 0;
+    let result = VOID_NODE;
+    let file = 0;
+    let line = 0;
     let column = 0;
     // A definition repeats only what differs from its declaration, so each fact comes from the first entry that has it.
     for (let hops = 0; ; hops++) {
-      name ||= entry.string(Attribute.name);
-      words[Node.target] ||= this.types.typeOf(entry);
-      words[Node.line] ||= entry.number(Attribute.declLine) | 0;
+      name ||= types.names.of(entry);
+      result ||= types.typeOf(entry);
+      file ||= this.paths.declaredFile(entry);
+      line ||= entry.number(Attribute.declLine) | 0;
       column ||= entry.number(Attribute.declColumn) | 0;
-      if (entry.has(Attribute.declFile))
-        words[Node.file] ||= this.paths.of(entry.unit).idOf(entry.number(Attribute.declFile));
       if (!entry.has(Attribute.specification)) break;
       this.hop(entry, Attribute.specification, hops);
     }
-    const { strings, nodes } = this.table;
-    if (name !== '' && !entry.unit.flat) {
-      const fullName = qualifierAt(entry.unit, entry.position) + name;
-      name = withoutTemplateArguments(fullName);
-      if (name !== fullName) words[Node.fullName] = strings.intern(fullName);
+    words[Node.fullName] = 0;
+    if (name !== 0 && !entry.unit.flat) {
+      const fullName = qualifierAt(entry.unit, entry.position) + strings.strings[name];
+      name = strings.intern(withoutTemplateArguments(fullName));
+      if (strings.strings[name] !== fullName) words[Node.fullName] = strings.intern(fullName);
     }
-    words[Node.name] = strings.intern(name);
-    return {
-      functionIndex: nodes.intern(words),
-      name,
-      file: words[Node.file],
-      line: words[Node.line],
-      column,
-      parameters,
-    };
+    words[Node.kind] = Kind.FUNC;
+    words[Node.name] = name;
+    words[Node.target] = result;
+    words[Node.file] = file;
+    words[Node.line] = line;
+    const functionIndex = nodes.intern(words, 0, Node.ITEMS + (parameterCount + (this.variadic ? 1 : 0)) * Item.END);
+    return { functionIndex, name: strings.strings[name], file, line, column, parametersAt, parameterCount };
   }
 
-  private readParameters(entry: Entry, words: number[]): Reference[] {
-    const { child, packed } = this;
-    const parameters: Reference[] = [];
-    let variadic = false;
-    const add = (parameter: Entry): void => {
-      if (parameter.tag !== DW_TAG.formal_parameter) return;
-      if (parameters.push(parameter.reference) > MAX_PARAMETERS)
-        throw entry.error(`a function has more than ${MAX_PARAMETERS} parameters`);
-      // The kernel accepts no FUNC with a nameless parameter.
-      const name = parameter.string(Attribute.name) || `arg${parameters.length - 1}`;
-      words.push(this.table.strings.intern(name), this.types.typeOf(parameter), 0, 0);
-    };
-    forEachChild(entry, child, () => {
-      if (child.tag === DW_TAG.unspecified_parameters) variadic = true;
-      else if (child.tag === DW_TAG.GNU_formal_parameter_pack) forEachChild(child, packed, () => add(packed));
-      else add(child);
-    });
-    if (variadic) words.push(0, VOID_NODE, 0, 0);
-    return parameters;
+  private readParameters(owner: Entry, child: Entry, parametersAt: number): void {
+    for (let more = child.firstChildOf(owner); more; more = child.nextSibling()) {
+      if (child.tag === DW_TAG.formal_parameter) {
+        const index = this.parameters.push(child.reference) - 1 - parametersAt;
+        if (index >= MAX_PARAMETERS) throw owner.error(`a function has more than ${MAX_PARAMETERS} parameters`);
+        // The kernel accepts no FUNC with a nameless parameter.
+        this.setParameter(
+          index,
+          this.types.names.of(child) || this.table.strings.intern(`arg${index}`),
+          this.types.typeOf(child),
+        );
+      } else if (child.tag === DW_TAG.unspecified_parameters) this.variadic = true;
+      else if (child.tag === DW_TAG.GNU_formal_parameter_pack && child !== this.packed)
+        this.readParameters(child, this.packed, parametersAt);
+    }
+  }
+
+  private setParameter(index: number, name: number, type: number): void {
+    this.words[Node.ITEMS + index * Item.END + Item.name] = name;
+    this.words[Node.ITEMS + index * Item.END + Item.type] = type;
   }
 }

@@ -1,88 +1,107 @@
 // Turns planned scopes into rows, looking up the arguments of each site on the way.
 
 import { IntList } from '../../src/base/int-list';
+import { ABSENT, IntMap } from '../../src/base/int-map';
 import { SequenceInterner } from '../../src/base/interners';
-import { locParamRecord } from '../../src/sites/loc-param';
-import type { Location } from '../../src/sites/location';
-import { encodeDetails, type Locations, type StoredProbe } from '../../src/sites/stored/details';
-import { Role, type Status, StatusTable } from '../../src/sites/stored/schema';
-import { type ArgumentLocator, dependenciesOf, type ParameterShape } from '../arguments/locator';
+import { writeLocations } from '../../src/sites/stored/details';
+import { Role, StatusTable } from '../../src/sites/stored/schema';
+import { type ArgumentTable, UNAVAILABLE } from '../arguments/argument-table';
+import { type ArgumentLocator, shapeOf } from '../arguments/locator';
 import type { CodeImage } from '../image/code-image';
 import { Item, type TypeTable, VOID_NODE } from '../types/type-table';
+import { MAX_PARAMETERS } from './origins';
 import { emptyCounts, Row, tally } from './results';
 import { type PlannedProbe, type PlannedSite, type Scope, SPLIT_TAIL } from './scope';
 
-const FRAME: Status = { role: Role.frame, caveats: [], refusal: null, unreachable: false, hasDetails: false };
-const NO_LOCATIONS: Locations = [];
-
-interface Prototype {
-  readonly parameters: readonly ParameterShape[];
-  readonly variadic: boolean;
-}
-
-function atProbe(locations: Locations, probe: PlannedProbe): Locations {
-  if (probe.position === 'entry') return locations;
-  return locations.map((location) =>
-    location !== null && (dependenciesOf(location) & probe.changed) === 0 ? location : null,
-  );
-}
+const NO_CAVEATS: readonly string[] = [];
+const NO_ROW = -1;
 
 export class RowWriter {
   readonly rows = new IntList(16384);
   readonly statuses = new StatusTable();
-  readonly locParams = new SequenceInterner();
   readonly locProtos = new SequenceInterner();
   readonly details = new SequenceInterner();
   readonly counts = emptyCounts();
-  private readonly prototypes = new Map<number, Prototype>();
-  /** By size × 32 + register: the LOC_PARAM's number + 1. */
-  private readonly registerParams = new Int32Array(17 * 32);
-  private readonly slots = new IntList();
-  private readonly rowOfScope = new Map<Scope, number>();
+  /** For each function: its number of named parameters, whether it is variadic, and their shapes. */
+  private readonly prototypes = new IntList();
+  private readonly prototypeAt = new IntMap();
+  // The current site's arguments: all of them, those that its LOC_PROTO holds, and those that hold at one of its probes.
+  private readonly atSite = new Int32Array(MAX_PARAMETERS);
+  private readonly inBtf = new Int32Array(MAX_PARAMETERS);
+  private readonly atProbe = new Int32Array(MAX_PARAMETERS);
+  private readonly words = new IntList();
+  /** The rows of the current body's scopes, by `argumentsAt` + 1. A scope that the planner made up is in `madeUpRows`. */
+  private readonly scopeRows = new IntMap();
+  private readonly madeUpRows = new WeakMap<Scope, number>();
 
   constructor(
     private readonly image: CodeImage,
     private readonly types: TypeTable,
     private readonly locator: ArgumentLocator,
+    private readonly argumentTable: ArgumentTable,
   ) {}
 
-  addBody(scopes: readonly Scope[]): void {
-    const { counts, rowOfScope } = this;
-    rowOfScope.clear();
-    for (const scope of scopes) {
-      const isInstance = scope.parent !== null && scope.argumentsAt >= 0;
-      const reason = this.reasonToLeaveOut(scope);
-      if (isInstance) counts.instances++;
-      if (reason !== null) {
-        if (isInstance || scope.parent === null) tally(isInstance ? counts.leftOut : counts.bodiesLeftOut, reason);
-        continue;
-      }
-      const parent = this.rowOf(scope.parent);
-      rowOfScope.set(scope, this.rows.length / Row.END);
-      if (scope.parent !== null) counts.extraEntries += scope.sites.length - (isInstance ? 1 : 0);
-      for (const site of scope.sites) this.addSite(scopes[0], scope, site, parent);
+  /** Replaces `rows`. */
+  writeUnit(bodies: readonly (readonly Scope[])[]): void {
+    this.rows.length = 0;
+    this.scopeRows.clear();
+    for (const scopes of bodies) {
+      for (let index = 0; index < scopes.length; index++) this.addScope(scopes[0], scopes[index]);
     }
   }
 
-  private reasonToLeaveOut(scope: Scope): string | null {
-    if (scope.leftOut !== null) return scope.leftOut;
-    if (scope.sites.length === 0) return 'no-address';
-    if (scope.origin.name === '') return 'unnamed';
-    for (const site of scope.sites) if (!this.image.sectionAt(site.address)?.executable) return 'outside-code';
+  private addScope(body: Scope, scope: Scope): void {
+    const { counts } = this;
+    const isInstance = scope.parent !== null && scope.argumentsAt >= 0;
+    const reason = this.reasonToLeaveOut(scope);
+    if (isInstance) counts.instances++;
+    if (reason !== null) {
+      if (isInstance || scope.parent === null) tally(isInstance ? counts.leftOut : counts.bodiesLeftOut, reason);
+      return;
+    }
+    const { sites } = scope;
+    const parent = scope.parent === null ? NO_ROW : this.rowOf(scope.parent);
+    this.remember(scope, this.rows.length / Row.END);
+    if (scope.parent !== null) counts.extraEntries += sites.length - (isInstance ? 1 : 0);
+    for (let index = 0; index < sites.length; index++) this.addSite(body, scope, sites[index], parent);
+  }
+
+  private reasonToLeaveOut({ leftOut, sites, origin }: Scope): string | null {
+    if (leftOut !== null) return leftOut;
+    if (sites.length === 0) return 'no-address';
+    if (origin.name === '') return 'unnamed';
+    for (let index = 0; index < sites.length; index++) {
+      if (!this.image.sectionAt(sites[index].address)?.executable) return 'outside-code';
+    }
     return null;
   }
 
+  private remember(scope: Scope, row: number): void {
+    if (scope.argumentsAt >= 0) this.scopeRows.set(scope.argumentsAt + 1, row);
+    else this.madeUpRows.set(scope, row);
+  }
+
+  private rowOf(scope: Scope): number {
+    const row =
+      scope.argumentsAt >= 0 ? this.scopeRows.get(scope.argumentsAt + 1) : (this.madeUpRows.get(scope) ?? ABSENT);
+    return row === ABSENT ? this.addFrame(scope) : row;
+  }
+
   /** A scope that is no site gets a row once something inside it needs a parent. */
-  private rowOf(scope: Scope | null): number {
-    if (scope === null) return -1;
-    let row = this.rowOfScope.get(scope);
-    if (row !== undefined) return row;
-    row = this.rowOf(scope.parent);
+  private addFrame(scope: Scope): number {
+    let row = scope.parent === null ? NO_ROW : this.rowOf(scope.parent);
     if (scope.leftOut !== SPLIT_TAIL || scope.parent?.origin.functionIndex !== scope.origin.functionIndex) {
-      this.addRow(scope, row, Math.max(scope.entry, 0), this.statuses.intern(FRAME), -1, -1);
+      this.addRow(
+        scope,
+        row,
+        Math.max(scope.entry, 0),
+        this.statuses.numberOf(Role.frame, NO_CAVEATS, null, false, false),
+        -1,
+        -1,
+      );
       row = this.rows.length / Row.END - 1;
     }
-    this.rowOfScope.set(scope, row);
+    this.remember(scope, row);
     return row;
   }
 
@@ -94,104 +113,94 @@ export class RowWriter {
     locProto: number,
     details: number,
   ): void {
-    const { rows } = this;
-    rows.push(scope.origin.functionIndex);
-    rows.push(parent);
-    rows.push(scope.callFile);
-    rows.push(scope.callLine);
-    rows.push(scope.callColumn);
-    rows.push(address);
-    rows.push(status);
-    rows.push(locProto);
-    rows.push(details);
+    const at = this.rows.extend(Row.END);
+    const row = this.rows.data;
+    row[at + Row.function] = scope.origin.functionIndex;
+    row[at + Row.parent] = parent;
+    row[at + Row.callFile] = scope.callFile;
+    row[at + Row.callLine] = scope.callLine;
+    row[at + Row.callColumn] = scope.callColumn;
+    row[at + Row.address] = address;
+    row[at + Row.status] = status;
+    row[at + Row.locProto] = locProto;
+    row[at + Row.details] = details;
   }
 
   private addSite(body: Scope, scope: Scope, site: PlannedSite, parent: number): void {
-    const prototype = this.prototypeOf(scope.origin.functionIndex);
-    const { parameters } = prototype;
-    this.locator.enterSite(body, site);
-    const locations: (Location | null)[] = [];
-    for (let index = 0; index < parameters.length; index++)
-      locations.push(this.locator.locate(scope, index, parameters[index]));
-
+    const { atSite, inBtf, locator, words } = this;
+    const { slots } = this.argumentTable;
+    const known = this.prototypeAt.get(scope.origin.functionIndex);
+    const prototype = known === ABSENT ? this.addPrototype(scope.origin.functionIndex) : known;
+    const shapes = this.prototypes.data;
+    const count = shapes[prototype];
     // BTF describes inline sites only, so all that is known of an out-of-line copy goes into its details.
     const inline = scope.parent !== null;
-    const inBtf = inline ? this.fillSlots(locations, prototype) : NO_LOCATIONS;
-    const locProto = inline ? this.locProtos.intern(this.slots.data, 0, this.slots.length) : -1;
-    const hasDetails =
-      site.probes !== null || (inline ? inBtf !== locations : locations.some((location) => location !== null));
-    let details = -1;
-    if (hasDetails) {
-      const probes = site.probes?.map(
-        (probe): StoredProbe => ({
-          distance: probe.address - site.address,
-          weight: probe.weight,
-          locations: atProbe(locations, probe),
-        }),
-      );
-      details = this.details.intern(encodeDetails({ locations, probes: probes ?? null }, inBtf, this.sectionNumber));
+    let located = 0;
+    let beyondBtf = 0;
+    locator.enterSite(body, site);
+    words.length = 0;
+    for (let index = 0; index < count; index++) {
+      const argument = locator.locate(scope, index, shapes[prototype + 2 + index]);
+      const slot = inline ? slots[argument] : 0;
+      atSite[index] = argument;
+      inBtf[index] = slot === 0 ? UNAVAILABLE : argument;
+      words.push(slot);
+      if (argument !== UNAVAILABLE) located++;
+      if (argument !== inBtf[index]) beyondBtf++;
     }
-    const { caveats, refusal, unreachable } = site;
-    const status = this.statuses.intern({
-      role: inline ? Role.inline : Role.outline,
-      caveats,
-      refusal,
-      unreachable,
-      hasDetails,
-    });
+    let locProto = -1;
+    if (inline) {
+      locProto = this.locProtos.intern(words.data, 0, shapes[prototype + 1] === 0 ? count : words.push(0));
+      const counts = this.counts.arguments;
+      counts.parameters += count;
+      counts.located += located;
+      if (located === count) counts.complete++;
+      else if (located > 0) counts.partial++;
+      if (located - beyondBtf === count) counts.completeInBtf++;
+    }
+    const details = site.probes !== null || beyondBtf > 0 ? this.addDetails(site.address, site.probes, count) : -1;
+    const status = this.statuses.numberOf(
+      inline ? Role.inline : Role.outline,
+      site.caveats,
+      site.refusal,
+      site.unreachable,
+      details >= 0,
+    );
     this.addRow(scope, parent, site.address, status, locProto, details);
   }
 
-  /** Fills `slots` for a LOC_PROTO and returns what they say: `locations` itself if nothing was lost. */
-  private fillSlots(locations: Locations, { parameters, variadic }: Prototype): Locations {
-    const { slots } = this;
-    let located = 0;
-    let lost = 0;
-    slots.length = 0;
-    for (let index = 0; index < locations.length; index++) {
-      const location = locations[index];
-      const slot = location === null ? 0 : this.slotOf(location, parameters[index].size);
-      if (location !== null) located++;
-      if (location !== null && slot === 0) lost++;
-      slots.push(slot);
-    }
-    if (variadic) slots.push(0);
-    const counts = this.counts.arguments;
-    counts.parameters += locations.length;
-    counts.located += located;
-    if (located === locations.length) counts.complete++;
-    else if (located > 0) counts.partial++;
-    if (located - lost === locations.length) counts.completeInBtf++;
-    return lost === 0 ? locations : locations.map((location, index) => (slots.data[index] === 0 ? null : location));
-  }
-
-  private slotOf(location: Location, size: number): number {
-    const cell = location.kind === 'register' ? size * 32 + location.register : 0;
-    if (this.registerParams[cell] !== 0) return this.registerParams[cell];
-    const record = locParamRecord(location, size);
-    const slot = record === null ? 0 : this.locParams.intern(record) + 1;
-    if (cell !== 0) this.registerParams[cell] = slot;
-    return slot;
-  }
-
-  private prototypeOf(node: number): Prototype {
-    let prototype = this.prototypes.get(node);
-    if (prototype === undefined) {
-      const { types } = this;
-      const parameters: ParameterShape[] = [];
-      let count = types.itemCount(node);
-      const variadic = count > 0 && types.item(node, count - 1, Item.type) === VOID_NODE;
-      if (variadic) count--;
-      for (let index = 0; index < count; index++) {
-        const type = types.item(node, index, Item.type);
-        parameters.push({ size: types.sizeOf(type), signed: types.isSigned(type) });
+  private addDetails(address: number, probes: readonly PlannedProbe[] | null, count: number): number {
+    const { atSite, atProbe, words } = this;
+    const { encodings, dependencies } = this.argumentTable;
+    words.length = 0;
+    writeLocations(words, count, atSite, this.inBtf, encodings);
+    if (probes !== null) {
+      words.push(probes.length);
+      for (let number = 0; number < probes.length; number++) {
+        const probe = probes[number];
+        const changed = probe.position === 'entry' ? 0 : probe.changed;
+        for (let index = 0; index < count; index++)
+          atProbe[index] = dependencies[atSite[index]] & changed ? UNAVAILABLE : atSite[index];
+        words.push(probe.address - address);
+        words.push(probe.weight);
+        writeLocations(words, count, atProbe, atSite, encodings);
       }
-      prototype = { parameters, variadic };
-      this.prototypes.set(node, prototype);
     }
-    return prototype;
+    return this.details.intern(words.data, 0, words.length);
   }
 
-  private readonly sectionNumber = (name: string): number =>
-    this.image.sections.findIndex((section) => section.name === name);
+  private addPrototype(node: number): number {
+    const { types, prototypes } = this;
+    const at = prototypes.length;
+    const items = types.itemCount(node);
+    const variadic = items > 0 && types.item(node, items - 1, Item.type) === VOID_NODE ? 1 : 0;
+    prototypes.push(items - variadic);
+    prototypes.push(variadic);
+    for (let index = 0; index < items - variadic; index++) {
+      const type = types.item(node, index, Item.type);
+      prototypes.push(shapeOf(types.sizeOf(type), types.isSigned(type)));
+    }
+    this.prototypeAt.set(node, at);
+    return at;
+  }
 }

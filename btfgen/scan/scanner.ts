@@ -2,6 +2,7 @@
 
 import type { Dwarf } from '../../src/dwarf/dwarf';
 import { emptyRows } from '../../src/dwarf/line-program';
+import { ArgumentTable } from '../arguments/argument-table';
 import { ArgumentLocator } from '../arguments/locator';
 import type { CodeImage } from '../image/code-image';
 import { type ImageData, openDwarf, openFrameTable } from '../image/image-data';
@@ -26,6 +27,7 @@ export class Scanner {
   private readonly paths: SourcePaths;
   private readonly origins: OriginReader;
   private readonly tree: TreeReader;
+  private readonly argumentTable: ArgumentTable;
   private readonly locator: ArgumentLocator;
   private readonly planner: Planner;
   private readonly lineRows = emptyRows();
@@ -38,8 +40,14 @@ export class Scanner {
     this.typeReader = new TypeReader(this.types, this.paths);
     this.origins = new OriginReader(this.types, this.typeReader, this.paths);
     this.tree = new TreeReader(this.origins);
-    this.locator = new ArgumentLocator(this.image, openFrameTable(data, this.dwarf), this.tree.slots);
-    this.writer = new RowWriter(this.image, this.types, this.locator);
+    this.argumentTable = new ArgumentTable(this.image);
+    this.locator = new ArgumentLocator(
+      this.image,
+      openFrameTable(data, this.dwarf),
+      this.tree.slots,
+      this.argumentTable,
+    );
+    this.writer = new RowWriter(this.image, this.types, this.locator, this.argumentTable);
     this.planner = makePlanner(this.image);
   }
 
@@ -57,8 +65,7 @@ export class Scanner {
     files.program?.run(this.lineRows, files.idOf);
     this.planner.plan({ bodies, rows: this.lineRows, producer: unit.producer });
     this.locator.enterUnit(unit);
-    rows.length = 0;
-    for (const body of bodies) this.writer.addBody(body);
+    this.writer.writeUnit(bodies);
     this.units.push({ unit: index, rows: rows.data.slice(0, rows.length) });
   }
 
@@ -68,7 +75,7 @@ export class Scanner {
       units: this.units,
       types: this.types.data(),
       statuses: writer.statuses.statuses,
-      locParams: writer.locParams.sequences(),
+      locParams: this.argumentTable.locParams.sequences(),
       locProtos: writer.locProtos.sequences(),
       details: writer.details.sequences(),
       counts: writer.counts,

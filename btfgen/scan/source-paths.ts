@@ -5,6 +5,8 @@
 
 import { posix } from 'node:path';
 import type { StringInterner } from '../../src/base/interners';
+import { Attribute } from '../../src/dwarf/constants';
+import type { Entry } from '../../src/dwarf/entry';
 import { LineProgram } from '../../src/dwarf/line-program';
 import type { Unit } from '../../src/dwarf/unit';
 
@@ -22,7 +24,7 @@ export class UnitFiles {
   private roots: string[] | null = null;
 
   constructor(
-    private readonly unit: Unit,
+    readonly unit: Unit,
     private readonly paths: SourcePaths,
   ) {
     this.program = unit.lineOffset < 0 ? null : new LineProgram(unit);
@@ -87,6 +89,7 @@ export class UnitFiles {
 }
 
 export class SourcePaths {
+  private last: UnitFiles | null = null;
   private readonly units = new WeakMap<Unit, UnitFiles>();
   private readonly folders = new Map<string, Folder>();
   private readonly normalized = new Map<string, string>();
@@ -97,12 +100,19 @@ export class SourcePaths {
   ) {}
 
   of(unit: Unit): UnitFiles {
+    if (this.last?.unit === unit) return this.last;
     let files = this.units.get(unit);
     if (files === undefined) {
       files = new UnitFiles(unit, this);
       this.units.set(unit, files);
     }
+    this.last = files;
     return files;
+  }
+
+  /** The entry's `DW_AT_decl_file`, or 0. */
+  declaredFile(entry: Entry): number {
+    return entry.has(Attribute.declFile) ? this.of(entry.unit).idOf(entry.number(Attribute.declFile)) : 0;
   }
 
   folder(path: string): Folder {

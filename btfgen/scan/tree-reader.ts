@@ -124,7 +124,7 @@ export class TreeReader {
     slots.push(entry.form(Attribute.frameBase));
     slots.push(entry.number(Attribute.frameBase));
     slots.push(-1);
-    for (let count = origin.parameters.length * Slot.END; count > 0; count--) slots.push(0);
+    for (let at = slots.extend(origin.parameterCount * Slot.END); at < slots.length; at += Slot.END) slots.data[at] = 0;
     const scope: ScannedScope = {
       origin,
       parent,

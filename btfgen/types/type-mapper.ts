@@ -21,6 +21,8 @@ export class TypeMapper implements MatchSources {
     private readonly definitions: Definitions,
     private readonly builder: BtfBuilder,
     readonly distilledEnd: number,
+    /** Whether the base was made from this very DWARF, so that it has every type. */
+    private readonly baseIsOwn: boolean,
     /** By node. A mapper for the blob below may have begun it. */
     readonly ids = new Map<number, number>([[VOID_NODE, 0]]),
   ) {
@@ -97,6 +99,8 @@ export class TypeMapper implements MatchSources {
       case Kind.STRUCT:
       case Kind.UNION:
       case Kind.ENUM: {
+        const sole = this.baseIsOwn ? this.soleNamesake(node) : 0;
+        if (sole !== 0) return sole;
         const definition = this.definition(node);
         return definition === node ? this.inherited(node) || this.addAggregate(node) : this.idOf(definition);
       }
@@ -121,6 +125,14 @@ export class TypeMapper implements MatchSources {
   private namesakes(node: number): number[] {
     const offset = this.nameOffset(this.table.get(node, Node.name));
     return offset === 0 ? [] : this.builder.inherited.idsNamed(offset);
+  }
+
+  /** In a base that has every type, the only one of a name and size is the one, and its members need not be read. */
+  private soleNamesake(node: number): number {
+    const alike = this.namesakes(node).filter(
+      (id) => this.builder.parent?.kind(id) !== Kind.FWD && this.matcher?.matches(node, id, 0),
+    );
+    return alike.length === 1 ? alike[0] : 0;
   }
 
   /** The base's id for a named type, or 0. */

@@ -8,18 +8,31 @@ export class IntList {
     this.data = new Int32Array(capacity);
   }
 
-  push(value: number): void {
+  /** Returns the new length. */
+  push(value: number): number {
     if (this.length === this.data.length) this.reserve(1);
     this.data[this.length++] = value;
+    return this.length;
+  }
+
+  /** Makes room for `count` values, which the caller sets, and returns where they begin. */
+  extend(count: number): number {
+    if (this.length + count > this.data.length) this.reserve(count);
+    this.length += count;
+    return this.length - count;
   }
 
   /** Appends `values[start]` up to `values[end]`. */
-  append(values: ArrayLike<number>, start = 0, end = values.length): void {
-    this.reserve(end - start);
+  append(values: Int32Array, start = 0, end = values.length): void {
+    let to = this.extend(end - start);
     const { data } = this;
-    let length = this.length;
-    for (let at = start; at < end; at++) data[length++] = values[at];
-    this.length = length;
+    for (let at = start; at < end; at++) data[to++] = values[at];
+  }
+
+  appendArray(values: readonly number[]): void {
+    let to = this.extend(values.length);
+    const { data } = this;
+    for (let at = 0; at < values.length; at++) data[to++] = values[at];
   }
 
   /** Valid until the list grows. */
@@ -28,7 +41,6 @@ export class IntList {
   }
 
   private reserve(count: number): void {
-    if (this.length + count <= this.data.length) return;
     const larger = new Int32Array(Math.max(this.data.length * 2, this.length + count));
     larger.set(this.data);
     this.data = larger;

@@ -2,7 +2,7 @@
 
 import { IntList } from './int-list';
 
-export function hashWords(words: ArrayLike<number>, start: number, end: number): number {
+export function hashWords(words: Int32Array, start: number, end: number): number {
   let hash = end - start;
   for (let at = start; at < end; at++) {
     hash = Math.imul(hash ^ words[at], 0x9e3779b1);
@@ -24,8 +24,8 @@ export function sequenceAt(sequences: Sequences, id: number): Int32Array {
 export class SequenceInterner {
   readonly words = new IntList();
   readonly starts = new IntList();
-  private readonly hashes = new IntList();
-  /** Open addressing; a cell holds id + 1. */
+  private readonly copy = new IntList();
+  /** Open addressing; each cell is an id + 1, then its hash. */
   private table = new Int32Array(256);
 
   constructor() {
@@ -33,24 +33,30 @@ export class SequenceInterner {
   }
 
   get count(): number {
-    return this.hashes.length;
+    return this.starts.length - 1;
   }
 
-  intern(values: ArrayLike<number>, start = 0, end = values.length): number {
+  intern(values: Int32Array, start = 0, end = values.length): number {
     const hash = hashWords(values, start, end);
     const { table } = this;
-    const mask = table.length - 1;
+    const mask = table.length - 2;
     let cell = hash & mask;
-    for (; table[cell] !== 0; cell = (cell + 1) & mask) {
-      const id = table[cell] - 1;
-      if (this.hashes.data[id] === hash && this.equals(id, values, start, end)) return id;
+    for (; table[cell] !== 0; cell = (cell + 2) & mask) {
+      if (table[cell + 1] === hash && this.equals(table[cell] - 1, values, start, end)) return table[cell] - 1;
     }
     this.words.append(values, start, end);
-    this.starts.push(this.words.length);
-    this.hashes.push(hash);
-    table[cell] = this.count;
-    if (this.count * 2 > table.length) this.grow();
-    return this.count - 1;
+    const count = this.starts.push(this.words.length) - 1;
+    table[cell] = count;
+    table[cell + 1] = hash;
+    if (count * 4 > table.length) this.grow();
+    return count - 1;
+  }
+
+  /** Copying first keeps `intern` to one kind of array, which it needs to stay fast. */
+  internArray(values: readonly number[]): number {
+    this.copy.length = 0;
+    this.copy.appendArray(values);
+    return this.intern(this.copy.data, 0, values.length);
   }
 
   /** Valid until the next sequence is added. */
@@ -66,21 +72,24 @@ export class SequenceInterner {
     return { words: this.words.view(), starts: this.starts.view() };
   }
 
-  private equals(id: number, values: ArrayLike<number>, start: number, end: number): boolean {
+  private equals(id: number, values: Int32Array, start: number, end: number): boolean {
     const words = this.words.data;
     let at = this.starts.data[id];
     if (this.starts.data[id + 1] - at !== end - start) return false;
-    for (let index = start; index < end; index++) if (words[at++] !== (values[index] | 0)) return false;
+    for (let index = start; index < end; index++) if (words[at++] !== values[index]) return false;
     return true;
   }
 
   private grow(): void {
-    const table = new Int32Array(this.table.length * 4);
-    const mask = table.length - 1;
-    for (let id = 0; id < this.count; id++) {
-      let cell = this.hashes.data[id] & mask;
-      while (table[cell] !== 0) cell = (cell + 1) & mask;
-      table[cell] = id + 1;
+    const old = this.table;
+    const table = new Int32Array(old.length * 2);
+    const mask = table.length - 2;
+    for (let from = 0; from < old.length; from += 2) {
+      if (old[from] === 0) continue;
+      let cell = old[from + 1] & mask;
+      while (table[cell] !== 0) cell = (cell + 2) & mask;
+      table[cell] = old[from];
+      table[cell + 1] = old[from + 1];
     }
     this.table = table;
   }

@@ -70,19 +70,20 @@ export class BtfBuilder {
   }
 
   /** The id of a record with exactly these words, which is added if the chain has none. */
-  intern(record: ArrayLike<number>): number {
-    const index = this.records.intern(record);
+  intern(record: readonly number[]): number {
+    const index = this.records.internArray(record);
     if (index === this.recordIds.length) this.recordIds.push(this.inherited.recordId(record) || this.append(record));
     return this.recordIds.data[index];
   }
 
   /** Adds a record that is never merged with another: a LOCSEC, or a struct whose members are patched in later. */
-  append(record: ArrayLike<number>): number {
+  append(record: readonly number[] | Int32Array): number {
     const id = this.firstId + this.starts.length;
     if (id > MAX_TYPE_ID)
       throw new InlinetraceError('limit', `There are more types than BTF's limit of ${MAX_TYPE_ID}.`);
     this.starts.push(this.words.length);
-    this.words.append(record);
+    if (record instanceof Int32Array) this.words.append(record);
+    else this.words.appendArray(record);
     return id;
   }
 

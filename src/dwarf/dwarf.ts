@@ -5,7 +5,7 @@
 
 import type { ByteSource } from '../base/byte-source';
 import { Cursor, TWO_TO_32 } from '../base/cursor';
-import { malformed } from '../base/error';
+import { InlinetraceError, malformed } from '../base/error';
 import { lastAtOrBelow } from '../base/search';
 import { Unit } from './unit';
 
@@ -58,6 +58,8 @@ export function readSigned64(cursor: Cursor): number {
 /** Where each unit begins, and where the last one ends. */
 export function findUnits(info: ByteSource): Float64Array {
   const origin = { file: info.name, section: '.debug_info' };
+  if (info.size >= TWO_TO_32)
+    throw new InlinetraceError('limit', `${info.name}: .debug_info is beyond the limit of 4 GiB.`);
   const starts = [0];
   const head = Buffer.alloc(12);
   for (let start = 0; start < info.size; ) {
@@ -75,7 +77,6 @@ export class Dwarf {
   readonly file: string;
   readonly cursors: Readonly<Record<DwarfSection, Cursor>>;
   readonly supplement: Dwarf | null;
-  private readonly strings = new Map<number, string>();
   private readonly lineStrings = new Map<number, string>();
   private readonly cachedUnits = new Map<number, Unit>();
   private cachedBytes = 0;
@@ -125,11 +126,17 @@ export class Dwarf {
   }
 
   string(offset: number): string {
-    return cachedString(this.strings, this.cursors.str, offset);
+    return this.cursors.str.seek(offset).string();
   }
 
+  /** Every unit names the same few thousand headers, so these are kept. */
   lineString(offset: number): string {
-    return cachedString(this.lineStrings, this.cursors.line_str, offset);
+    let text = this.lineStrings.get(offset);
+    if (text === undefined) {
+      text = this.cursors.line_str.seek(offset).string();
+      this.lineStrings.set(offset, text);
+    }
+    return text;
   }
 
   /** Reads an address and makes it relative. */
@@ -158,13 +165,4 @@ export class Dwarf {
     this.cachedBytes += unit.bytes.length;
     return unit;
   }
-}
-
-function cachedString(cache: Map<number, string>, cursor: Cursor, offset: number): string {
-  let text = cache.get(offset);
-  if (text === undefined) {
-    text = cursor.seek(offset).string();
-    cache.set(offset, text);
-  }
-  return text;
 }

@@ -152,6 +152,22 @@ export class Entry {
     } while (depth > 0);
   }
 
+  /** Reads the first child of `parent` into this entry. False if there is none. */
+  firstChildOf(parent: Entry): boolean {
+    return parent.hasChildren && this.readSibling(parent.unit, parent.next);
+  }
+
+  nextSibling(): boolean {
+    if (this.hasChildren) this.skipChildren();
+    return this.readSibling(this.unit, this.next);
+  }
+
+  private readSibling(unit: Unit, position: number): boolean {
+    this.open(unit, position);
+    if (this.tag !== 0) this.read();
+    return this.tag !== 0;
+  }
+
   has(attribute: Attribute): boolean {
     return this.forms[this.formsAt + attribute] !== 0;
   }
@@ -223,6 +239,27 @@ export class Entry {
     return form === 0 ? '' : stringOf(this.unit, form, this.values[attribute], this.position);
   }
 
+  /** A number that is equal only for equal strings, found without reading the string; 0 if there is no such number. */
+  stringKey(attribute: Attribute): number {
+    const { unit } = this;
+    const { dwarf, bytes } = unit;
+    const form = this.form(attribute);
+    const value = this.values[attribute];
+    if (form === DW_FORM.string) {
+      // Compilers put the shortest names, which are the commonest, into the entry itself.
+      let packed = 0;
+      for (let at = value | 0; at < value + 4; at++) {
+        if (bytes[at] === 0) return ~packed;
+        packed = (packed << 8) | bytes[at];
+      }
+      return 0;
+    }
+    const indexed = form === DW_FORM.strx || (form >= DW_FORM.strx1 && form <= DW_FORM.strx4);
+    if (dwarf.sign < 0 || !(indexed || form === DW_FORM.strp)) return 0;
+    const offset = indexed ? unit.indexedOffset(dwarf.cursors.str_offsets, unit.strOffsetsBase, value) : value;
+    return offset >= 0 && offset < 0x7fffffff ? (offset + 1) | 0 : 0;
+  }
+
   error(problem: string): InlinetraceError {
     return this.unit.cursor.error(problem, this.position);
   }
@@ -287,6 +324,13 @@ export function constantAt(unit: Unit, form: DW_FORM | 0, position: number): big
   return length >= 0 && length <= 16 ? littleEndian(cursor.take(length)) : null;
 }
 
+/** How many bytes a number of that form takes at `position`; -1 for any other form. */
+export function constantLength(unit: Unit, form: DW_FORM, position: number): number {
+  if (form !== DW_FORM.sdata && form !== DW_FORM.udata) return CONSTANT_SIZES.get(form) ?? -1;
+  unit.cursor.seek(position).uleb();
+  return unit.cursor.position - position;
+}
+
 const CONSTANT_SIZES: ReadonlyMap<number, number> = new Map([
   [DW_FORM.data1, 1],
   [DW_FORM.data2, 2],
@@ -297,15 +341,4 @@ const CONSTANT_SIZES: ReadonlyMap<number, number> = new Map([
 
 export function littleEndian(bytes: Uint8Array): bigint {
   return bytes.reduceRight((value, byte) => (value << 8n) | BigInt(byte), 0n);
-}
-
-/** Reads each child of `parent` into `child` and calls `visit`, which must leave `child` where it is. */
-export function forEachChild(parent: Entry, child: Entry, visit: () => void): void {
-  if (!parent.hasChildren) return;
-  const { unit } = parent;
-  for (child.open(unit, parent.next); child.tag !== 0; child.open(unit, child.next)) {
-    child.read();
-    visit();
-    child.skipChildren();
-  }
 }

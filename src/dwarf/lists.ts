@@ -123,14 +123,20 @@ export function clampAddress(address: number): number {
 }
 
 const rangeReader = new ListReader(false);
+/** An array that grows by `push` takes several times the room of one that is copied from here. */
+const collected: number[] = [];
 
 /** The entry's code as pairs of begin and end, in DWARF's order and with empty ranges kept. */
 export function rangesOf(entry: Entry): number[] {
   if (entry.has(Attribute.ranges)) {
-    const ranges: number[] = [];
+    let count = 0;
     const list = rangeReader.open(entry.unit, entry.form(Attribute.ranges), entry.number(Attribute.ranges));
-    while (list.next()) if (list.begin >= 0 && list.end >= list.begin) ranges.push(list.begin, list.end);
-    return ranges;
+    while (list.next()) {
+      if (list.begin < 0 || list.end < list.begin) continue;
+      collected[count++] = list.begin;
+      collected[count++] = list.end;
+    }
+    return collected.slice(0, count);
   }
   if (!entry.has(Attribute.lowPc)) return [];
   const low = entry.address(Attribute.lowPc);

@@ -1,6 +1,7 @@
 // The variable part of a site's record in `.sites`: argument locations beyond its LOC_PROTO, and its probe plan.
 // sites.proto gives the grammar.
 
+import type { IntList } from '../../base/int-list';
 import {
   BINARY_OPERATORS,
   fitsLimits,
@@ -10,9 +11,9 @@ import {
   UNARY_OPERATORS,
 } from '../location';
 
-export type Locations = readonly (Location | null)[];
+type Locations = readonly (Location | null)[];
 
-export interface StoredProbe {
+interface StoredProbe {
   /** From the site's own address. */
   readonly distance: number;
   readonly weight: number;
@@ -46,24 +47,25 @@ function pushWide(words: number[], value: bigint): void {
   words.push(Number(low), Number(BigInt.asIntN(32, (value - low) >> 32n)));
 }
 
-function pushLocation(words: number[], location: Location, sectionNumber: (name: string) => number): void {
+export function encodeLocation(location: Location, sectionNumber: (name: string) => number): number[] {
+  const words: number[] = [];
   switch (location.kind) {
     case 'register':
       words.push(Tag.register, location.register);
-      return;
+      break;
     case 'pair':
       words.push(Tag.pair, location.low, location.high);
-      return;
+      break;
     case 'offset':
     case 'memory':
       words.push(location.kind === 'offset' ? Tag.offset : Tag.memory, location.register);
       pushWide(words, location.offset);
-      return;
+      break;
     case 'constant':
     case 'address':
       words.push(location.kind === 'constant' ? Tag.constant : Tag.address);
       pushWide(words, location.kind === 'constant' ? location.value : location.offset);
-      return;
+      break;
     case 'expression':
       words.push(Tag.expression, location.steps.length);
       for (const step of location.steps) {
@@ -77,34 +79,28 @@ function pushLocation(words: number[], location: Location, sectionNumber: (name:
         }
       }
   }
+  return words;
 }
 
-/** `inherited` are the locations that the reader knows already: those of the site's LOC_PROTO. */
-export function encodeDetails(
-  details: Details,
-  inherited: Locations,
-  sectionNumber: (name: string) => number,
-): number[] {
-  const words: number[] = [];
-  const pushList = (locations: Locations, known: Locations): void => {
-    let count = locations.length;
-    while (count > 0 && locations[count - 1] === (known[count - 1] ?? null)) count--;
-    words.push(count);
-    for (let index = 0; index < count; index++) {
-      const location = locations[index];
-      if (location === (known[index] ?? null)) words.push(Tag.inherited);
-      else if (location === null) words.push(Tag.unavailable);
-      else pushLocation(words, location, sectionNumber);
-    }
-  };
-  pushList(details.locations, inherited);
-  if (details.probes === null) return words;
-  words.push(details.probes.length);
-  for (const probe of details.probes) {
-    words.push(probe.distance, probe.weight);
-    pushList(probe.locations, details.locations);
+/**
+ * Writes `count` locations as they differ from the `inherited` ones. Both are indexes into `encodings`, which holds results
+ * of `encodeLocation`; index 0 stands for "unavailable".
+ */
+export function writeLocations(
+  words: IntList,
+  count: number,
+  locations: Int32Array,
+  inherited: Int32Array,
+  encodings: readonly (readonly number[])[],
+): void {
+  let listed = count;
+  while (listed > 0 && locations[listed - 1] === inherited[listed - 1]) listed--;
+  words.push(listed);
+  for (let index = 0; index < listed; index++) {
+    if (locations[index] === inherited[index]) words.push(Tag.inherited);
+    else if (locations[index] === 0) words.push(Tag.unavailable);
+    else words.appendArray(encodings[locations[index]]);
   }
-  return words;
 }
 
 export class DetailsReader {

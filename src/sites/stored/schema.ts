@@ -1,6 +1,8 @@
 // The field numbers and small records of the `.sites` format, which docs/sites.proto defines.
 
 import { crc32 } from 'node:zlib';
+import { IntList } from '../../base/int-list';
+import { SequenceInterner, StringInterner } from '../../base/interners';
 import type { Btf } from '../../btf/btf';
 
 export const FORMAT_NAME = 'inlinetrace.sites';
@@ -69,18 +71,34 @@ export interface Status {
 /** Numbers the few distinct statuses that an image's sites have. */
 export class StatusTable {
   readonly statuses: Status[] = [];
-  private readonly ids = new Map<string | number, number>();
+  private readonly codes = new StringInterner();
+  private readonly keys = new SequenceInterner();
+  private readonly key = new IntList();
 
-  intern(status: Status): number {
-    const bits = (status.role << 2) | (status.unreachable ? 2 : 0) | (status.hasDetails ? 1 : 0);
-    const key =
-      status.caveats.length === 0 && status.refusal === null ? bits : `${bits} ${status.refusal} ${status.caveats}`;
-    let id = this.ids.get(key);
-    if (id === undefined) {
-      id = this.statuses.push({ ...status, caveats: [...status.caveats] }) - 1;
-      this.ids.set(key, id);
-    }
-    return id;
+  intern({ role, caveats, refusal, unreachable, hasDetails }: Status): number {
+    return this.numberOf(role, caveats, refusal, unreachable, hasDetails);
+  }
+
+  numberOf(
+    role: Role,
+    caveats: readonly string[],
+    refusal: string | null,
+    unreachable: boolean,
+    hasDetails: boolean,
+  ): number {
+    const { key, codes } = this;
+    key.length = 0;
+    key.push(
+      ((refusal === null ? 0 : codes.intern(refusal)) << 4) |
+        (role << 2) |
+        (unreachable ? 2 : 0) |
+        (hasDetails ? 1 : 0),
+    );
+    for (let index = 0; index < caveats.length; index++) key.push(codes.intern(caveats[index]));
+    const number = this.keys.intern(key.data, 0, key.length);
+    if (number === this.statuses.length)
+      this.statuses.push({ role, caveats: [...caveats], refusal, unreachable, hasDetails });
+    return number;
   }
 }
 
