@@ -19,6 +19,8 @@ import { requireComplete } from './strict';
 
 const STDOUT = 1;
 const STDERR = 2;
+/** `libc:malloc` or `./tool:main`. The catalog decides; this only spares a program the checks that kprobes need. */
+const LIBRARY_PATTERN = /^(lib|[^:@]*\/)[^:@]*:(?!:)/;
 
 /** What is to be counted, once the flags have been checked against the metadata. */
 export interface Job {
@@ -141,7 +143,8 @@ export async function attach(patterns: readonly string[], words: Job['words'], f
   }
   const events = observeRequest(flags)?.events ?? false;
   const presenter = new Presenter(flags, { interval: flags.interval ?? null, events, hasCommand: words !== null });
-  preflight(flags.binary === undefined ? 'kernel' : 'program');
+  const isProgram = flags.binary !== undefined || patterns.some((pattern) => LIBRARY_PATTERN.test(pattern));
+  preflight(isProgram ? 'program' : 'kernel');
   const job = await prepare(patterns, words, flags);
 
   const interrupted = watchEndingSignals();

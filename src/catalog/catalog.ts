@@ -6,7 +6,10 @@ import { type CatalogOptions, thisMachine } from './options';
 /** Each way is loaded only when taken, since `list` is timed from the start of the process. */
 export async function openCatalog(options: CatalogOptions): Promise<ImageSet> {
   const machine = options.machine ?? thisMachine();
-  if (options.binary !== undefined) return (await import('./program')).openProgram(options.binary, options, machine);
+  const isProgram =
+    options.binary !== undefined ||
+    (Boolean(options.qualifiers?.length) && (await import('./program-choice')).namesProgram(options, machine));
+  if (isProgram) return (await import('./program')).openProgram(options, machine);
   if (options.btf !== undefined) return (await import('./named')).openNamed(options.btf, options, machine);
   if (options.kernel !== undefined)
     return (await import('./generated')).openDebugKernel(options.kernel, options, machine);

@@ -1,0 +1,92 @@
+// Checks addresses against a file's own code. The kernel puts a uprobe's breakpoint wherever it is told to, and one
+// inside an instruction corrupts the program. So metadata is not believed here: the code is decoded from the nearest
+// place at which the file itself says that a function starts.
+
+import { Decoder, Flow } from '../../arch/x86/decoder';
+import { takesUprobe } from '../../arch/x86/probeable';
+import { lastAtOrBelow } from '../../base/search';
+import { codeSections } from '../../catalog/program-images';
+import type { ElfFile, ElfSection } from '../../elf/elf-file';
+import { readSymbolBytes, SHN_UNDEF, STT_FUNC, SymbolTable } from '../../elf/symbols';
+import type { ProbeForm } from './addon';
+
+export type Verdict =
+  | { readonly offset: number; readonly form: ProbeForm }
+  | 'not-code'
+  | 'not-an-instruction'
+  | 'instruction';
+
+/** Version 1, a PC-relative 4-byte pointer, a 4-byte count, and 4-byte entries relative to the header: what linkers write. */
+const UNWIND_INDEX_HEAD = 0x3b031b01;
+const UNWIND_INDEX_TABLE = 12;
+const MAX_INSTRUCTION_BYTES = 15;
+
+/** From `.eh_frame_hdr`, which stripping leaves in place. */
+function unwindStarts(elf: ElfFile): number[] {
+  const section = elf.section('.eh_frame_hdr');
+  const bytes = section === null ? Buffer.alloc(0) : elf.read(section);
+  if (section === null || bytes.length < UNWIND_INDEX_TABLE || bytes.readUInt32LE(0) !== UNWIND_INDEX_HEAD) return [];
+  const count = Math.min(bytes.readUInt32LE(8), (bytes.length - UNWIND_INDEX_TABLE) >> 3);
+  const base = Number(section.address);
+  return Array.from({ length: count }, (_, index) => base + bytes.readInt32LE(UNWIND_INDEX_TABLE + index * 8));
+}
+
+function symbolStarts(elf: ElfFile): number[] {
+  const table = new SymbolTable(readSymbolBytes(elf));
+  const starts: number[] = [];
+  for (let index = 1; index < table.count; index++) {
+    if (table.type(index) === STT_FUNC && table.sectionIndex(index) !== SHN_UNDEF)
+      starts.push(table.valueCursor(index).size64());
+  }
+  return starts;
+}
+
+/** What arch/x86/kernel/uprobes.c does itself: relative calls and jumps, `nop`, and the push of a register. */
+function formOf({ flow, opcode }: Decoder): ProbeForm {
+  const isEmulated = flow === Flow.Call || flow === Flow.Jump || flow === Flow.Branch;
+  return isEmulated || opcode === 0x90 || (opcode & ~7) === 0x50 ? 'emulated' : 'stepped';
+}
+
+export class Instructions {
+  private readonly sections: readonly ElfSection[];
+  private readonly starts: Float64Array;
+  private readonly decoder = new Decoder();
+  /** By the address at which decoding began: the instructions found so far, in order. */
+  private readonly decoded = new Map<number, number[]>();
+
+  constructor(private readonly elf: ElfFile) {
+    this.sections = codeSections(elf);
+    this.starts = Float64Array.from([...unwindStarts(elf), ...symbolStarts(elf)]).sort();
+  }
+
+  /**
+   * Judges a uprobe at a link-time address. `hostStart` is where the metadata says that its function starts, which
+   * serves only in a file that has neither symbols nor an unwind index.
+   */
+  judge(linkAddress: bigint, hostStart: bigint | null = null): Verdict {
+    const section = this.sections.find(
+      ({ address, size }) => linkAddress >= address && linkAddress < address + BigInt(size),
+    );
+    if (section === undefined) return 'not-code';
+    const address = Number(linkAddress);
+    const { starts, decoder } = this;
+    const hinted = starts.length === 0 && hostStart !== null && hostStart <= linkAddress ? Number(hostStart) : 0;
+    const listed = starts[lastAtOrBelow(starts.length, (index) => starts[index], address)] ?? hinted;
+    const start = Math.max(Number(section.address), listed);
+
+    const found = this.decoded.get(start) ?? [start];
+    this.decoded.set(start, found);
+    const from = found[lastAtOrBelow(found.length, (index) => found[index], address)];
+    if (from < address && from !== found.at(-1)) return 'not-an-instruction';
+    const toOffset = section.offset - Number(section.address);
+    const end = Math.min(address + MAX_INSTRUCTION_BYTES, Number(section.address) + section.size);
+    const code = this.elf.readRange(section.name, from + toOffset, end - from);
+    for (let at = from; at <= address && decoder.decode(code, at - from, code.length); found.push(at)) {
+      if (at === address) {
+        return takesUprobe(decoder) ? { offset: address + toOffset, form: formOf(decoder) } : 'instruction';
+      }
+      at += decoder.length;
+    }
+    return 'not-an-instruction';
+  }
+}
