@@ -34,7 +34,9 @@ export function bindImage(image: ImageMetadata, file: ImageFile): ImageMetadata 
 
 /** None in a separate debug file. */
 export function codeSections(elf: ElfFile): ElfSection[] {
-  return elf.sections.filter(({ flags, type, size }) => (flags & SHF_EXECINSTR) !== 0 && type !== SHT_NOBITS && size > 0);
+  return elf.sections.filter(
+    ({ flags, type, size }) => (flags & SHF_EXECINSTR) !== 0 && type !== SHT_NOBITS && size > 0,
+  );
 }
 
 function* chunksOf(elf: ElfFile, what: string, offset: number, size: number): Iterable<Buffer> {

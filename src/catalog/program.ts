@@ -73,12 +73,12 @@ function fromNamedFolder(folder: string, build: Build, live: boolean): ImageMeta
 }
 
 /** The file with the DWARF: the program itself, or one that this machine or the process's container has installed. */
-function findDwarf({ access, twin, path, root }: Build): string | null {
+function findDwarf({ access, twin, path }: Build): string | null {
   const inFile = (file: string, name: string): string | null =>
     withElf(file, (elf) => {
       if (hasDebugInfo(elf)) return file;
       const asNamed = new ElfFile({ ...elf.source, name });
-      return findDebugFile(asNamed) ?? (root === '/' ? null : findDebugFile(asNamed, root));
+      return findDebugFile(asNamed);
     });
   return inFile(access, path) ?? (twin === undefined ? null : inFile(twin, twin));
 }
@@ -116,7 +116,12 @@ async function generate(build: Build, cache: Cache, options: CatalogOptions): Pr
   }
 }
 
-async function openImage(build: Build, options: CatalogOptions, machine: Machine, notes: Note[]): Promise<ImageMetadata> {
+async function openImage(
+  build: Build,
+  options: CatalogOptions,
+  machine: Machine,
+  notes: Note[],
+): Promise<ImageMetadata> {
   if (options.btf !== undefined) return fromNamedFolder(options.btf, build, options.live ?? false);
   const cache = new Cache(build.fingerprint, options, machine, notes);
   for (const store of cache.stores()) {

@@ -11,10 +11,7 @@ import { readSymbolBytes, SHN_UNDEF, STT_FUNC, SymbolTable } from '../../elf/sym
 import type { ProbeForm } from './addon';
 
 export type Verdict =
-  | { readonly offset: number; readonly form: ProbeForm }
-  | 'not-code'
-  | 'not-an-instruction'
-  | 'instruction';
+  { readonly offset: number; readonly form: ProbeForm } | 'not-code' | 'not-an-instruction' | 'instruction';
 
 /** Version 1, a PC-relative 4-byte pointer, a 4-byte count, and 4-byte entries relative to the header: what linkers write. */
 const UNWIND_INDEX_HEAD = 0x3b031b01;

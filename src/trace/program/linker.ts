@@ -91,7 +91,11 @@ export class Linker {
     const cookies = BigUint64Array.from(spots, ({ slot }) => (BigInt(generation) << 32n) | BigInt(slot));
     const offsets = BigUint64Array.from(spots, ({ offset }) => BigInt(offset));
     if (this.mechanism === 'multi') {
-      return { descriptor: uprobeAddon().linkUprobes(this.program, path, offsets, cookies, pid ?? 0), generation, spots };
+      return {
+        descriptor: uprobeAddon().linkUprobes(this.program, path, offsets, cookies, pid ?? 0),
+        generation,
+        spots,
+      };
     }
     // The program runs on every CPU, whichever one the event is for.
     const scope = pid === null ? { pid: -1, cpu: onlineCpus()[0] } : { pid, cpu: -1 };
