@@ -35,7 +35,6 @@ const KERNEL_ARGUMENTS = [
   'cryptomgr.notests',
   'init_on_alloc=0',
   'audit=0',
-  'acpi=noirq',
   'rcupdate.rcu_cpu_stall_timeout=120',
 ];
 

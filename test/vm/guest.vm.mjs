@@ -45,9 +45,10 @@ test('temporary folders are shared both ways, and no other write reaches the hos
 });
 
 for (const series of ALL_SERIES) {
-  test(`${series} boots with KASLR, without its debug files, and loads modules`, async () => {
+  test(`${series} boots with two CPUs and KASLR, without its debug files, and loads modules`, async () => {
     const vm = await guest({ kernel: series });
     assert.equal(await vm.check(['uname', '-r']), `${vm.kernel.release}\n`);
+    assert.equal(await vm.check(['nproc']), '2\n');
     assert.doesNotMatch(await vm.check(['cat', '/proc/cmdline']), /nokaslr/);
     assert.match(readFileSync(vm.kernel.config, 'utf8'), /^CONFIG_RANDOMIZE_BASE=y$/m);
     assert.equal((await vm.run(['test', '-e', vm.kernel.vmlinux])).status, 1);
