@@ -33,6 +33,12 @@ export class InlineTree {
   head: Int32Array = new Int32Array(256);
   /** Scopes come in DWARF's order, so a scope's descendants follow it, up to this one. */
   lastInside: Int32Array = new Int32Array(256);
+  /** Where each scope's function is declared. */
+  file: Int32Array = new Int32Array(256);
+  line: Int32Array = new Int32Array(256);
+  /** How many instructions lie in each scope's ranges, and all their traits together. */
+  size: Int32Array = new Int32Array(256);
+  traits: Int32Array = new Int32Array(256);
   /** By node: the innermost scope whose ranges hold the instruction. */
   owner: Int32Array = new Int32Array(1024);
   /** By node: the start of its list in `emptyRanges`, or `NONE`. */
@@ -46,7 +52,11 @@ export class InlineTree {
     this.parent = withRoom(this.parent, count);
     this.head = withRoom(this.head, count);
     this.lastInside = withRoom(this.lastInside, count);
-    const { parent, head, lastInside } = this;
+    this.file = withRoom(this.file, count);
+    this.line = withRoom(this.line, count);
+    this.size = withRoom(this.size, count);
+    this.traits = withRoom(this.traits, count);
+    const { parent, head, lastInside, file, line } = this;
     const open: number[] = [];
     for (let index = 0; index < count; index++) {
       const scope = scopes[index];
@@ -54,6 +64,8 @@ export class InlineTree {
       parent[index] = index === ROOT ? NONE : head[open[open.length - 1]];
       head[index] = index !== ROOT && isInlinedTail(scope) ? parent[index] : index;
       lastInside[index] = index;
+      file[index] = scope.origin.file;
+      line[index] = scope.origin.line;
       open.push(index);
     }
     for (let index = count - 1; index > ROOT; index--) {
@@ -62,7 +74,7 @@ export class InlineTree {
   }
 
   assignInstructions(graph: FlowGraph): void {
-    const { nodeCount, address } = graph;
+    const { nodeCount, address, traits } = graph;
     this.owner = withRoom(this.owner, nodeCount).fill(ROOT, 0, nodeCount);
     this.firstEmpty = withRoom(this.firstEmpty, nodeCount).fill(NONE, 0, nodeCount);
     const { owner, firstEmpty, emptyRanges } = this;
@@ -70,6 +82,8 @@ export class InlineTree {
     for (let index = ROOT + 1; index < this.scopes.length; index++) {
       const { ranges } = this.scopes[index];
       const head = this.head[index];
+      let size = 0;
+      let allTraits = 0;
       for (let at = 0; at < ranges.length; at += 2) {
         const end = ranges[at + 1];
         let node = graph.nodeAtOrBelow(ranges[at] - 1) + 1;
@@ -78,8 +92,14 @@ export class InlineTree {
           emptyRanges.push(firstEmpty[node]);
           firstEmpty[node] = emptyRanges.length - 2;
         }
-        for (; node < nodeCount && address[node] < end; node++) owner[node] = head;
+        for (; node < nodeCount && address[node] < end; node++) {
+          owner[node] = head;
+          allTraits |= traits[node];
+          size++;
+        }
       }
+      this.size[index] = size;
+      this.traits[index] = allTraits;
     }
   }
 

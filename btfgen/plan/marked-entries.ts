@@ -1,7 +1,7 @@
 // Finds the entries of a body's inline instances from GCC's markers: those that are marked, and those whose marker was
 // dropped, which show as a path that reaches a function's statements from outside it.
 
-import { type FlowGraph, NONE } from '../../src/arch/flow-graph';
+import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
 import type { Findings } from './entry';
 import { type InlineTree, ROOT } from './inline-tree';
 import { MarkerKind, type Markers } from './markers';
@@ -9,6 +9,8 @@ import { NO_MARKER, type Paths } from './paths';
 
 /** Says whether a path whose last marker is `last` is about to begin the call in question. */
 export type BeginsCall = (last: number) => boolean;
+
+const MAX_SEARCH = 300;
 
 export class MarkedEntries {
   private findings!: Findings;
@@ -27,7 +29,7 @@ export class MarkedEntries {
     if (this.searched.size > 0) this.searched.clear();
     const { markers, graph } = this;
     for (let first = 0; first < markers.count; ) {
-      const node = markers.node.data[first];
+      const node = markers.node[first];
       const end = markers.first[node + 1];
       if (graph.isJoin(node)) {
         this.findAtJoin(node, first, end);
@@ -52,14 +54,14 @@ export class MarkedEntries {
 
   private add(scope: number, marker: number, edges: number[] | null, why: string): void {
     const { markers } = this;
-    this.findings.entries.push({ scope, node: markers.node.data[marker], view: markers.viewOf(marker), edges, why });
+    this.findings.entries.push({ scope, node: markers.node[marker], view: markers.viewOf(marker), edges, why });
   }
 
   private findInLine(marker: number, source: number): void {
     const { markers, tree } = this;
-    if (markers.kind.data[marker] !== MarkerKind.Statement) this.add(markers.scope.data[marker], marker, null, 'mark');
+    if (markers.kind[marker] !== MarkerKind.Statement) this.add(markers.scope[marker], marker, null, 'mark');
     const needed = markers.neededBy(marker);
-    if (needed === ROOT || (source >= 0 && tree.contains(needed, markers.scope.data[source]))) return;
+    if (needed === ROOT || (source >= 0 && tree.contains(needed, markers.scope[source]))) return;
     for (let instance = needed; instance !== ROOT; instance = tree.parent[instance]) {
       if (this.alwaysBegins(source, instance, this.lostEntryTest(instance, marker)))
         this.add(instance, marker, null, 'lost');
@@ -69,7 +71,7 @@ export class MarkedEntries {
   private findAtJoin(node: number, first: number, end: number): void {
     const { graph, markers, tree, paths } = this;
     let isAllRoot = true;
-    for (let marker = first; marker < end; marker++) isAllRoot &&= markers.scope.data[marker] === ROOT;
+    for (let marker = first; marker < end; marker++) isAllRoot &&= markers.scope[marker] === ROOT;
     if (isAllRoot) return;
     const ways: { edge: number; landing: number }[] = [];
     for (let edge = graph.firstIn[node]; edge !== NONE; edge = graph.nextIn[edge]) {
@@ -81,11 +83,11 @@ export class MarkedEntries {
     };
     for (let marker = first; marker < end; marker++) {
       const passing = ways.filter(({ landing }) => landing <= marker);
-      if (markers.kind.data[marker] !== MarkerKind.Statement && !this.isRepeated(marker, end))
-        addWays(markers.scope.data[marker], marker, passing, 'markj');
+      if (markers.kind[marker] !== MarkerKind.Statement && !this.isRepeated(marker, end))
+        addWays(markers.scope[marker], marker, passing, 'markj');
       const needed = markers.neededBy(marker);
       const isLanding = passing.some(({ landing }) => landing === marker);
-      if (!isLanding && tree.contains(needed, markers.scope.data[marker - 1])) continue;
+      if (!isLanding && tree.contains(needed, markers.scope[marker - 1])) continue;
       for (let instance = needed; instance !== ROOT; instance = tree.parent[instance]) {
         const begins = this.lostEntryTest(instance, marker);
         const entering = passing.filter(({ edge, landing }) =>
@@ -96,13 +98,18 @@ export class MarkedEntries {
     }
   }
 
-  /** Merging two blocks can leave the markers of both in a row, one before the label and one after it. */
+  /**
+   * Merging two blocks can leave the markers of both in a row, one set before the label and one after it. Then the
+   * first call stops, with nothing done, at the very statement that the second goes on to do.
+   */
   private isRepeated(entry: number, end: number): boolean {
-    const { scope, kind } = this.markers;
-    for (let later = entry + 1; later < end; later++) {
-      if (scope.data[later] === scope.data[entry] && kind.data[later] !== MarkerKind.Statement) return true;
-    }
-    return false;
+    const { markers, tree } = this;
+    const instance = markers.scope[entry];
+    let last = entry;
+    while (last + 1 < end && tree.contains(instance, markers.scope[last + 1])) last++;
+    if (last === end - 1 || !markers.isSamePosition(last, end - 1)) return false;
+    const other = markers.scope[end - 1];
+    return tree.contains(instance, other) || (tree.isWithinCall(instance, other) && this.paths.hasEffectAhead(end - 1));
   }
 
   /**
@@ -112,18 +119,60 @@ export class MarkedEntries {
   private lostEntryTest(instance: number, marker: number): BeginsCall {
     const { markers, tree, paths } = this;
     return (last) => {
-      if (tree.isWithinCall(instance, paths.scopeOf(last))) return false;
-      if (markers.entryOf[instance] === NONE || markers.opens(marker, instance)) return true;
+      const current = paths.scopeOf(last);
+      const isUnmarked = markers.entryOf[instance] === NONE;
+      if (tree.isWithinCall(instance, current)) return isUnmarked && this.isInCallBefore(current, instance);
+      if (isUnmarked || markers.opens(marker, instance)) return true;
+      if (last === NO_MARKER || !this.precedesCall(last, instance) || this.followsEffect(instance, marker)) return false;
       this.findings.doubt(instance, 'shared-code');
-      return last !== NO_MARKER && this.precedesCall(last, instance);
+      return true;
     };
   }
 
-  /** Whether `last` comes before the call of `instance` in the source, in the innermost function with both. */
+  /**
+   * Whether the marked entry of `instance` gets to the statement of `marker` only through a store or a call. The
+   * compiler takes a short cut into a function past tests that it can decide, never past what the function does.
+   */
+  private followsEffect(instance: number, marker: number): boolean {
+    const { graph, markers, tree } = this;
+    const entry = markers.entryOf[instance];
+    // The nodes that need no effect to be reached are all visited first.
+    const free = [markers.node[entry]];
+    const rest: number[] = [];
+    const seen = new Set(free);
+    for (const queue of [free, rest]) {
+      for (let at = 0; at < queue.length && seen.size < MAX_SEARCH; at++) {
+        const node = queue[at];
+        let hasLeft = false;
+        for (let next = node === free[0] ? entry : markers.first[node]; next < markers.first[node + 1]; next++) {
+          if (markers.isSamePosition(next, marker)) return queue === rest;
+          hasLeft = !tree.contains(instance, markers.scope[next]);
+        }
+        const hasEffect = graph.has(node, Trait.Calls | Trait.Stores) && tree.contains(instance, tree.owner[node]);
+        for (let edge = hasLeft ? NONE : graph.firstOut[node]; edge !== NONE; edge = graph.nextOut[edge]) {
+          if (hasEffect && queue === free) rest.push(graph.to[edge]);
+          else if (!seen.has(graph.to[edge])) seen.add(queue[queue.push(graph.to[edge]) - 1]);
+        }
+      }
+    }
+    return seen.size >= MAX_SEARCH;
+  }
+
+  /** Whether `current` lies in the call that the caller makes just before `instance`, as in `f(a); f(b);`. */
+  private isInCallBefore(current: number, instance: number): boolean {
+    const { tree } = this;
+    let sibling = current;
+    while (sibling > ROOT && tree.parent[sibling] !== tree.parent[instance]) sibling = tree.parent[sibling];
+    if (sibling === ROOT || sibling === instance) return false;
+    const distance = tree.scopes[instance].callLine - tree.scopes[sibling].callLine;
+    return distance === 0 || distance === 1;
+  }
+
+  /** Whether `last` comes before the call of `instance` in the source, in the innermost function that holds both. */
   private precedesCall(last: number, instance: number): boolean {
     const { parent, scopes } = this.tree;
     let line = this.markers.lineOf(last);
-    let common = this.markers.scope.data[last];
+    let common = this.markers.scope[last];
     for (; !this.tree.contains(common, instance); common = parent[common]) line = scopes[common].callLine;
     let called = instance;
     while (parent[called] !== common) called = parent[called];

@@ -5,8 +5,8 @@
 // freely, but it only ever copies or drops a marker. So the markers along a path retell what the source did.
 
 import { type FlowGraph, NONE } from '../../src/arch/flow-graph';
-import { IntList } from '../../src/base/int-list';
 import { IS_STMT, type LineRows } from '../../src/dwarf/line-rows';
+import type { Origin } from '../scan/scope';
 import { type InlineTree, isDeclaredAt, ROOT, withRoom } from './inline-tree';
 import type { Span } from './kernel-tables';
 import type { RowIndex } from './row-index';
@@ -20,11 +20,12 @@ export const enum MarkerKind {
 }
 
 export class Markers {
+  count = 0;
   /** Columns, in the order of address and view. */
-  readonly row = new IntList();
-  readonly node = new IntList();
-  readonly scope = new IntList();
-  readonly kind = new IntList();
+  row: Int32Array = new Int32Array(1024);
+  node: Int32Array = new Int32Array(1024);
+  scope: Int32Array = new Int32Array(1024);
+  kind: Int32Array = new Int32Array(1024);
   /** By node, with one more at the end: its first marker. The next node's is the one after its last. */
   first: Int32Array = new Int32Array(1024);
   /** By scope: the marker of its `DW_AT_entry_pc`, or `NONE`. */
@@ -41,54 +42,50 @@ export class Markers {
     private readonly tree: InlineTree,
   ) {}
 
-  get count(): number {
-    return this.row.length;
-  }
-
   load(index: RowIndex, ranges: readonly Span[]): void {
     this.rows = index.rows;
     this.collect(index, ranges);
-    this.findEntries(index.rows);
+    this.findEntries();
     const { scope, kind } = this;
     let previous = ROOT;
     for (let marker = 0; marker < this.count; marker++) {
       // Past a jump, what came before is not what lies before.
-      const node = this.node.data[marker];
+      const node = this.node[marker];
       if (marker === this.first[node]) previous = this.scopeBefore(node, previous);
-      if (kind.data[marker] === MarkerKind.Statement) this.attribute(index.rows, marker, previous);
-      previous = scope.data[marker];
+      if (kind[marker] === MarkerKind.Statement) this.attribute(index.rows, marker, previous);
+      previous = scope[marker];
     }
   }
 
   viewOf(marker: number): number {
-    return this.rows.view[this.row.data[marker]];
+    return this.rows.view[this.row[marker]];
   }
 
   lineOf(marker: number): number {
-    return this.rows.line[this.row.data[marker]];
+    return this.rows.line[this.row[marker]];
   }
 
   columnOf(marker: number): number {
-    return this.rows.column[this.row.data[marker]];
+    return this.rows.column[this.row[marker]];
   }
 
   isSamePosition(left: number, right: number): boolean {
     const { file, line, column } = this.rows;
-    const one = this.row.data[left];
-    const other = this.row.data[right];
+    const one = this.row[left];
+    const other = this.row[right];
     return line[one] === line[other] && column[one] === column[other] && file[one] === file[other];
   }
 
   /** The innermost scope that must have been entered before `marker` is passed. */
   neededBy(marker: number): number {
-    const scope = this.scope.data[marker];
-    return this.kind.data[marker] === MarkerKind.Statement ? scope : this.tree.parent[scope];
+    const scope = this.scope[marker];
+    return this.kind[marker] === MarkerKind.Statement ? scope : this.tree.parent[scope];
   }
 
   /** Whether `marker` is a copy of the entry of `instance`, which must have one, or of its first statement. */
   opens(marker: number, instance: number): boolean {
     const entry = this.entryOf[instance];
-    const hasStatement = entry + 1 < this.count && this.scope.data[entry + 1] === instance;
+    const hasStatement = entry + 1 < this.count && this.scope[entry + 1] === instance;
     return this.isSamePosition(marker, entry) || (hasStatement && this.isSamePosition(marker, entry + 1));
   }
 
@@ -105,28 +102,32 @@ export class Markers {
 
   private collect(index: RowIndex, ranges: readonly Span[]): void {
     const { nodeCount, address } = this.graph;
-    const { rows } = index;
+    const { flags, address: rowAddress } = index.rows;
     this.first = withRoom(this.first, nodeCount + 1);
-    const { first } = this;
-    for (const column of [this.row, this.node, this.scope, this.kind]) column.length = 0;
+    this.row = withRoom(this.row, index.rows.count);
+    this.node = withRoom(this.node, index.rows.count);
+    const { first, row: rowOf, node: nodeOf } = this;
+    let count = 0;
     let node = 0;
     first[0] = 0;
     for (const { start, end } of ranges) {
-      const [firstRow, endRow] = index.between(start, end);
-      for (let row = firstRow; row < endRow; row++) {
-        if ((rows.flags[row] & IS_STMT) === 0) continue;
-        while (node < nodeCount && address[node] < rows.address[row]) first[++node] = this.row.length;
-        if (node === nodeCount || address[node] !== rows.address[row]) continue;
-        this.row.push(row);
-        this.node.push(node);
-        this.scope.push(ROOT);
-        this.kind.push(MarkerKind.Statement);
+      const endRow = index.firstFrom(end, end);
+      for (let row = index.firstFrom(start, end); row < endRow; row++) {
+        if ((flags[row] & IS_STMT) === 0) continue;
+        const rowAt = rowAddress[row];
+        while (node < nodeCount && address[node] < rowAt) first[++node] = count;
+        if (node === nodeCount || address[node] !== rowAt) continue;
+        rowOf[count] = row;
+        nodeOf[count++] = node;
       }
     }
-    while (node < nodeCount) first[++node] = this.row.length;
+    while (node < nodeCount) first[++node] = count;
+    this.count = count;
+    this.scope = withRoom(this.scope, count).fill(ROOT, 0, count);
+    this.kind = withRoom(this.kind, count).fill(MarkerKind.Statement, 0, count);
   }
 
-  private findEntries(rows: LineRows): void {
+  private findEntries(): void {
     const { scopes, head } = this.tree;
     this.entryOf = withRoom(this.entryOf, scopes.length).fill(NONE, 0, scopes.length);
     this.isAmbiguous = withRoom(this.isAmbiguous, scopes.length).fill(1, 0, scopes.length);
@@ -136,59 +137,70 @@ export class Markers {
       if (head[index] !== index) this.isAmbiguous[head[index]] = 1;
       const node = hasEntryPc && head[index] === index ? this.graph.nodeAt(entry) : NONE;
       if (node === NONE) continue;
-      const isAtDeclaration = (marker: number): boolean => {
-        const row = this.row.data[marker];
-        return marker < this.count && isDeclaredAt(origin, rows.file[row], rows.line[row], rows.column[row]);
-      };
       // Views can be off, where the compiler rather than the assembler numbered them. The nearest match will do.
       let found = NONE;
       for (let marker = this.first[node]; marker < this.first[node + 1]; marker++) {
-        if (this.kind.data[marker] !== MarkerKind.Statement) continue;
-        if (!isAtDeclaration(marker) && (found !== NONE || this.viewOf(marker) !== entryView)) continue;
+        if (this.kind[marker] !== MarkerKind.Statement) continue;
+        if (!this.isAtDeclaration(marker, origin) && (found !== NONE || this.viewOf(marker) !== entryView)) continue;
         found = marker;
-        if (this.viewOf(marker) >= entryView && isAtDeclaration(marker)) break;
+        if (this.viewOf(marker) >= entryView && this.isAtDeclaration(marker, origin)) break;
       }
       if (found === NONE) continue;
       this.entryOf[index] = found;
-      this.scope.data[found] = index;
-      this.kind.data[found] = MarkerKind.Entry;
+      this.scope[found] = index;
+      this.kind[found] = MarkerKind.Entry;
       // Every statement of a function that a macro made has the position of the macro's use.
-      this.isAmbiguous[index] = isAtDeclaration(found + 1) ? 1 : 0;
+      this.isAmbiguous[index] = this.isAtDeclaration(found + 1, origin) ? 1 : 0;
     }
+  }
+
+  private isAtDeclaration(marker: number, origin: Origin): boolean {
+    const { file, line, column } = this.rows;
+    const row = this.row[marker];
+    return marker < this.count && isDeclaredAt(origin, file[row], line[row], column[row]);
   }
 
   /** Of the scopes whose ranges touch the marker, takes the one declared most closely above its line. */
   private attribute(rows: LineRows, marker: number, previous: number): void {
-    const { owner, parent, firstEmpty, emptyRanges, scopes } = this.tree;
-    const row = this.row.data[marker];
-    const node = this.node.data[marker];
+    const { tree } = this;
+    const { owner, parent, firstEmpty, emptyRanges } = tree;
+    const row = this.row[marker];
+    const node = this.node[marker];
+    const file = rows.file[row];
+    const line = rows.line[row];
+    const here = owner[node];
     this.bestScope = NONE;
     this.bestScore = -1;
-    const here = owner[node];
-    for (let scope = here; scope !== NONE; scope = parent[scope]) this.consider(rows, row, scope, previous, 1);
-    for (let scope = node > 0 ? owner[node - 1] : ROOT; !this.tree.contains(scope, here); scope = parent[scope]) {
-      this.consider(rows, row, scope, previous, 0);
+    for (let scope = here; scope !== NONE; scope = parent[scope]) {
+      if (tree.file[scope] === file) this.consider(row, line, scope, previous, 1);
+    }
+    for (let scope = node > 0 ? owner[node - 1] : ROOT; !tree.contains(scope, here); scope = parent[scope]) {
+      if (tree.file[scope] === file) this.consider(row, line, scope, previous, 0);
     }
     for (let at = firstEmpty[node]; at !== NONE; at = emptyRanges.data[at + 1]) {
-      this.consider(rows, row, emptyRanges.data[at], previous, 0);
+      const scope = emptyRanges.data[at];
+      if (tree.file[scope] === file) this.consider(row, line, scope, previous, 0);
     }
     // What matches nothing was included from another file, in the middle of a function.
-    const scope = this.bestScope !== NONE ? this.bestScope : this.tree.contains(previous, here) ? previous : here;
-    this.scope.data[marker] = scope;
-    const isEntry = isDeclaredAt(scopes[scope].origin, rows.file[row], rows.line[row], rows.column[row]);
-    if (isEntry && this.isAmbiguous[scope] === 0) this.kind.data[marker] = MarkerKind.EntryCopy;
+    const scope = this.bestScope !== NONE ? this.bestScope : tree.contains(previous, here) ? previous : here;
+    this.scope[marker] = scope;
+    if (this.bestScope !== NONE && this.isEntryRow(row, line, scope)) this.kind[marker] = MarkerKind.EntryCopy;
   }
 
-  private consider(rows: LineRows, row: number, scope: number, previous: number, bonus: number): void {
+  private isEntryRow(row: number, line: number, scope: number): boolean {
     const { tree } = this;
-    const { origin } = tree.scopes[scope];
-    const line = rows.line[row];
-    if (origin.file !== rows.file[row] || origin.line > line) return;
+    if (line !== tree.line[scope] || this.isAmbiguous[scope] !== 0) return false;
+    return this.rows.column[row] === tree.scopes[scope].origin.column;
+  }
+
+  private consider(row: number, line: number, scope: number, previous: number, bonus: number): void {
+    const { tree } = this;
+    const declared = tree.line[scope];
+    if (declared > line || declared * 8 + 7 < this.bestScore) return;
     // Among instances of one function, a statement continues the one in progress, and an entry begins another.
-    const isEntry = line === origin.line && rows.column[row] === origin.column && this.isAmbiguous[scope] === 0;
-    const fits = tree.contains(scope, previous) !== isEntry;
+    const fits = tree.contains(scope, previous) !== this.isEntryRow(row, line, scope);
     const isCallerActive = scope === ROOT || tree.contains(tree.parent[scope], previous);
-    const score = origin.line * 8 + (fits ? 4 : 0) + (isCallerActive ? 2 : 0) + bonus;
+    const score = declared * 8 + (fits ? 4 : 0) + (isCallerActive ? 2 : 0) + bonus;
     if (score > this.bestScore || (score === this.bestScore && scope > this.bestScope)) {
       this.bestScore = score;
       this.bestScope = scope;

@@ -13,6 +13,8 @@ import { MarkerKind, type Markers } from './markers';
 export const NO_MARKER = -1;
 /** How many joins a search for the markers before an edge may cross. */
 const MAX_JOINS = 24;
+/** How many instructions may only prepare a statement's store, call or branch. */
+const MAX_SETUP = 8;
 
 export class Paths {
   /** By node: the marker last passed before it if there is only one way in, else `-2 - join` for where ways meet. */
@@ -57,7 +59,7 @@ export class Paths {
   }
 
   scopeOf(marker: number): number {
-    return marker === NO_MARKER ? ROOT : this.markers.scope.data[marker];
+    return marker === NO_MARKER ? ROOT : this.markers.scope[marker];
   }
 
   /** Every marker that can be the last one passed, given a source. */
@@ -86,16 +88,13 @@ export class Paths {
     const { graph, markers } = this;
     const node = graph.to[edge];
     const first = markers.first[node];
-    if (graph.kind[edge] === EdgeKind.FallThrough || first === markers.first[node + 1]) return first;
+    if (first === markers.first[node + 1]) return first;
+    const pending = this.afterPendingStatement(edge);
+    if (pending !== 0 || graph.kind[edge] === EdgeKind.FallThrough) return Math.max(first, pending);
     // A block that holds only markers does not survive, so markers precede a label only at the end of a block with
     // instructions. Alignment would have given them an address of their own.
     const fallThrough = graph.fallThroughInto(node);
-    if (fallThrough === NONE || graph.isFork(node - 1) || graph.has(node - 1, Trait.Padding)) {
-      // Even so, a jump that has markers of its own may lead to another copy of them.
-      const last = this.sourceAfter(graph.from[edge]);
-      const isPending = last >= 0 && !graph.isFork(graph.from[edge]) && markers.node.data[last] === graph.from[edge];
-      return isPending ? Math.max(first, this.afterSameStatement(node, last, [])) : first;
-    }
+    if (fallThrough === NONE || graph.isFork(node - 1) || graph.has(node - 1, Trait.Padding)) return first;
     const fallen = this.markersBefore(fallThrough);
     let landing = first;
     for (const last of this.markersBefore(edge)) {
@@ -103,6 +102,36 @@ export class Paths {
         landing = Math.max(landing, this.resumption(node, last, fallen));
     }
     return landing;
+  }
+
+  /**
+   * Merged ends can also leave markers on both sides of the label. Then the edge has passed its own copy of one of
+   * them, and has not yet done what that statement does.
+   */
+  private afterPendingStatement(edge: number): number {
+    const { graph, markers } = this;
+    const from = graph.from[edge];
+    const node = graph.to[edge];
+    const last = this.sourceAfter(from);
+    if (last < 0) return 0;
+    const resumed = this.afterSameStatement(node, last, []);
+    if (resumed === 0) return 0;
+    const start = markers.node[last];
+    if (start === from && graph.kind[edge] === EdgeKind.Jump && !graph.isFork(from)) return resumed;
+    if (from < start || from - start > MAX_SETUP) return 0;
+    for (let done = start; done <= from; done++) if (graph.has(done, Trait.Anchored)) return 0;
+    return this.hasEffectAhead(resumed - 1) ? resumed : 0;
+  }
+
+  /** Whether a store, call or branch of the marker's own instance comes before any marker at a later address. */
+  hasEffectAhead(marker: number): boolean {
+    const { graph, markers, tree } = this;
+    const node = markers.node[marker];
+    for (let next = node; next < Math.min(node + MAX_SETUP, graph.nodeCount); next++) {
+      if (next > node && markers.first[next + 1] > markers.first[next]) break;
+      if (graph.has(next, Trait.Anchored)) return tree.contains(markers.scope[marker], tree.owner[next]);
+    }
+    return false;
   }
 
   /** Where at `node` the source goes on after `last`, on a jump. `fallen` is what the fall-through passed last. */
@@ -133,8 +162,8 @@ export class Paths {
   private afterOwnEntry(node: number, last: number): number {
     const { markers, tree } = this;
     for (let entry = markers.first[node + 1] - 1; entry >= markers.first[node]; entry--) {
-      const instance = markers.scope.data[entry];
-      if (markers.kind.data[entry] === MarkerKind.Statement || !tree.contains(instance, this.scopeOf(last))) continue;
+      const instance = markers.scope[entry];
+      if (markers.kind[entry] === MarkerKind.Statement || !tree.contains(instance, this.scopeOf(last))) continue;
       if (!this.isCallersLoop(node, entry)) return entry + 1;
     }
     return 0;
@@ -156,7 +185,7 @@ export class Paths {
       const needed = markers.neededBy(marker);
       if (tree.isWithinCall(needed, current)) return marker;
       // If that call goes on with the instruction here, then the jump does enter it, and its marker is lost.
-      if (tree.contains(needed, tree.owner[node]) && tree.contains(needed, markers.scope.data[end - 1])) return marker;
+      if (tree.contains(needed, tree.owner[node]) && tree.contains(needed, markers.scope[end - 1])) return marker;
     }
     return end;
   }
@@ -172,7 +201,7 @@ export class Paths {
     );
     let skips = false;
     for (let marker = markers.first[node]; marker < markers.first[node + 1]; marker++) {
-      if (markers.scope.data[marker] !== scope || markers.kind.data[marker] !== MarkerKind.Statement) continue;
+      if (markers.scope[marker] !== scope || markers.kind[marker] !== MarkerKind.Statement) continue;
       const distance = markers.lineOf(marker) - line;
       const isPassed = distance < 0 || (fallsFromDeeper && distance > 0 && markers.columnOf(marker) > column);
       if (!isPassed) return skips && distance > 0 ? marker : 0;
@@ -184,8 +213,8 @@ export class Paths {
   /** The entry of `instance` among the markers at the same address up to `marker`, or `NONE`. */
   private entryBefore(marker: number, instance: number): number {
     const { markers } = this;
-    for (let entry = marker; entry >= markers.first[markers.node.data[marker]]; entry--) {
-      if (markers.scope.data[entry] === instance && markers.kind.data[entry] !== MarkerKind.Statement) return entry;
+    for (let entry = marker; entry >= markers.first[markers.node[marker]]; entry--) {
+      if (markers.scope[entry] === instance && markers.kind[entry] !== MarkerKind.Statement) return entry;
     }
     return NONE;
   }

@@ -99,10 +99,10 @@ class ImagePlanner implements Planner {
     this.tree.assignInstructions(line);
     markers.load(rows, spans);
     for (let marker = 0; marker < markers.count; marker++) {
-      if (markers.kind.data[marker] !== MarkerKind.EntryCopy) continue;
+      if (markers.kind[marker] !== MarkerKind.EntryCopy) continue;
       this.addUnanalysed(
-        body[markers.scope.data[marker]],
-        line.address[markers.node.data[marker]],
+        body[markers.scope[marker]],
+        line.address[markers.node[marker]],
         markers.viewOf(marker),
       );
     }

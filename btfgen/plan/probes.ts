@@ -2,50 +2,85 @@
 
 import { NONE, Trait } from '../../src/arch/flow-graph';
 import { type FlowSum, FlowSums } from '../../src/arch/flow-sums';
-import type { CaveatCode } from '../../src/sites/notes';
+import type { CaveatCode, RefusalCode } from '../../src/sites/notes';
 import type { PlannedProbe, PlannedSite } from '../scan/scope';
 import type { Entry } from './entry';
 import type { HostState } from './hosts';
 import { ROOT } from './inline-tree';
 import type { X86Flow } from './x86-flow';
 
+interface Placement {
+  readonly probes: readonly PlannedProbe[] | null;
+  readonly caveat: CaveatCode | null;
+  readonly refusal: RefusalCode | null;
+}
+
+const USUAL: Placement = { probes: null, caveat: null, refusal: null };
+
 export class ProbePlacer {
   private readonly sums: FlowSums;
+  /** Nested calls share an entry and come one after the other, so the last placement often serves again. */
+  private lastEntry: Entry | null = null;
+  private lastPlacement = USUAL;
 
   constructor(private readonly flow: X86Flow) {
     this.sums = new FlowSums(flow.graph);
   }
 
-  siteOf(entry: Entry, doubts: readonly CaveatCode[], host: HostState): PlannedSite {
-    const { graph } = this.flow;
-    const { node, view, edges } = entry;
-    const address = graph.address[node];
-    const { unreachable } = host;
-    let caveats = doubts;
-    let sum: FlowSum | null = null;
-    let probed = node;
-    if (unreachable) return { address, view, probes: null, caveats, refusal: null, unreachable };
+  /** To be called whenever the graph is refilled. */
+  forget(): void {
+    this.lastEntry = null;
+  }
 
-    if (edges !== null || (entry.scope === ROOT && graph.firstIn[node] !== NONE)) {
-      sum = edges === null ? this.sums.ofEntry(node) : this.sums.ofEdges(edges);
-      if (sum === null) caveats = [...caveats, this.isLoopHeader(node, edges) ? 'loop-header' : 'join'];
-      // The branch before a loop runs a little more often than the loop is entered; its header, far more often.
-      if (sum === null && edges?.length === 1 && this.isLoopHeader(node, edges)) probed = graph.from[edges[0]];
-    }
+  siteOf(entry: Entry, doubts: readonly CaveatCode[], host: HostState): PlannedSite {
+    const { probes, caveat, refusal } = host.unreachable ? USUAL : this.placementOf(entry, host);
+    return {
+      address: this.flow.graph.address[entry.node],
+      view: entry.view,
+      probes,
+      caveats: caveat === null ? doubts : [...doubts, caveat],
+      refusal: host.refusal ?? refusal,
+      unreachable: host.unreachable,
+    };
+  }
+
+  private placementOf(entry: Entry, host: HostState): Placement {
+    const { graph } = this.flow;
+    const { node, edges } = entry;
     // Where the host takes no kprobe, a breakpoint may stand in, and that goes on any instruction.
-    const isBlocked = host.refusal === null && graph.obstacle[probed] !== 0;
-    if (sum === null && (isBlocked || graph.has(probed, Trait.Restarts))) {
-      sum = this.sums.insteadOf(probed);
-      const isWorse = sum?.terms.some((term) => term.weight < 0 || graph.has(term.node, Trait.Restarts));
-      if (!isBlocked && isWorse) sum = null;
+    const isBreakpoint = host.refusal !== null;
+    if (entry.scope === ROOT && graph.firstIn[node] !== NONE) return this.countSome(node, null, isBreakpoint);
+    if (edges === null && graph.obstacle[node] === 0 && !graph.has(node, Trait.Restarts)) return USUAL;
+    if (this.lastEntry?.node !== node || String(this.lastEntry.edges) !== String(edges)) {
+      this.lastEntry = entry;
+      this.lastPlacement = edges === null ? this.countAll(node, isBreakpoint) : this.countSome(node, edges, isBreakpoint);
     }
-    const refusal = host.refusal ?? (sum === null && isBlocked ? this.flow.refusalAt(probed) : null);
-    let probes = sum === null ? null : this.probesOf(sum, node);
-    if (probed !== node) {
-      const before = probes ?? [{ address: graph.address[probed], weight: 1 }];
-      probes = before.map((probe) => ({ ...probe, position: 'before', changed: -1 }));
-    }
-    return { address, view, probes, caveats, refusal, unreachable };
+    return this.lastPlacement;
+  }
+
+  /** Counts every execution of `node`. */
+  private countAll(node: number, isBreakpoint: boolean): Placement {
+    const { graph } = this.flow;
+    const isBlocked = !isBreakpoint && graph.obstacle[node] !== 0;
+    if (!isBlocked && !graph.has(node, Trait.Restarts)) return USUAL;
+    const sum = this.sums.insteadOf(node);
+    if (sum === null) return isBlocked ? { ...USUAL, refusal: this.flow.refusalAt(node) } : USUAL;
+    const isNoBetter = sum.terms.some((term) => term.weight < 0 || graph.has(term.node, Trait.Restarts));
+    return !isBlocked && isNoBetter ? USUAL : { ...USUAL, probes: this.probesOf(sum, node) };
+  }
+
+  /** Counts the arrivals at `node` by `edges`, or with null, those from the function's callers. */
+  private countSome(node: number, edges: readonly number[] | null, isBreakpoint: boolean): Placement {
+    const { graph } = this.flow;
+    const sum = edges === null ? this.sums.ofEntry(node) : this.sums.ofEdges(edges);
+    if (sum !== null) return { ...USUAL, probes: this.probesOf(sum, node) };
+    if (!this.isLoopHeader(node, edges)) return { ...this.countAll(node, isBreakpoint), caveat: 'join' };
+    if (edges?.length !== 1) return { ...this.countAll(node, isBreakpoint), caveat: 'loop-header' };
+    // The branch before a loop runs a little more often than the loop is entered; its header, far more often.
+    const guard = graph.from[edges[0]];
+    const { probes, refusal } = this.countAll(guard, isBreakpoint);
+    const counted = probes ?? [{ address: graph.address[guard], weight: 1 }];
+    return { probes: counted.map((probe) => ({ ...probe, position: 'before', changed: -1 })), caveat: 'join', refusal };
   }
 
   private isLoopHeader(node: number, entering: readonly number[] | null): boolean {

@@ -22,15 +22,13 @@ export class RowIndex {
     this.sequences.sort((left, right) => address[left.first] - address[right.first]);
   }
 
-  /** The rows from `start` up to `end`, as the first one and the one after the last. */
-  between(start: number, end: number): [number, number] {
+  /** The first row at or above `limit`, in the sequence that holds the byte before `end`. */
+  firstFrom(limit: number, end: number): number {
     const { address } = this.rows;
     const { sequences } = this;
     const sequence = sequences[lastAtOrBelow(sequences.length, (index) => address[sequences[index].first], end - 1)];
-    if (sequence === undefined) return [0, 0];
+    if (sequence === undefined) return 0;
     const { first, last } = sequence;
-    const firstFrom = (limit: number): number =>
-      first + lastAtOrBelow(last - first, (index) => address[first + index], limit - 1) + 1;
-    return [firstFrom(start), firstFrom(end)];
+    return first + lastAtOrBelow(last - first, (index) => address[first + index], limit - 1) + 1;
   }
 }

@@ -61,7 +61,7 @@ export class TailCalls {
       entry: address[node],
       hasEntryPc: false,
       entryView: 0,
-      callFile: isKnown ? markers.rows.file[markers.row.data[last]] : 0,
+      callFile: isKnown ? markers.rows.file[markers.row[last]] : 0,
       callLine: isKnown ? markers.lineOf(last) : 0,
       callColumn: isKnown ? markers.columnOf(last) : 0,
       argumentsAt: -1,

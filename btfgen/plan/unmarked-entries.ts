@@ -2,7 +2,6 @@
 // instances whose every marker GCC dropped.
 
 import { NONE, Trait } from '../../src/arch/flow-graph';
-import { WRITES_MEMORY } from '../../src/arch/x86/effects';
 import { LAST_VIEW } from '../scan/scope';
 import type { Entry } from './entry';
 import type { InlineTree } from './inline-tree';
@@ -11,7 +10,7 @@ import type { X86Flow } from './x86-flow';
 const OWN_SHARE = 0.9;
 
 /** The instructions of an instance and of those inside it, in DWARF's order of ranges. */
-export function nodesOf(flow: X86Flow, tree: InlineTree, instance: number): number[] {
+function nodesOf(flow: X86Flow, tree: InlineTree, instance: number): number[] {
   const { graph } = flow;
   const { ranges } = tree.scopes[instance];
   const nodes: number[] = [];
@@ -22,18 +21,13 @@ export function nodesOf(flow: X86Flow, tree: InlineTree, instance: number): numb
   return nodes;
 }
 
-/** Compilers hoist and sink arithmetic and loads freely, but seldom a branch, a call or a store. */
-function isAnchored(flow: X86Flow, node: number): boolean {
-  return flow.graph.isFork(node) || (flow.writesAt(node) & WRITES_MEMORY) !== 0;
-}
-
 /** Null when the instance has no instruction. */
 export function guessEntry(flow: X86Flow, tree: InlineTree, instance: number): Entry | null {
   const { graph } = flow;
   const nodes = nodesOf(flow, tree, instance);
   if (nodes.length === 0) return null;
   const isOwn = (node: number): boolean => tree.contains(instance, tree.owner[node]);
-  const anchor = nodes.find((node) => isAnchored(flow, node)) ?? nodes[0];
+  const anchor = nodes.find((node) => graph.has(node, Trait.Anchored)) ?? nodes[0];
 
   // Go back to the instance's first instruction in the anchor's block, where its arguments are most likely to be known.
   let entry = anchor;

@@ -2,7 +2,7 @@
 
 import { EdgeKind, FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
 import { Decoder, Flow, Prefix, readInt32 } from '../../src/arch/x86/decoder';
-import { WRITES_ANYTHING, writesOf } from '../../src/arch/x86/effects';
+import { isStore, WRITES_ANYTHING, writesOf } from '../../src/arch/x86/effects';
 import { isRepeated, takesKprobe, takesUprobe } from '../../src/arch/x86/probeable';
 import { IntList } from '../../src/base/int-list';
 import { lastAtOrBelow } from '../../src/base/search';
@@ -30,14 +30,9 @@ const NO_PATCH = 0x7fffffff;
 
 /** Opcodes that need more than a node and an edge to the next one. Nine instructions in ten do not. */
 const NOTABLE = new Uint8Array(0x2000);
-NOTABLE.fill(1, 0x140, 0x150).fill(1, 0x190, 0x1a0).fill(1, 0x6c, 0x70).fill(1, 0xe4, 0xf0);
-for (const opcode of [0x19, 0x1b, 0x8e, 0x90, 0x9c, 0xcd, 0xf4, 0xfa, 0xfb, 0x101, 0x105, 0x11f]) NOTABLE[opcode] = 1;
+NOTABLE.fill(1, 0x6c, 0x70).fill(1, 0xe4, 0xf0);
+for (const opcode of [0x8e, 0x90, 0x9c, 0xcd, 0xf4, 0xfa, 0xfb, 0x101, 0x105, 0x11f]) NOTABLE[opcode] = 1;
 const NOTABLE_PREFIXES = Prefix.Lock | Prefix.IdleSegment | Prefix.Repeat | Prefix.Vector;
-
-function isSelect(opcode: number): boolean {
-  // cmov, set and sbb
-  return (opcode & ~15) === 0x140 || (opcode & ~15) === 0x190 || opcode === 0x19 || opcode === 0x1b;
-}
 
 export class X86Flow {
   readonly graph = new FlowGraph();
@@ -147,7 +142,7 @@ export class X86Flow {
         return NONE;
       }
       const address = start + at;
-      const node = graph.addNode(address, 0, Obstacle.None);
+      const node = graph.addNode(address, isStore(decoder) ? Trait.Stores : 0, Obstacle.None);
       if (falling !== NONE) graph.addEdge(falling, node, EdgeKind.FallThrough);
       while (patchAt < address) patchAt = patches[++patch]?.address ?? NO_PATCH;
       if (patchAt === address) {
@@ -173,8 +168,7 @@ export class X86Flow {
     }
     switch (decoder.flow) {
       case Flow.Next:
-        if (isRepeated(decoder)) graph.traits[node] |= Trait.Restarts;
-        else if (isSelect(decoder.opcode)) graph.traits[node] |= Trait.Selects;
+        if (isRepeated(decoder)) graph.traits[node] |= Trait.Restarts | Trait.Stores;
         else if (decoder.isNop && (this.isProgram || followsGap)) graph.traits[node] |= Trait.Padding;
         if (!followsGap || !decoder.isNop) return true;
         this.idleNops.push(node);
@@ -186,6 +180,7 @@ export class X86Flow {
         return true;
       case Flow.Branch:
       case Flow.Jump:
+        if (decoder.flow === Flow.Branch) graph.traits[node] |= Trait.Branches;
         this.addJump(node, end + decoder.distance);
         return decoder.flow === Flow.Branch;
       case Flow.IndirectJump:
@@ -229,6 +224,7 @@ export class X86Flow {
       else if (kind === PatchKind.StaticCall) graph.obstacle[node] = Obstacle.StaticCall;
       else if (kind === PatchKind.Warning) this.patchedFalls = true;
       else if (kind === PatchKind.Fixup) graph.traits[node] |= Trait.Restarts;
+      if (kind !== PatchKind.Fixup) graph.traits[node] |= Trait.Branches;
       if (target !== NO_ADDRESS && (target < address || target > address + length)) this.addJump(node, target);
     }
   }
@@ -273,7 +269,7 @@ export class X86Flow {
       if (target !== NONE) {
         graph.addEdge(data[at], target, EdgeKind.Jump);
       } else {
-        graph.traits[data[at]] |= Trait.Exits;
+        graph.traits[data[at]] |= Trait.Exits | Trait.Calls;
         this.addCall(data[at], data[at + 1]);
       }
     }

@@ -3,6 +3,7 @@
 import { NONE } from '../../src/arch/flow-graph';
 import type { CodeImage } from '../image/code-image';
 import type { Origin, Scope } from '../scan/scope';
+import { doubtMarked } from './doubts';
 import { Findings } from './entry';
 import type { Hosts } from './hosts';
 import { type InlineTree, ROOT } from './inline-tree';
@@ -52,6 +53,7 @@ export class X86Planner {
     const { flow, tree } = this;
     const root = body[ROOT];
     if (!flow.build(root.ranges, root.entry)) return false;
+    this.placer.forget();
     const described = body.length;
     const isTail = unit.tails.has(root.entry);
     const findings = new Findings();
@@ -66,6 +68,7 @@ export class X86Planner {
         this.markers.load(unit.rows, flow.ranges);
         this.paths.load();
         this.marked.find(findings);
+        doubtMarked(flow.graph, tree, this.markers, findings);
         if (callsTail) this.tailCalls.find(body, isTail, unit.tails, findings);
       }
     }

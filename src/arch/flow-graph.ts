@@ -13,8 +13,11 @@ export const enum Trait {
   Restarts = 8,
   /** Alignment padding, as opposed to a nop that the kernel patches. */
   Padding = 16,
-  /** A conditional move or set: a branch may have been turned into data flow here. */
-  Selects = 32,
+  Stores = 32,
+  /** It chooses between two ways on. */
+  Branches = 64,
+  /** Compilers hoist and sink arithmetic and loads freely, but these stay where the source has them. */
+  Anchored = Calls | Stores | Branches,
 }
 
 export const enum EdgeKind {

@@ -22,7 +22,7 @@ export interface FlowSum {
   readonly cost: number;
 }
 
-const MAX_REGION = 400;
+const MAX_REGION = 256;
 const MAX_TERMS = 8;
 const TERM_COST = 100;
 /** A call may sleep across the start or the end of a run, or never return. */
@@ -102,15 +102,22 @@ export class FlowSums {
     this.touched = [];
     this.pending = [];
     for (const seed of seeds) this.add(seed, gate === NONE ? NEAR : FAR);
-    let best: FlowSum | null = null;
-    while (this.close(isLater, edges, gate, avoided)) {
-      const sum = this.border(isLater, gate);
-      if (sum !== null && (best === null || sum.cost < best.cost)) best = sum;
-      const inward = this.touched.filter((node) => node !== gate && this.sides(node) === FAR);
-      if (inward.length === 0) break;
-      for (const node of inward) this.add(node, NEAR);
+    if (!this.close(isLater, edges, gate, avoided)) return null;
+    const nearest = this.border(isLater, gate);
+    // Each round takes in the -1 gates that the one before it reached.
+    const { touched } = this;
+    let isGrown = false;
+    for (let checked = 0; checked < touched.length; ) {
+      for (const end = touched.length; checked < end; checked++) {
+        const node = touched[checked];
+        if (node === gate || this.sides(node) !== FAR) continue;
+        this.add(node, NEAR);
+        isGrown = true;
+      }
+      if (!this.close(isLater, edges, gate, avoided)) return nearest;
     }
-    return best;
+    const widest = isGrown ? this.border(isLater, gate) : null;
+    return widest !== null && (nearest === null || widest.cost < nearest.cost) ? widest : nearest;
   }
 
   /** Takes in all that cannot be measured. False when the region leaks, or reaches round to the other end. */
@@ -125,7 +132,8 @@ export class FlowSums {
       // What no edge leads to, such as a landing pad, is reached in some other way.
       if (!isWayOut && graph.firstIn[node] === NONE) return false;
       if (node !== gate && (graph.obstacle[node] !== 0 || graph.has(node, avoided))) this.add(node, side ^ 3);
-      const [next, end] = isWayOut ? [graph.nextOut, graph.to] : [graph.nextIn, graph.from];
+      const next = isWayOut ? graph.nextOut : graph.nextIn;
+      const end = isWayOut ? graph.to : graph.from;
       for (let edge = isWayOut ? graph.firstOut[node] : graph.firstIn[node]; edge !== NONE; edge = next[edge]) {
         if (!edges.includes(edge)) this.add(end[edge], side ^ 3);
         else if (side === FAR) return false;

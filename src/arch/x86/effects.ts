@@ -164,6 +164,19 @@ function twoByteWrites(instruction: Decoder): number {
   }
 }
 
+/** For each opcode: a bit for each value of `operation` with which it writes to its memory operand. */
+const STORES = new Uint8Array(0x2000);
+for (let opcode = 0; opcode < 0x38; opcode += 8) STORES.fill(0xff, opcode, opcode + 2);
+for (const opcode of [0x86, 0x88, 0xc0, 0xc6, 0xd0, 0xd2, 0x1b0, 0x1c0]) STORES.fill(0xff, opcode, opcode + 2);
+for (const opcode of [0x111, 0x113, 0x117, 0x129, 0x17f, 0x1ab, 0x1b3, 0x1bb, 0x1c7, 0x1d6]) STORES[opcode] = 0xff;
+STORES.fill(0xff, 0x190, 0x1a0).fill(0x7f, 0x80, 0x84).fill(0x0c, 0xf6, 0xf8).fill(0x03, 0xfe, 0x100);
+STORES[0x1ba] = 0xe0;
+
+/** A quick test for the common stores through a ModRM operand. Unlike `writesOf`, it errs towards no. */
+export function isStore({ opcode, modrm }: Decoder): boolean {
+  return modrm < 0xc0 && ((STORES[opcode] >> ((modrm >> 3) & 7)) & 1) !== 0;
+}
+
 /** For a call, that is what the ABI lets the callee change by the time it returns. */
 export function writesOf(instruction: Decoder): number {
   if (instruction.flow === Flow.Call || instruction.flow === Flow.IndirectCall) return CALL_CLOBBERS;

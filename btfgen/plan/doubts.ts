@@ -1,0 +1,53 @@
+// The signs that a marked entry may not count the source's calls, although it is where the compiler says it is.
+
+import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
+import type { Findings } from './entry';
+import { type InlineTree, ROOT } from './inline-tree';
+import { MarkerKind, type Markers } from './markers';
+
+/** In the accuracy benchmark, three in ten functions with a copy this small and no effect are miscounted. */
+const MAX_VANISHING_SIZE = Number(process.env.K ?? 6);
+const MAX_CONDITION_LINES = 2;
+
+/** The caller's statement before `call`, if it is less indented and so may be the `if` that guards it. */
+function conditionOf(tree: InlineTree, markers: Markers, call: number): number {
+  const caller = markers.scope[call];
+  let before = call - 1;
+  while (before > 0 && markers.scope[before] !== caller && tree.contains(caller, markers.scope[before])) before--;
+  if (before < 0 || markers.scope[before] !== caller || markers.kind[before] !== MarkerKind.Statement) return NONE;
+  const distance = markers.lineOf(call) - markers.lineOf(before);
+  const isGuard = distance >= 0 && distance <= MAX_CONDITION_LINES && markers.columnOf(before) < markers.columnOf(call);
+  return isGuard ? before : NONE;
+}
+
+/**
+ * In `if (a) f();`, GCC may test `a` and the first condition of `f` together, and then marks the entry before both.
+ * That shows as a guarded call with no branch before it, into a function that starts with one.
+ */
+function followsMergedCondition(graph: FlowGraph, tree: InlineTree, markers: Markers, entry: number): boolean {
+  const instance = markers.scope[entry];
+  const call = entry - 1;
+  if ((tree.traits[instance] & Trait.Branches) === 0 || markers.scope[call] !== tree.parent[instance]) return false;
+  if (conditionOf(tree, markers, call) === NONE) return false;
+  const node = markers.node[entry];
+  for (let between = markers.node[call - 1]; between < node; between++) {
+    if (graph.isFork(between) || graph.isJoin(between + 1) || graph.fallThroughInto(between + 1) === NONE) return false;
+  }
+  let next = node;
+  while (next < graph.nodeCount - 1 && !graph.has(next, Trait.Anchored)) next++;
+  // A jump label is no condition that the compiler could merge with another.
+  return graph.has(next, Trait.Branches) && graph.obstacle[next] === 0 && tree.contains(instance, tree.owner[next]);
+}
+
+export function doubtMarked(graph: FlowGraph, tree: InlineTree, markers: Markers, findings: Findings): void {
+  for (let marker = 1; marker < markers.count; marker++) {
+    if (markers.kind[marker] !== MarkerKind.Statement && followsMergedCondition(graph, tree, markers, marker)) {
+      findings.doubt(markers.scope[marker], 'branch-free');
+    }
+  }
+  // GCC drops an instance that has no instruction left, markers and all. Copies like this one come close to that.
+  for (let scope = ROOT + 1; scope < tree.scopes.length; scope++) {
+    const hasEffect = (tree.traits[scope] & (Trait.Calls | Trait.Stores)) !== 0;
+    if (!hasEffect && tree.size[scope] <= MAX_VANISHING_SIZE) findings.doubt(scope, 'no-effects');
+  }
+}
