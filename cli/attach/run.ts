@@ -151,6 +151,8 @@ export async function attach(patterns: readonly string[], words: Job['words'], f
   let command: LaunchedCommand | null = null;
   try {
     if (words !== null) command = await LaunchedCommand.start(words, presenter.ownsStdout ? STDERR : STDOUT);
+    // A closed pipe or a second signal ends the process without unwinding.
+    process.once('exit', () => command?.terminate());
     const { counts, status } = await count(job, presenter, command, interrupted);
     if (status) process.exitCode = status;
     else if (flags.strict) requireComplete(job.selection, counts);

@@ -30,7 +30,13 @@ export function watchEndingSignals(): AbortSignal {
  */
 export function disarmWhileStopped(opening: Promise<Session>, onFailure: (error: unknown) => void): void {
   let isStopping = false;
+  let isWanted = false;
+  // A SIGCONT that comes while the probes are being disarmed would not wake a process that stops after it.
+  process.on('SIGCONT', () => {
+    isWanted = false;
+  });
   process.on('SIGTSTP', async () => {
+    isWanted = true;
     if (isStopping) return;
     isStopping = true;
     const session = await opening.catch(() => null);
@@ -39,7 +45,7 @@ export function disarmWhileStopped(opening: Promise<Session>, onFailure: (error:
       () => false,
     );
     // This returns once the process is continued.
-    process.kill(process.pid, 'SIGSTOP');
+    if (isWanted) process.kill(process.pid, 'SIGSTOP');
     isStopping = false;
     if (suspended) await session?.resume().catch(onFailure);
   });

@@ -65,7 +65,7 @@ export const GAP = {
   livepatched: (host: string): Note => ({ code: 'cut-short', text: `cut short when a live patch replaced ${host}` }),
   disarmed: {
     code: 'cut-short',
-    text: 'cut short: kprobes had stopped firing by the end of the run (debug/kprobes/enabled, kernel.ftrace_enabled)',
+    text: 'cut short when kprobes were switched off (debug/kprobes/enabled, kernel.ftrace_enabled)',
   },
 } as const;
 

@@ -102,7 +102,7 @@ export class Session {
     checkProbeLimit(probes, sites.length, maxProbes);
     const named =
       options.breakpoints === false ? [] : selection.functions.filter(({ chosenBy }) => chosenBy === 'name');
-    // A slot that was taken for breakpoints which could not be had is not free again before the others are taken.
+    // Each named function may take slots for breakpoints, and keeps them for a while even if it gets none.
     const slotCapacity =
       Math.min(maxProbes, probes + ROOM_FOR_ADDED_PROBES) + SPARE_SLOTS + MAX_BREAKPOINTS * named.length;
 

@@ -9,6 +9,8 @@ import { CONTROL, COUNTER, PEEK_BYTES } from './layout';
 
 type ControlWord = Exclude<keyof typeof CONTROL, 'peeked' | 'size'>;
 
+const NEAR_WRAP = 0xf000_0000;
+
 export class Slots {
   private readonly control: Uint32Array;
   private readonly flags: Uint32Array;
@@ -82,11 +84,12 @@ export class Slots {
   }
 }
 
-/** In halves, to spare a bigint for each CPU and slot; again if the low half wrapped between the two reads. */
+/** In halves, to spare a bigint for each CPU and slot. */
 function readWord(words: Uint32Array, at: number): number {
   for (;;) {
-    const high = words[at + 1];
     const low = words[at];
-    if (Atomics.load(words, at + 1) === high) return high * TWO_TO_32 + low;
+    const high = words[at + 1];
+    // Only a low half that was about to wrap can have done so between the two reads.
+    if (low < NEAR_WRAP || Atomics.load(words, at) >= low) return high * TWO_TO_32 + low;
   }
 }

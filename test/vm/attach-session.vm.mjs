@@ -87,10 +87,14 @@ test('past --max-overhead the hot probe is taken out, and the cold one misses no
   assert.deepEqual(found.overhead, { umask: 'some cut-short', fsync: '43', fewerArmed: 1, notes: ['overhead'] });
 });
 
+test('kprobes that are switched off for part of a run cut it short', () => {
+  assert.deepEqual(found.switchedOff, { umask: '3 cut-short', notes: ['cut-short'] });
+});
+
 test('a module is probed only if it is the same build, and only until it is unloaded', () => {
   assert.deepEqual(found.modules, {
     site: '41 cut-short',
-    rebuilt: 'module-mismatch',
+    amongOthers: 'module-mismatch',
     absent: 'module-absent',
     alone: 'mismatch',
     notes: ['cut-short'],

@@ -32,6 +32,7 @@ export class Canary {
 
   private constructor(
     private readonly context: KprobeContext,
+    private readonly code: KernelCode,
     private readonly set: KprobeSet<CanaryPoint>,
   ) {}
 
@@ -54,7 +55,7 @@ export class Canary {
       { call: 'getpgid', slot: slots.allocate(), address: code.pastFtraceCall(getpgid) ?? code.pastEndbr(getpgid) },
     ];
     const unprobed = points.map(({ call }) => nanosecondsPerCall(call));
-    const canary = new Canary(context, await register(points, { admits: () => true, refused: () => {} }));
+    const canary = new Canary(context, code, await register(points, { admits: () => true, refused: () => {} }));
     try {
       await canary.set.arm();
       for (const [index, { call, address }] of [...points.entries()].reverse()) {
@@ -77,6 +78,11 @@ export class Canary {
       addon().timeSystemCall(call, 1);
       return this.context.slots.seen(slot) > before;
     });
+  }
+
+  /** A weaker check than `fires`, but one that adds to no count. */
+  looksArmed(): boolean {
+    return this.set.points.every(({ address }) => this.code.mayHoldProbe(address));
   }
 
   /** A jump costs about what an ftrace call does: both save the registers and take no trap. */

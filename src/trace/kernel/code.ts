@@ -42,6 +42,11 @@ export class KernelCode {
     return this.startsWith(first, NOP5, CALL) ? first + BigInt(CALL_BYTES) : null;
   }
 
+  /** False only if no armed kprobe is there. */
+  mayHoldProbe(address: bigint): boolean {
+    return this.startsWith(address, CALL, JUMP, INT3);
+  }
+
   formOfProbe(address: bigint): ProbeForm {
     const bytes = this.read(address);
     return bytes.startsWith(CALL) ? 'ftrace' : bytes.startsWith(JUMP) ? 'jump' : 'trap';

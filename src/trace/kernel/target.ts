@@ -144,7 +144,7 @@ export class KernelTarget implements Target {
       this.hasStrays = true;
       incidents.push({ note: GAP.strays, affects: () => true });
     }
-    if (final && !canary.fires()) incidents.push({ note: GAP.disarmed, affects: () => true });
+    if (!(final ? canary.fires() : canary.looksArmed())) incidents.push({ note: GAP.disarmed, affects: () => true });
     return incidents;
   }
 
