@@ -8,6 +8,7 @@ import { countSites } from '../../src/sites/select';
 import type { ImageSet, Selection } from '../../src/sites/selection';
 import { LaunchedCommand, signalStatus } from '../../src/trace/launcher';
 import type { Observer } from '../../src/trace/observe/observer';
+import { DEFAULT_MAX_PROBES } from '../../src/trace/plan';
 import { Session } from '../../src/trace/session';
 import { observeRequest } from '../observe-flags';
 import { Presenter } from '../present';
@@ -50,6 +51,7 @@ async function prepare(patterns: readonly string[], words: Job['words'], flags: 
   const request = observeRequest(flags);
   const context = {
     live: true,
+    maxProbes: flags.maxProbes ?? DEFAULT_MAX_PROBES,
     implyInside: request === null,
     pid: flags.pid ?? flags.tid,
     command: words ?? undefined,
