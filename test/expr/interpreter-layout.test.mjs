@@ -47,6 +47,7 @@ test('an address is named by the symbol that holds it, and by none outside the i
       'ffffffff9a001000 t helper.isra.0',
       'ffffffff9c000000 B _end',
       'ffffffffc0102000 t later\t[loop]',
+      'ffffffffc0101000 d __stop_tags\t[loop]',
       'ffffffffc0101000 t earlier\t[loop]',
     ].join('\n'),
   );

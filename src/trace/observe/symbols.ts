@@ -39,8 +39,12 @@ export class SymbolTable {
     const next = this.firstAtOrAbove(low + 1);
     if (next === 0) return null;
     const start = Math.floor(this.order[next - 1] / LINE_BITS);
-    // Of aliases, the kernel itself prints the first.
-    const symbol = this.symbolAt(this.firstAtOrAbove(start));
+    // Of aliases, the linker's section markers (`__stop_foo`, `_sdata`) say least.
+    let symbol = this.symbolAt(next - 1);
+    for (let alias = next - 2; alias >= this.firstAtOrAbove(start); alias--) {
+      const earlier = this.symbolAt(alias);
+      if (earlier.name.search(/[^_.]/) <= symbol.name.search(/[^_.]/)) symbol = earlier;
+    }
     const offset = low - start;
     const isLast = next === this.order.length || this.symbolAt(next).module !== symbol.module;
     return isLast && offset >= LAST_SYMBOL_BYTES ? null : { ...symbol, offset };
