@@ -58,13 +58,15 @@ test('the carrier loads with modprobe, and attach then needs no flag and no file
 });
 
 test('a function inlined in a real module is counted exactly, and modules without metadata are named', async () => {
-  await vm.check(`modprobe loop && mkdir -p ${MODULES}/inlinetrace && cp ${metadata}/loop.* ${MODULES}/inlinetrace`);
+  await vm.check(
+    `modprobe -a loop dummy && mkdir -p ${MODULES}/inlinetrace && cp ${metadata}/loop.* ${MODULES}/inlinetrace`,
+  );
   const { named, notes } = await traced(['loop:loop_control_get_free', 'd_is_dir']);
   const { hits, accuracy, sites } = named.loop_control_get_free;
   assert.deepEqual([hits, accuracy, sites[0].kind, sites[0].module], [50, 'exact', 'inline', 'loop']);
   assert.notEqual(named.d_is_dir.accuracy, 'exact');
-  assert.match(JSON.stringify(named.d_is_dir), /Any copies in [^.]*virtiofs/);
-  assert.match(notes.find(({ code }) => code === 'no-module-metadata').text, /virtiofs/);
+  assert.match(JSON.stringify(named.d_is_dir), /Any copies in [^.]*dummy/);
+  assert.match(notes.find(({ code }) => code === 'no-module-metadata').text, /dummy/);
   await vm.check('rmmod inlinetrace_vmlinux && test ! -e /sys/kernel/inlinetrace');
 });
 
