@@ -31,6 +31,8 @@ export class InlineTree {
   parent: Int32Array = new Int32Array(256);
   /** For a tail, its head; for any other scope, itself. */
   head: Int32Array = new Int32Array(256);
+  /** 1 for a head with a tail. */
+  hasTail: Int32Array = new Int32Array(256);
   /** Scopes come in DWARF's order, so a scope's descendants follow it, up to this one. */
   lastInside: Int32Array = new Int32Array(256);
   /** Where each scope's function is declared. */
@@ -52,6 +54,7 @@ export class InlineTree {
     this.parent = withRoom(this.parent, count);
     this.head = withRoom(this.head, count);
     this.lastInside = withRoom(this.lastInside, count);
+    this.hasTail = withRoom(this.hasTail, count);
     this.file = withRoom(this.file, count);
     this.line = withRoom(this.line, count);
     this.size = withRoom(this.size, count);
@@ -63,6 +66,8 @@ export class InlineTree {
       while (open.length > 1 && scopes[open[open.length - 1]] !== scope.parent) open.pop();
       parent[index] = index === ROOT ? NONE : head[open[open.length - 1]];
       head[index] = index !== ROOT && isInlinedTail(scope) ? parent[index] : index;
+      this.hasTail[index] = 0;
+      if (head[index] !== index) this.hasTail[head[index]] = 1;
       lastInside[index] = index;
       file[index] = scope.origin.file;
       line[index] = scope.origin.line;
@@ -101,6 +106,18 @@ export class InlineTree {
       this.size[index] = size;
       this.traits[index] = allTraits;
     }
+  }
+
+  /** Whether one macro made both the function of `instance` and one that it is inlined into. */
+  sharesDeclaration(instance: number): boolean {
+    const { file, line, parent, scopes } = this;
+    for (let outer = parent[instance]; outer !== NONE; outer = parent[outer]) {
+      if (line[outer] !== line[instance] || file[outer] !== file[instance]) continue;
+      const { origin } = scopes[instance];
+      const other = scopes[outer].origin;
+      if (other.column === origin.column && other.functionIndex !== origin.functionIndex) return true;
+    }
+    return false;
   }
 
   contains(outer: number, inner: number): boolean {

@@ -42,13 +42,14 @@ export class MarkedEntries {
   }
 
   /**
-   * Whether every path from `source` begins a call. If only some do, `instance` gets entries where those part from
+   * Whether every path from `source` to `node` begins a call. If only some do, `instance` gets entries where those part from
    * the others.
    */
-  alwaysBegins(source: number, instance: number, begins: BeginsCall): boolean {
+  alwaysBegins(node: number, source: number, instance: number, begins: BeginsCall): boolean {
+    if (source >= NO_MARKER) return begins(source);
     const lasts = this.paths.lastMarkers(source);
     const beginning = lasts.filter(begins).length;
-    if (beginning > 0 && beginning < lasts.length) this.findUpstream(this.paths.joinOf(source), instance, begins);
+    if (beginning > 0 && beginning < lasts.length) this.findUpstream(node, this.paths.joinOf(source), instance, begins);
     return beginning > 0 && beginning === lasts.length;
   }
 
@@ -63,7 +64,7 @@ export class MarkedEntries {
     const needed = markers.neededBy(marker);
     if (needed === ROOT || (source >= 0 && tree.contains(needed, markers.scope[source]))) return;
     for (let instance = needed; instance !== ROOT; instance = tree.parent[instance]) {
-      if (this.alwaysBegins(source, instance, this.lostEntryTest(instance, marker)))
+      if (this.alwaysBegins(markers.node[marker], source, instance, this.lostEntryTest(instance, marker)))
         this.add(instance, marker, null, 'lost');
     }
   }
@@ -91,7 +92,12 @@ export class MarkedEntries {
       for (let instance = needed; instance !== ROOT; instance = tree.parent[instance]) {
         const begins = this.lostEntryTest(instance, marker);
         const entering = passing.filter(({ edge, landing }) =>
-          this.alwaysBegins(landing < marker ? marker - 1 : paths.sourceAfter(graph.from[edge]), instance, begins),
+          this.alwaysBegins(
+            graph.from[edge],
+            landing < marker ? marker - 1 : paths.sourceAfter(graph.from[edge]),
+            instance,
+            begins,
+          ),
         );
         addWays(instance, marker, entering, 'lostj');
       }
@@ -123,7 +129,8 @@ export class MarkedEntries {
       const isUnmarked = markers.entryOf[instance] === NONE;
       if (tree.isWithinCall(instance, current)) return isUnmarked && this.isInCallBefore(current, instance);
       if (isUnmarked || markers.opens(marker, instance)) return true;
-      if (last === NO_MARKER || !this.precedesCall(last, instance) || this.followsEffect(instance, marker)) return false;
+      if (last === NO_MARKER || !this.precedesCall(last, instance) || this.followsEffect(instance, marker))
+        return false;
       this.findings.doubt(instance, 'shared-code');
       return true;
     };
@@ -180,14 +187,22 @@ export class MarkedEntries {
   }
 
   /** At `join`, which has no marker, paths from inside a call meet paths that begin one. */
-  private findUpstream(join: number, instance: number, begins: BeginsCall): void {
-    const { graph } = this;
+  private findUpstream(node: number, join: number, instance: number, begins: BeginsCall): void {
+    const { graph, tree } = this;
+    // Past a branch of the caller's, the paths that were counted at the join need not all make the call.
+    for (let between = node; between !== join; ) {
+      between = graph.from[graph.firstIn[between]];
+      if (!graph.isFork(between) || tree.contains(instance, tree.owner[between])) continue;
+      this.findings.doubt(instance, 'shared-code');
+      return;
+    }
     const key = instance * graph.nodeCount + join;
     if (this.searched.has(key)) return;
     this.searched.add(key);
     const edges: number[] = [];
     for (let edge = graph.firstIn[join]; edge !== NONE; edge = graph.nextIn[edge]) {
-      if (this.alwaysBegins(this.paths.sourceAfter(graph.from[edge]), instance, begins)) edges.push(edge);
+      if (this.alwaysBegins(graph.from[edge], this.paths.sourceAfter(graph.from[edge]), instance, begins))
+        edges.push(edge);
     }
     if (edges.length > 0) this.findings.entries.push({ scope: instance, node: join, view: 0, edges, why: 'up' });
   }

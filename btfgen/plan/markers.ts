@@ -4,7 +4,7 @@
 // and a row at a function's declaration marks where an inlined call to it begins. The optimiser moves instructions
 // freely, but it only ever copies or drops a marker. So the markers along a path retell what the source did.
 
-import { type FlowGraph, NONE } from '../../src/arch/flow-graph';
+import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
 import { IS_STMT, type LineRows } from '../../src/dwarf/line-rows';
 import type { Origin } from '../scan/scope';
 import { type InlineTree, isDeclaredAt, ROOT, withRoom } from './inline-tree';
@@ -118,13 +118,21 @@ export class Markers {
         while (node < nodeCount && address[node] < rowAt) first[++node] = count;
         if (node === nodeCount || address[node] !== rowAt) continue;
         rowOf[count] = row;
-        nodeOf[count++] = node;
+        nodeOf[count] = node;
+        // The rest of a BUG() has markers after its trap, where they seem to open whatever block comes next.
+        const isDead =
+          count === first[node] && count > 0 && this.endsAtTrap(node - 1) && this.isSamePosition(count, count - 1);
+        if (!isDead) count++;
       }
     }
     while (node < nodeCount) first[++node] = count;
     this.count = count;
     this.scope = withRoom(this.scope, count).fill(ROOT, 0, count);
     this.kind = withRoom(this.kind, count).fill(MarkerKind.Statement, 0, count);
+  }
+
+  private endsAtTrap(node: number): boolean {
+    return this.graph.firstOut[node] === NONE && !this.graph.has(node, Trait.Exits);
   }
 
   private findEntries(): void {
@@ -150,7 +158,7 @@ export class Markers {
       this.scope[found] = index;
       this.kind[found] = MarkerKind.Entry;
       // Every statement of a function that a macro made has the position of the macro's use.
-      this.isAmbiguous[index] = this.isAtDeclaration(found + 1, origin) ? 1 : 0;
+      this.isAmbiguous[index] = this.isAtDeclaration(found + 1, origin) || this.tree.sharesDeclaration(index) ? 1 : 0;
     }
   }
 
@@ -183,7 +191,10 @@ export class Markers {
     }
     // What matches nothing was included from another file, in the middle of a function.
     const scope = this.bestScope !== NONE ? this.bestScope : tree.contains(previous, here) ? previous : here;
-    this.scope[marker] = scope;
+    // A function may be split in the middle of a call that it makes, so the marker of its tail ends nothing.
+    const isTail = line === tree.line[scope] && tree.contains(scope, previous) && !this.graph.isJoin(node);
+    this.scope[marker] =
+      isTail && tree.hasTail[scope] === 1 && this.isAtDeclaration(marker, tree.scopes[scope].origin) ? previous : scope;
     if (this.bestScope !== NONE && this.isEntryRow(row, line, scope)) this.kind[marker] = MarkerKind.EntryCopy;
   }
 
@@ -200,7 +211,9 @@ export class Markers {
     // Among instances of one function, a statement continues the one in progress, and an entry begins another.
     const fits = tree.contains(scope, previous) !== this.isEntryRow(row, line, scope);
     const isCallerActive = scope === ROOT || tree.contains(tree.parent[scope], previous);
-    const score = declared * 8 + (fits ? 4 : 0) + (isCallerActive ? 2 : 0) + bonus;
+    // One macro may declare a function and its wrappers. The body that follows the macro is the innermost one's.
+    const isInnermost = fits && this.bestScope !== NONE && tree.contains(this.bestScope, scope);
+    const score = declared * 8 + (fits ? 4 : 0) + (isCallerActive ? 2 : 0) + (isInnermost ? 1 : bonus);
     if (score > this.bestScore || (score === this.bestScore && scope > this.bestScope)) {
       this.bestScore = score;
       this.bestScope = scope;

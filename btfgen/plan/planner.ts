@@ -100,11 +100,7 @@ class ImagePlanner implements Planner {
     markers.load(rows, spans);
     for (let marker = 0; marker < markers.count; marker++) {
       if (markers.kind[marker] !== MarkerKind.EntryCopy) continue;
-      this.addUnanalysed(
-        body[markers.scope[marker]],
-        line.address[markers.node[marker]],
-        markers.viewOf(marker),
-      );
+      this.addUnanalysed(body[markers.scope[marker]], line.address[markers.node[marker]], markers.viewOf(marker));
     }
   }
 }

@@ -53,7 +53,8 @@ export class ProbePlacer {
     if (edges === null && graph.obstacle[node] === 0 && !graph.has(node, Trait.Restarts)) return USUAL;
     if (this.lastEntry?.node !== node || String(this.lastEntry.edges) !== String(edges)) {
       this.lastEntry = entry;
-      this.lastPlacement = edges === null ? this.countAll(node, isBreakpoint) : this.countSome(node, edges, isBreakpoint);
+      this.lastPlacement =
+        edges === null ? this.countAll(node, isBreakpoint) : this.countSome(node, edges, isBreakpoint);
     }
     return this.lastPlacement;
   }

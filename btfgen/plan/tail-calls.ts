@@ -44,7 +44,7 @@ export class TailCalls {
       const last = paths.lastMarkers(source).find(begins);
       if (last === undefined) continue;
       const instance = copyAround(tree.owner[node]) ?? body.push(this.madeUpScope(origin, node, last)) - 1;
-      if (this.marked.alwaysBegins(source, instance, begins)) {
+      if (this.marked.alwaysBegins(node, source, instance, begins)) {
         findings.entries.push({ scope: instance, node, view: LAST_VIEW, edges: null, why: 'part' });
       }
     }

@@ -12,6 +12,7 @@ import { NO_ADDRESS } from '../scan/scope';
 import { findJumpTables } from './jump-tables';
 import { type Patch, PatchKind, readPatches } from './kernel-patches';
 import type { Span } from './kernel-tables';
+import { NoReturn } from './no-return';
 
 export interface CodeRange extends Span {
   readonly code: Uint8Array;
@@ -39,6 +40,7 @@ export class X86Flow {
   /** Pairs of a node and the address of the function that it calls, or leaves for. */
   readonly calls = new IntList();
   private readonly decoder = new Decoder();
+  private readonly noReturn: NoReturn;
   private readonly isProgram: boolean;
   private readonly patches: readonly Patch[];
   /** In address order. */
@@ -55,6 +57,7 @@ export class X86Flow {
   private patchedFalls = false;
 
   constructor(private readonly image: CodeImage) {
+    this.noReturn = new NoReturn(image);
     this.isProgram = image.kind === 'program';
     this.patches = this.isProgram ? [] : readPatches(image);
   }
@@ -77,6 +80,7 @@ export class X86Flow {
     }
     this.linkJumps();
     if (this.indirectJumps.length > 0) this.linkTables();
+    this.cutFatalCalls();
     const first = graph.nodeAt(entry);
     if (first !== NONE) graph.traits[first] |= Trait.Entered;
     for (let at = 0; at < this.idleNops.length; at++) {
@@ -272,6 +276,22 @@ export class X86Flow {
         graph.traits[data[at]] |= Trait.Exits | Trait.Calls;
         this.addCall(data[at], data[at + 1]);
       }
+    }
+  }
+
+  /** Code follows a call that never returns only if a jump leads there, so no other callee is looked at. */
+  private cutFatalCalls(): void {
+    const { graph } = this;
+    const { data, length } = this.calls;
+    for (let at = 0; at < length; at += 2) {
+      const call = data[at];
+      if (graph.firstOut[call] === NONE || graph.has(call, Trait.Branches)) continue;
+      let last = call;
+      while (last + 2 < graph.nodeCount && graph.has(last + 1, Trait.Padding) && !graph.isJoin(last + 1)) last++;
+      if (graph.firstOut[last] === NONE || graph.isFork(last) || !graph.isJoin(last + 1)) continue;
+      if (!this.noReturn.has(data[at + 1])) continue;
+      graph.cutAfter(last);
+      graph.traits[last] |= Trait.Exits;
     }
   }
 

@@ -77,6 +77,18 @@ export class FlowGraph {
     this.firstOut[from] = edge;
   }
 
+  /** Takes out the only edge that leaves `node`. */
+  cutAfter(node: number): void {
+    const { firstIn, nextIn } = this;
+    const edge = this.firstOut[node];
+    const target = this.to[edge];
+    this.firstOut[node] = NONE;
+    if (firstIn[target] === edge) firstIn[target] = nextIn[edge];
+    for (let other = firstIn[target]; other !== NONE; other = nextIn[other]) {
+      if (nextIn[other] === edge) nextIn[other] = nextIn[edge];
+    }
+  }
+
   /** The last node that starts at or below `address`, or `NONE`. */
   nodeAtOrBelow(address: number): number {
     const addresses = this.address;
