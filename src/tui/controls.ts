@@ -34,6 +34,10 @@ function stepOf(key: string, page: number): number | undefined {
   return step && (key === step[0] ? -step[2] : step[2]);
 }
 
+function scrollText(view: View, lines: number): void {
+  view.textScroll = Math.max(0, view.textScroll + lines);
+}
+
 function setFilter(view: View, filter: string): void {
   view.outline.arrange({ filter });
   if (filter !== '') view.deselect();
@@ -125,7 +129,8 @@ function tableKey(view: View, key: string): Request | null {
   else if (key === 'z') outline.arrange({ hideIdle: !arrangement.hideIdle });
   else if (key === '+' || key === '-') openAll(view, key === '+');
   else if (key === 'd') view.paneSize = next(PANE_SIZES, view.paneSize);
-  else if (key === 'J' || key === 'K') view.textScroll = Math.max(0, view.textScroll + (key === 'J' ? 1 : -1));
+  else if (key === 'J' || key === 'K')
+    scrollText(view, Math.ceil((view.layout().pane?.height ?? 0) / 2) * (key === 'J' ? 1 : -1));
   else if (key === 'e') {
     if (outline.isLive && outline.profile.events !== null) view.showsEvents = !view.showsEvents;
     else view.message = { text: 'There are no events: inlinetrace attach --events shows them.', style: 'warning' };
@@ -150,7 +155,7 @@ function mouse(view: View, { kind, x, y }: Exclude<Input, { kind: 'key' }>): voi
   const isOverText = view.page !== 'table' || (pane !== null && x >= pane.left && y >= pane.top - 1);
   if (kind !== 'click') {
     const step = kind === 'wheel-up' ? -WHEEL_LINES : WHEEL_LINES;
-    if (isOverText) view.textScroll = Math.max(0, view.textScroll + step);
+    if (isOverText) scrollText(view, step);
     else view.select(view.cursorIndex() + step);
     return;
   }

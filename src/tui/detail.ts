@@ -112,7 +112,11 @@ function sourceLines(place: { file: string; line: number }, room: number, contex
 }
 
 /** Under a `--by` value, the histogram and the stacks are those of that value alone. */
-function observedLines({ node }: MeasuredRow, sites: readonly ProfileSite[], context: DetailContext): Line[] {
+function observedLines(
+  { node, showsSites }: MeasuredRow,
+  sites: readonly ProfileSite[],
+  context: DetailContext,
+): Line[] {
   const { observed } = context.profile;
   const narrowed = (site: ProfileSite): ProfileSite => ({
     ...site,
@@ -124,7 +128,9 @@ function observedLines({ node }: MeasuredRow, sites: readonly ProfileSite[], con
       ? breakdownOf(sites.map(narrowed), { ...observed, by: [], where: null })
       : breakdownOf(sites, observed);
   const barWidth = Math.max(8, Math.min(40, context.width - 36));
-  const lines = breakdownLines(breakdown, observed, { bar: context.glyphs.bar, barWidth, limit: GROUPS_SHOWN });
+  const areGroupsInTable = showsSites && node.kind === 'function' && observed?.hist === null;
+  const shown = areGroupsInTable ? { ...breakdown, groups: [] } : breakdown;
+  const lines = breakdownLines(shown, observed, { bar: context.glyphs.bar, barWidth, limit: GROUPS_SHOWN });
   return lines.map((text) => [span(text, text.startsWith(' ') ? 'plain' : 'accent')]);
 }
 
@@ -134,9 +140,10 @@ export function detailLines(row: MeasuredRow, context: DetailContext): Line[] {
   const { width, height } = context;
   if (node.function === null) return wrap(`${node.label} is not counted; calls that are inlined into it are.`, width);
   const sites = sitesOf(node);
+  const signature = node.function.signature ?? node.function.name;
   const isRoomy = height > 16;
   const sections = [
-    [...wrap(node.function.signature ?? node.function.name, width, 'bold'), ...countLines(row, context)],
+    [...(height > 8 ? wrap(signature, width, 'bold') : [[span(signature, 'bold')]]), ...countLines(row, context)],
     noteLines(sites, doubtsOf(node)).flatMap((text) =>
       wrap(text, width, text.startsWith('Refused') ? 'error' : 'warning'),
     ),

@@ -45,9 +45,18 @@ function nodeOfFrame(frame: ChainFrame, namesakes: readonly Node[] | undefined):
   return namesakes?.find((node) => node.function?.declared?.file === frame.file) ?? namesakes?.[0];
 }
 
-/** Every list of nodes is in this order, which the table's stable sort then keeps among equals. */
-function byLabel(left: Node, right: Node): number {
+/** Nodes come in an order of their own, which the table's stable sort keeps among equals. */
+export function byLabel(left: Node, right: Node): number {
   return compareText(left.label, right.label);
+}
+
+function callLine(track: Track | undefined): number {
+  return track?.site.frames?.[0]?.line ?? 0;
+}
+
+/** Calls on one path have equal counts, and read best in the order of the source. */
+function byCallLine(left: Node, right: Node): number {
+  return callLine(left.tracks[0]) - callLine(right.tracks[0]) || byLabel(left, right);
 }
 
 function addTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
@@ -76,7 +85,10 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
   const grow = (parent: Node, descendants: readonly Descendant[]): void => {
     const direct = new Map<ProfileFunction, Track[]>();
     for (const { track, depth } of descendants) if (depth === 0) addTo(direct, track.function, track);
-    for (const [entry, members] of direct) parent.inlined.push(functionNode(entry, members, parent));
+    for (const [entry, members] of direct) {
+      members.sort((left, right) => callLine(left) - callLine(right));
+      parent.inlined.push(functionNode(entry, members, parent));
+    }
     const byName = partition(parent.inlined, (node) => node.function?.name ?? '');
     const deeper = new Map<Node, Descendant[]>();
     for (const { track, frames, depth } of descendants) {
@@ -91,7 +103,7 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
       }
       addTo(deeper, child, { track, frames, depth: depth - 1 });
     }
-    parent.inlined.sort(byLabel);
+    parent.inlined.sort(byCallLine);
     for (const [child, below] of deeper) grow(child, below);
   };
 

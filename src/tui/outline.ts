@@ -3,7 +3,7 @@
 import type { Profile, ProfileSite } from '../report/profile';
 import { breakdownOf, type Doubts, isSeenBySymbol, meanRate, sumOf, type Totals, totalsOf } from '../report/totals';
 import { callText, chainText, groupText, hostText, UNTALLIED } from '../report/wording';
-import { functionNodes, type Grouping, type Node, siteNodes } from './nodes';
+import { byLabel, functionNodes, type Grouping, type Node, siteNodes } from './nodes';
 import { type Track, Tracks } from './tracks';
 
 export const SORT_KEYS = ['hits', 'rate', 'sites', 'missed', 'name'] as const;
@@ -142,13 +142,13 @@ export class Outline {
 
   private sorted(nodes: readonly Node[]): readonly Node[] {
     const { sortKey, reversed } = this.arrangement;
-    const amounts: Record<SortKey, (track: Track) => number> = {
+    if (sortKey === 'name') return nodes.toSorted((left, right) => byLabel(left, right) * (reversed ? -1 : 1));
+    const amounts: Record<typeof sortKey, (track: Track) => number> = {
       // Refused rows come after those with hits, and before the many that are merely idle.
       hits: ({ site }) => site.hits ?? (site.unreachable ? 0 : Number.MIN_VALUE),
       rate: (track) => this.rateOf(track),
       sites: () => 1,
       missed: ({ site }) => (isSeenBySymbol(site) ? 0 : (site.hits ?? 0)),
-      name: () => 0,
     };
     const ranked: { node: Node; amount: number }[] = [];
     const zeros: Node[] = [];
