@@ -5,10 +5,12 @@ import { InlinetraceError } from '../base/error';
 import type { Btf } from '../btf/btf';
 import { CARRIER_MODULE, UPSTREAM_CARRIER_MODULE } from '../host/carrier-names';
 import type { ImageMetadata, Note } from '../sites/model';
+import { FILTER_HEAD_BYTES, type NameFilter, nameFilterIn, nameHash } from '../sites/name-filter';
 import { qualifierMatcher } from '../sites/pattern';
 import { someOf } from '../sites/select-miss';
 import { nearNames } from '../sites/select-near';
 import type { ImageSet } from '../sites/selection';
+import { orSkip, skip } from './cache';
 import type { Machine } from './options';
 import { folderStore, imageNames, type Store } from './store';
 import { KERNEL, openStored, readBlob, SITES } from './stored';
@@ -57,10 +59,12 @@ export class KernelImages implements ImageSet {
   private readonly isRunning: boolean;
   private readonly loaded: readonly string[];
   private readonly opened = new Map<string, ImageMetadata | null>();
+  private readonly filters = new Map<string, NameFilter | null>();
+  private readonly head = Buffer.allocUnsafe(FILTER_HEAD_BYTES);
   private readonly stale = new Set<string>();
   private readonly refusals: Note[] = [];
   private base: Btf | undefined;
-  private searchedImages: ImageMetadata[] | undefined;
+  private searchedModules: string[] | undefined;
 
   constructor(private readonly sources: KernelSources) {
     const { kernel, machine, live } = sources;
@@ -69,13 +73,11 @@ export class KernelImages implements ImageSet {
     this.opened.set(KERNEL, kernel);
   }
 
-  searched(): readonly ImageMetadata[] {
-    if (this.searchedImages === undefined) {
-      const { pinned, live, searchesAll } = this.sources;
-      const modules = searchesAll && !this.isRunning && !live ? this.known() : this.loaded;
-      this.searchedImages = this.openAll([KERNEL, ...modules, ...(pinned === undefined || live ? [] : [pinned])]);
-    }
-    return this.searchedImages;
+  searched(functionName?: string): readonly ImageMetadata[] {
+    const names = this.searchedNames();
+    if (functionName === undefined) return this.openAll(names);
+    const hash = nameHash(functionName);
+    return this.openAll(names.filter((name) => name === KERNEL || (this.filterOf(name)?.(hash) ?? true)));
   }
 
   named(qualifier: string): readonly ImageMetadata[] {
@@ -86,11 +88,11 @@ export class KernelImages implements ImageSet {
     return images;
   }
 
-  *dormant(): Iterable<ImageMetadata> {
-    const searched = new Set(this.searched().map(({ info }) => info.name));
-    for (const name of this.known()) {
-      if (!searched.has(name)) yield* this.openAll([name]);
-    }
+  dormant(functionName?: string): Iterable<ImageMetadata> {
+    const searched = new Set(this.searchedNames());
+    const mayHave = (name: string): boolean =>
+      functionName === undefined || (this.filterOf(name)?.(nameHash(functionName)) ?? true);
+    return this.openAll(this.known().filter((name) => !searched.has(name) && mayHave(name)));
   }
 
   uncovered(): readonly string[] {
@@ -113,6 +115,29 @@ export class KernelImages implements ImageSet {
     return [...new Set(names)].filter((name) => name !== KERNEL).sort();
   }
 
+  private searchedNames(): string[] {
+    const { pinned, live, searchesAll } = this.sources;
+    this.searchedModules ??= [
+      KERNEL,
+      ...(searchesAll && !this.isRunning && !live ? this.known() : this.loaded),
+      ...(pinned === undefined || live ? [] : [pinned]),
+    ];
+    return this.searchedModules;
+  }
+
+  /** Null where only opening the module can tell, as when several stores have it and one may be stale. */
+  private filterOf(name: string): NameFilter | null {
+    let filter = this.filters.get(name);
+    if (filter === undefined) {
+      const [first, ...others] = this.sources.stores.filter(({ files }) => files.has(name + SITES));
+      const head =
+        others.length === 0 ? orSkip(this.refusals, () => first?.peek?.(name + SITES, this.head) ?? null) : null;
+      filter = head && nameFilterIn(head);
+      this.filters.set(name, filter);
+    }
+    return filter;
+  }
+
   private openAll(names: readonly string[]): ImageMetadata[] {
     return [...new Set(names)].flatMap((name) => this.open(name) ?? []);
   }
@@ -127,7 +152,7 @@ export class KernelImages implements ImageSet {
       } catch (error) {
         // One module's files being out of bounds is no reason to trace nothing; it is then named as uncovered.
         if (!(error instanceof InlinetraceError && error.code === 'permission')) throw error;
-        this.refusals.push({ code: 'metadata-skipped', text: error.message });
+        skip(this.refusals, error.message);
       }
     }
     this.opened.set(name, image);

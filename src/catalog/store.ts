@@ -17,6 +17,20 @@ export interface Store {
   /** What an error calls the file. */
   label(file: string): string;
   read(file: string): Uint8Array;
+  /** Reads the start of the file into `buffer`, and returns the part that was filled. */
+  peek?(file: string, buffer: Buffer): Buffer;
+}
+
+function readHead(path: string, buffer: Buffer): Buffer {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(path, 'r');
+    return buffer.subarray(0, readSync(descriptor, buffer, 0, buffer.length, 0));
+  } catch (error) {
+    throw fileError(`read ${path}`, error);
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
 }
 
 /** Null if there is no such folder. `vet` throws for a path that must not be read. */
@@ -36,6 +50,10 @@ export function folderStore(folder: string, vet: (path: string) => void = () => 
       vet(join(folder, file));
       return readBytes(join(folder, file));
     },
+    peek(file, buffer) {
+      vet(`${folder}/${file}`);
+      return readHead(`${folder}/${file}`, buffer);
+    },
   };
 }
 
@@ -46,18 +64,12 @@ export function imageNames(store: Store, ending: string): string[] {
 
 /** Whether the file is ELF, or compressed as a module may be. A pipe is neither, and is left unread. */
 export function isElfFile(path: string): boolean {
-  const head = Buffer.alloc(8);
   try {
     if (!statSync(path).isFile()) return false;
-    const descriptor = openSync(path, 'r');
-    try {
-      readSync(descriptor, head, 0, head.length, 0);
-    } finally {
-      closeSync(descriptor);
-    }
   } catch (error) {
     throw fileError(`read ${path}`, error);
   }
+  const head = readHead(path, Buffer.alloc(8));
   return isElf(head) || compressionOf(head) !== null;
 }
 

@@ -88,6 +88,10 @@ export function parsePattern(text: string, isRegex = false): Pattern {
   return { text, qualifier, name, expression, isRegex, place: at < 0 ? null : parsePlace(rest.slice(at + 1), text) };
 }
 
+export function exactNameOf(pattern: Pattern): string | undefined {
+  return pattern.expression === null ? pattern.name : undefined;
+}
+
 export function matchesName(pattern: Pattern, name: string): boolean {
   return name === pattern.name || (pattern.expression?.test(name) ?? false);
 }

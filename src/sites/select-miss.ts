@@ -3,7 +3,7 @@
 import { InlinetraceError } from '../base/error';
 import { withCommas } from '../base/text';
 import type { ImageMetadata, Site } from './model';
-import { matchesName, matchesPlace, type Pattern, sourceNameOf } from './pattern';
+import { exactNameOf, matchesName, matchesPlace, type Pattern, sourceNameOf } from './pattern';
 import { nearNames } from './select-near';
 import type { ImageSet } from './selection';
 
@@ -46,9 +46,9 @@ function wrongPlace(pattern: Pattern, searched: readonly ImageMetadata[]): strin
 }
 
 function wrongImage(pattern: Pattern, images: ImageSet): string | null {
-  const others = pattern.qualifier === null ? [] : holdersOf(pattern, images.searched());
+  const others = pattern.qualifier === null ? [] : holdersOf(pattern, images.searched(exactNameOf(pattern)));
   if (others.length > 0) return `It is in ${someOf(others)}: leave out '${pattern.qualifier}:'.`;
-  const dormant = holdersOf(pattern, images.dormant());
+  const dormant = holdersOf(pattern, images.dormant(exactNameOf(pattern)));
   if (dormant.length === 0) return null;
   return `It is in ${someOf(dormant)}, not loaded now: load the module, or list ${dormant[0]}:${pattern.name}.`;
 }
@@ -65,7 +65,10 @@ export function noSuchFunction(
   searched: readonly ImageMetadata[],
   images: ImageSet,
 ): InlinetraceError {
-  const remedy = wrongPlace(pattern, searched) ?? wrongImage(pattern, images) ?? wrongName(pattern, searched);
+  const remedy =
+    wrongPlace(pattern, searched) ??
+    wrongImage(pattern, images) ??
+    wrongName(pattern, pattern.qualifier === null ? images.searched() : searched);
   const uncovered = pattern.qualifier === null ? images.uncovered() : [];
   const unsearched = uncovered.length === 0 ? '' : ` (there is no metadata for ${someOf(uncovered)})`;
   return new InlinetraceError('not-found', `No function matches '${pattern.text}'${unsearched}. ${remedy}`);

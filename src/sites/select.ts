@@ -3,7 +3,15 @@
 import { InlinetraceError } from '../base/error';
 import { compareText, plural } from '../base/text';
 import type { ImageMetadata, Note, Site, SourceFunction } from './model';
-import { matchesName, matchesPlace, type Pattern, parsePattern, qualifierMatcher, sourceNameOf } from './pattern';
+import {
+  exactNameOf,
+  matchesName,
+  matchesPlace,
+  type Pattern,
+  parsePattern,
+  qualifierMatcher,
+  sourceNameOf,
+} from './pattern';
 import { functionsMatchingName, noSuchFunction, nothingWithin, someOf } from './select-miss';
 import type { ImageSet, Query, SelectedFunction, Selection } from './selection';
 
@@ -44,7 +52,7 @@ function literally(pattern: Pattern, searched: readonly ImageMetadata[]): Patter
 }
 
 function choose(choices: Choices, written: Pattern, images: ImageSet): void {
-  const searched = written.qualifier === null ? images.searched() : images.named(written.qualifier);
+  const searched = written.qualifier === null ? images.searched(exactNameOf(written)) : images.named(written.qualifier);
   const pattern = literally(written, searched);
   const matches = searched
     .flatMap((image) => functionsMatchingName(image, pattern).map((found) => ({ image, found })))
@@ -76,13 +84,20 @@ function addOwnSites(choices: Choices, within: readonly Pattern[], maxProbes: nu
         `${plural(maxProbes, 'probe')} covers. Narrow them, also with --in FUNCTION, module:name or name@file.c, or raise --max-probes.`,
     );
   }
-  for (const image of new Set(chosen.flatMap((choice) => [...choice.images]))) {
-    const sites =
-      (count > MANY_SITES && within.length > 0 ? sitesWithin(image, within) : null) ??
-      chosen.flatMap((choice) => (choice.images.has(image) ? image.sitesOf(choice.function) : []));
-    for (const site of sites) {
-      const choice = choices.get(site.function.key);
-      if (choice?.images.has(image)) choice.sites.set(site.key, site);
+  const narrowed = new Set<ImageMetadata>();
+  if (count > MANY_SITES && within.length > 0) {
+    for (const image of new Set(chosen.flatMap((choice) => [...choice.images]))) {
+      const sites = sitesWithin(image, within);
+      if (sites !== null) narrowed.add(image);
+      for (const site of sites ?? []) {
+        const choice = choices.get(site.function.key);
+        if (choice?.images.has(image)) choice.sites.set(site.key, site);
+      }
+    }
+  }
+  for (const choice of chosen) {
+    for (const image of choice.images) {
+      if (!narrowed.has(image)) for (const site of image.sitesOf(choice.function)) choice.sites.set(site.key, site);
     }
   }
 }
@@ -137,7 +152,7 @@ function mayBeCopiedAnywhere({ declared }: SourceFunction): boolean {
 function mayReachUncovered(pattern: Pattern, images: ImageSet): boolean {
   if (pattern.qualifier !== null) return images.uncovered().some(qualifierMatcher(pattern.qualifier));
   if (pattern.expression !== null) return true;
-  const outers = images.searched().flatMap((image) => image.functionsNamed(pattern.name));
+  const outers = images.searched(pattern.name).flatMap((image) => image.functionsNamed(pattern.name));
   return outers.length === 0 || outers.some(mayBeCopiedAnywhere);
 }
 
@@ -155,20 +170,28 @@ export function countSites(images: readonly ImageMetadata[], sourceFunction: Sou
   return images.reduce((sum, image) => sum + image.countSites(sourceFunction), 0);
 }
 
-function finish(
-  choices: Choices,
-  searched: readonly ImageMetadata[],
-  uncovered: readonly string[],
-): SelectedFunction[] {
-  const rank = new Map(searched.map((image, index) => [image, index]));
-  const byPlace = (left: Site, right: Site): number =>
-    (rank.get(left.image) ?? 0) - (rank.get(right.image) ?? 0) ||
-    (left.image.info.kind === 'module' ? compareText(left.section, right.section) : 0) ||
-    Number(left.address - right.address);
+function totalSites(choice: Choice, images: ImageSet): number {
+  const holders = new Set([...choice.images, ...[...choice.sites.values()].map(({ image }) => image)]);
+  // A pattern without a qualifier has been through every image already.
+  if (!choice.qualifiers.has(null)) for (const image of images.searched(choice.function.name)) holders.add(image);
+  return countSites([...holders], choice.function);
+}
+
+function byPlace(left: Site, right: Site): number {
+  const [one, other] = [left.image.info, right.image.info];
+  return (
+    Number(other.kind === 'kernel') - Number(one.kind === 'kernel') ||
+    compareText(one.name, other.name) ||
+    (one.kind === 'module' ? compareText(left.section, right.section) : 0) ||
+    Number(left.address - right.address)
+  );
+}
+
+function finish(choices: Choices, images: ImageSet, uncovered: readonly string[]): SelectedFunction[] {
   return [...choices.values()].map((choice) => ({
     function: choice.function,
     sites: [...choice.sites.values()].sort(byPlace),
-    totalSites: countSites(searched, choice.function),
+    totalSites: totalSites(choice, images),
     chosenBy: choice.chosenBy,
     caveats: [],
     gaps: gapsOf(choice, uncovered),
@@ -208,9 +231,8 @@ export function select(images: ImageSet, query: Query): Selection {
   if (insideDepth > 0) for (const choice of chosen) addInside(choices, choice.function, choice.images, insideDepth);
   const notes = within.length > 0 ? keepWithin(choices, within) : [];
 
-  const searched = [...new Set([...images.searched(), ...chosen.flatMap((choice) => [...choice.images])])];
   const reachesUncovered = within.length === 0 || within.some((pattern) => mayReachUncovered(pattern, images));
-  const functions = finish(choices, searched, reachesUncovered ? images.uncovered() : []);
+  const functions = finish(choices, images, reachesUncovered ? images.uncovered() : []);
   return {
     patterns: query.patterns,
     functions,
@@ -223,6 +245,6 @@ export function select(images: ImageSet, query: Query): Selection {
 /** The calls inlined into a function's copies, by callee: what the TUI adds to a running trace. */
 export function selectInside(images: ImageSet, outer: SourceFunction, depth = 1): SelectedFunction[] {
   const choices: Choices = new Map();
-  addInside(choices, outer, images.searched(), depth);
-  return finish(choices, images.searched(), []);
+  addInside(choices, outer, images.searched(outer.name), depth);
+  return finish(choices, images, []);
 }
