@@ -55,26 +55,31 @@ const GCC_ONLY_OPTIONS = [
   'INIT_STACK_ALL_ZERO',
 ].map((name) => `CONFIG_${name}`);
 
+const CLANG_SETTINGS = [
+  'CC=clang',
+  'CONFIG_CC_IS_CLANG=y',
+  ...GCC_ONLY_OPTIONS.map((name) => `${name}=`),
+  // clang 14 has no flag for return thunks.
+  'CONFIG_RETHUNK=',
+  'CONFIG_MITIGATION_RETHUNK=',
+  // Nor can it list the ftrace calls. objtool can, but must leave them calls: on a NOP, this kernel shuts ftrace down.
+  'CONFIG_FTRACE_MCOUNT_USE_CC=',
+  'CONFIG_FTRACE_MCOUNT_USE_OBJTOOL=y',
+  'CONFIG_HAVE_OBJTOOL_NOP_MCOUNT=',
+];
+
 function clangSettings(directory: string): string[] {
   const header = join(directory, 'for-clang.h');
   writeFileSync(header, GCC_ONLY_OPTIONS.map((name) => `#undef ${name}\n`).join(''));
-  return [
-    'CC=clang',
-    'CONFIG_CC_IS_CLANG=y',
-    // clang 14 has no flag for return thunks or for recording ftrace calls. objtool can do the second.
-    ...['RETHUNK=', 'MITIGATION_RETHUNK=', 'FTRACE_MCOUNT_USE_CC=', 'FTRACE_MCOUNT_USE_OBJTOOL=y'].map(
-      (setting) => `CONFIG_${setting}`,
-    ),
-    ...GCC_ONLY_OPTIONS.map((name) => `${name}=`),
-    `KCPPFLAGS=-include ${header} -Wno-unknown-warning-option`,
-  ];
+  return [...CLANG_SETTINGS, `KCPPFLAGS=-include ${header} -Wno-unknown-warning-option`];
 }
 
 /** The path of NAME.ko, with DWARF, built from NAME.c against the kernel's headers. */
 export function buildModule(kernel: DebianKernel, source: string, options: CompileOptions = {}): string {
   const { compiler = 'gcc', flags = [] } = options;
   const name = basename(source, '.c');
-  const directory = cached(`modules/${digestOf(source, [kernel.release, compiler, ...flags])}`, (output) => {
+  const key = digestOf(source, [kernel.release, ...(compiler === 'clang' ? CLANG_SETTINGS : []), ...flags]);
+  const directory = cached(`modules/${key}`, (output) => {
     needPackages([compiler]);
     for (const file of inputsOf(source)) copyFileSync(file, join(output, basename(file)));
     writeFileSync(join(output, 'Kbuild'), `obj-m := ${name}.o\nccflags-y := -g ${flags.join(' ')}\n`);

@@ -58,6 +58,8 @@ for (const series of ALL_SERIES) {
       const script = `insmod ${module} & wait $!; echo $!; cat /sys/module/greeting/parameters/loader; rmmod greeting`;
       assert.match(await vm.check(script), /^(\d+)\n\1\n$/);
     }
+    // Unreadable once ftrace has shut itself down over a module that it cannot patch.
+    await vm.check('head -1 /sys/kernel/tracing/available_filter_functions');
   });
 }
 

@@ -64,6 +64,7 @@ function lastWords(error: unknown): string | null {
 
 function remedyFor(errno: string | null, facts: HostFacts): string {
   if (errno === 'EMFILE' || errno === 'ENFILE') return 'Raise the limit on open files, or select fewer sites.';
+  if (errno === 'ENODEV') return 'ftrace may have shut itself down after an error: if `dmesg` says so, reboot.';
   if (errno === 'ENOMEM' || errno === 'E2BIG') return 'Select fewer sites, or free some memory.';
   if (errno === 'EPERM' || errno === 'EACCES' || errno === 'ENOSYS') {
     const privileges = checkPrivileges(facts);
