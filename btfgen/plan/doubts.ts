@@ -31,7 +31,7 @@ function followsMergedCondition(graph: FlowGraph, tree: InlineTree, markers: Mar
   if (conditionOf(tree, markers, call) === NONE) return false;
   const node = markers.node[entry];
   for (let between = markers.node[call - 1]; between < node; between++) {
-    if (graph.isFork(between) || graph.isJoin(between + 1) || graph.fallThroughInto(between + 1) === NONE) return false;
+    if (!graph.runsStraightInto(between + 1)) return false;
   }
   let next = node;
   while (next < graph.nodeCount - 1 && !graph.has(next, Trait.Anchored)) next++;

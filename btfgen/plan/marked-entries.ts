@@ -128,6 +128,9 @@ export class MarkedEntries {
       const current = paths.scopeOf(last);
       const isUnmarked = markers.entryOf[instance] === NONE;
       if (tree.isWithinCall(instance, current)) return isUnmarked && this.isInCallBefore(current, instance);
+      // Each level of an inlined recursion has the same code, and the compiler merges much of it.
+      const isRecursion = tree.scopes[current].origin.functionIndex === tree.scopes[instance].origin.functionIndex;
+      if (isRecursion && !isUnmarked && !markers.opens(marker, instance)) return false;
       if (isUnmarked || markers.opens(marker, instance)) return true;
       if (last === NO_MARKER || !this.precedesCall(last, instance) || this.followsEffect(instance, marker))
         return false;

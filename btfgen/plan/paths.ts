@@ -96,7 +96,7 @@ export class Paths {
     const fallThrough = graph.fallThroughInto(node);
     if (fallThrough === NONE || graph.isFork(node - 1) || graph.has(node - 1, Trait.Padding)) return first;
     const fallen = this.markersBefore(fallThrough);
-    let landing = first;
+    let landing = Math.max(first, this.afterFinishedCall(node, graph.from[edge]));
     for (const last of this.markersBefore(edge)) {
       if (last !== NO_MARKER && !fallen.includes(last))
         landing = Math.max(landing, this.resumption(node, last, fallen));
@@ -109,17 +109,20 @@ export class Paths {
    * them, and has not yet done what that statement does.
    */
   private afterPendingStatement(edge: number): number {
-    const { graph, markers } = this;
+    const { graph, markers, tree } = this;
     const from = graph.from[edge];
     const node = graph.to[edge];
     const last = this.sourceAfter(from);
     if (last < 0) return 0;
-    const resumed = this.afterSameStatement(node, last, []);
+    const resumed = this.copyAt(node, last) + 1;
     if (resumed === 0) return 0;
     const start = markers.node[last];
     if (start === from && graph.kind[edge] === EdgeKind.Jump && !graph.isFork(from)) return resumed;
     if (from < start || from - start > MAX_SETUP) return 0;
-    for (let done = start; done <= from; done++) if (graph.has(done, Trait.Anchored)) return 0;
+    for (let done = start; done <= from; done++) {
+      const isOwnStore = graph.has(done, Trait.Stores) && tree.contains(markers.scope[last], tree.owner[done]);
+      if (isOwnStore || graph.has(done, Trait.Calls | Trait.Branches)) return 0;
+    }
     return this.hasEffectAhead(resumed - 1) ? resumed : 0;
   }
 
@@ -134,28 +137,65 @@ export class Paths {
     return false;
   }
 
+  /**
+   * A call that begins and ends at `node` closes the block before, if its instructions are there, or if the caller goes
+   * on with a less indented statement, as after `if (a) { …; f(); }`.
+   */
+  private afterFinishedCall(node: number, jump: number): number {
+    const { markers, tree } = this;
+    const first = markers.first[node];
+    const end = markers.first[node + 1];
+    for (let entry = first; entry < end - 1; entry++) {
+      if (markers.kind[entry] === MarkerKind.Statement) continue;
+      const instance = markers.scope[entry];
+      let next = entry + 1;
+      while (next < end && tree.contains(instance, markers.scope[next])) next++;
+      if (next === end || this.blockHolds(node, 1, instance) || this.blockHolds(jump, -1, instance)) return 0;
+      const caller = tree.parent[instance];
+      const isOutdented =
+        entry > first &&
+        markers.scope[entry - 1] === caller &&
+        markers.scope[next] === caller &&
+        markers.lineOf(next) > markers.lineOf(entry - 1) &&
+        markers.columnOf(next) < markers.columnOf(entry - 1);
+      if (isOutdented || this.blockHolds(node - 1, -1, instance)) return next;
+      entry = next - 1;
+    }
+    return 0;
+  }
+
+  /** Whether `instance` has an instruction in the rest of the basic block, from `start` forwards or backwards. */
+  private blockHolds(start: number, step: 1 | -1, instance: number): boolean {
+    const { graph, tree } = this;
+    for (let node = start; !tree.contains(instance, tree.owner[node]); node += step) {
+      if (!graph.runsStraightInto(step === 1 ? node + 1 : node)) return false;
+    }
+    return true;
+  }
+
   /** Where at `node` the source goes on after `last`, on a jump. `fallen` is what the fall-through passed last. */
   private resumption(node: number, last: number, fallen: readonly number[]): number {
     return Math.max(
-      this.afterSameStatement(node, last, fallen),
+      this.afterSameStatement(node, last),
       this.afterOwnEntry(node, last),
       this.afterUnenteredCalls(node, last),
       this.afterSkippedLines(node, last, fallen),
     );
   }
 
-  /** Merged ends: the jump has just passed its own copy of one of these markers. */
-  private afterSameStatement(node: number, last: number, fallen: readonly number[]): number {
-    const { markers, tree } = this;
-    const scope = this.scopeOf(last);
+  /** The last marker at `node`, other than `last` itself, that is at the same place in the source. */
+  private copyAt(node: number, last: number): number {
+    const { markers } = this;
     for (let marker = markers.first[node + 1] - 1; marker >= markers.first[node]; marker--) {
-      if (marker === last || !markers.isSamePosition(marker, last)) continue;
-      // When both ways come out of a call to the same function, this is simply the next call.
-      const entry = this.entryBefore(marker, this.scopeOf(marker));
-      if (entry !== NONE && fallen.some((other) => tree.isWithinCall(scope, this.scopeOf(other)))) continue;
-      return marker + 1;
+      if (marker !== last && markers.isSamePosition(marker, last)) return marker;
     }
-    return 0;
+    return NONE;
+  }
+
+  /** A threaded jump has passed its own copy of one of these markers. In another instance, it was an earlier call. */
+  private afterSameStatement(node: number, last: number): number {
+    const copy = this.copyAt(node, last);
+    return copy !== NONE && this.scopeOf(copy) === this.scopeOf(last) ? copy + 1 : 0;
   }
 
   /** A loop inside a call: the jump comes from the very instance that is entered here. */
@@ -164,16 +204,9 @@ export class Paths {
     for (let entry = markers.first[node + 1] - 1; entry >= markers.first[node]; entry--) {
       const instance = markers.scope[entry];
       if (markers.kind[entry] === MarkerKind.Statement || !tree.contains(instance, this.scopeOf(last))) continue;
-      if (!this.isCallersLoop(node, entry)) return entry + 1;
+      return entry + 1;
     }
     return 0;
-  }
-
-  /** Whether the call is the whole of a loop in its caller, as in `while (!try(x));`. */
-  private isCallersLoop(node: number, entry: number): boolean {
-    void node;
-    void entry;
-    return false;
   }
 
   /** The jump cannot pass the last statements of a call that it never entered. */
@@ -208,14 +241,5 @@ export class Paths {
       skips = true;
     }
     return 0;
-  }
-
-  /** The entry of `instance` among the markers at the same address up to `marker`, or `NONE`. */
-  private entryBefore(marker: number, instance: number): number {
-    const { markers } = this;
-    for (let entry = marker; entry >= markers.first[markers.node[marker]]; entry--) {
-      if (markers.scope[entry] === instance && markers.kind[entry] !== MarkerKind.Statement) return entry;
-    }
-    return NONE;
   }
 }

@@ -1,7 +1,7 @@
 // Guesses where an instance is entered from its instructions alone: for clang, which leaves no markers, and for the
 // instances whose every marker GCC dropped.
 
-import { NONE, Trait } from '../../src/arch/flow-graph';
+import { Trait } from '../../src/arch/flow-graph';
 import { LAST_VIEW } from '../scan/scope';
 import type { Entry } from './entry';
 import type { InlineTree } from './inline-tree';
@@ -32,7 +32,7 @@ export function guessEntry(flow: X86Flow, tree: InlineTree, instance: number): E
   // Go back to the instance's first instruction in the anchor's block, where its arguments are most likely to be known.
   let entry = anchor;
   let top = anchor;
-  while (!graph.isJoin(top) && graph.fallThroughInto(top) !== NONE && !graph.isFork(top - 1)) {
+  while (graph.runsStraightInto(top)) {
     if (graph.has(--top, Trait.Calls) && !isOwn(top)) break;
     if (isOwn(top)) entry = top;
   }

@@ -137,6 +137,11 @@ export class FlowGraph {
     return edge !== NONE && this.nextOut[edge] !== NONE;
   }
 
+  /** Whether `node` is in the same basic block as the instruction before it. */
+  runsStraightInto(node: number): boolean {
+    return node < this.nodeCount && this.fallThroughInto(node) !== NONE && !this.isJoin(node) && !this.isFork(node - 1);
+  }
+
   private growNodes(): void {
     this.address = grown(this.address, Int32Array);
     this.traits = grown(this.traits, Uint8Array);

@@ -2,13 +2,13 @@
 
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { CACHE_ROOT } from '../../dist/vm/cache.js';
 import { COVERAGE_FLAGS, countInstructions, KERNEL_FLAGS, readCalls, run } from './ground-truth.mjs';
 import { PROGRAMS } from './programs.mjs';
 
-const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'inlinetrace-dev', 'accuracy');
+const CACHE = join(CACHE_ROOT, 'accuracy');
 const SOURCES = join(CACHE, 'sources');
 const WORKLOADS = fileURLToPath(new URL('workloads', import.meta.url));
 
@@ -37,7 +37,7 @@ function fetchSources({ npm = [], debian = [] }) {
 }
 
 /** The JSON in `file`, which `compute` makes the first time. */
-export function cached(file, compute) {
+export function cachedJson(file, compute) {
   if (!existsSync(file)) {
     writeFileSync(`${file}.${process.pid}`, JSON.stringify(compute()));
     renameSync(`${file}.${process.pid}`, file);
@@ -72,7 +72,7 @@ function build(name, compiler, flags) {
 /** `{output, calls}`: the true calls of each function, by `functionLabel`. */
 export function trueCalls(name) {
   const { folder, binary, args } = build(name, 'gcc', COVERAGE_FLAGS);
-  return cached(join(folder, 'calls.json'), () => {
+  return cachedJson(join(folder, 'calls.json'), () => {
     // gcov adds to the counts of an earlier, interrupted run.
     for (const file of readdirSync(folder)) if (file.endsWith('.gcda')) rmSync(join(folder, file));
     return { output: run(binary, args), calls: readCalls(folder) };
@@ -84,5 +84,5 @@ export function optimisedRun(name, compiler, flags = KERNEL_FLAGS) {
   // valgrind 3.19 cannot read clang's DWARF 5.
   const built = build(name, compiler, compiler === 'clang' ? [...flags, '-gdwarf-4'] : flags);
   const { folder, binary, args } = built;
-  return { ...built, ...cached(join(folder, 'executions.json'), () => countInstructions(binary, args, folder)) };
+  return { ...built, ...cachedJson(join(folder, 'executions.json'), () => countInstructions(binary, args, folder)) };
 }
