@@ -62,10 +62,9 @@ const CLANG_SETTINGS = [
   // clang 14 has no flag for return thunks.
   'CONFIG_RETHUNK=',
   'CONFIG_MITIGATION_RETHUNK=',
-  // Nor can it list the ftrace calls. objtool can, but must leave them calls: on a NOP, this kernel shuts ftrace down.
+  // Nor can it list the ftrace calls. objtool would also make them NOPs, on which this kernel shuts ftrace down.
   'CONFIG_FTRACE_MCOUNT_USE_CC=',
-  'CONFIG_FTRACE_MCOUNT_USE_OBJTOOL=y',
-  'CONFIG_HAVE_OBJTOOL_NOP_MCOUNT=',
+  'CONFIG_FTRACE_MCOUNT_USE_RECORDMCOUNT=y',
 ];
 
 function clangSettings(directory: string): string[] {
