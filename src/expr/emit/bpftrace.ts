@@ -87,8 +87,9 @@ export function bpftraceDialect(pathOf: (name: string) => string | null): Dialec
     fetchOf({ name, type, place, size, look }: Argument, definition: Definition) {
       const word = spell('address' in place ? load(place.address, size) : place.low, definition);
       if (word === null) return null;
-      const cast = `(${look === 'signed' ? 'int' : 'uint'}${size * 8})`;
-      const value = cast === '(uint64)' ? word : cast + word.replace(/^\(uint64\)/, '');
+      // A narrow unsigned variable would be sign-extended by any later cast to a signed type.
+      const unsigned = size === 8 ? word : `${word} & ${hex(2 ** (size * 8) - 1)}`;
+      const value = look === 'signed' ? `(int${size * 8})${word.replace(/^\(uint64\)/, '')}` : unsigned;
       return `$${name} = ${value}; // ${type}`;
     },
 
