@@ -40,7 +40,13 @@ export function orSkip<Result>(notes: Note[], attempt: () => Result | null): Res
 
 function userCacheHome(): string {
   const configured = process.env.XDG_CACHE_HOME ?? '';
-  return isAbsolute(configured) ? configured : join(homedir(), '.cache');
+  if (isAbsolute(configured)) return configured;
+  try {
+    return join(homedir(), '.cache');
+  } catch {
+    // A container's user may have neither $HOME nor an entry in /etc/passwd.
+    return '/var/cache';
+  }
 }
 
 function temporaryFolder(): string {

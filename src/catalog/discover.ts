@@ -103,7 +103,17 @@ function* upstreamFindings(search: Search): Iterable<Finding | null> {
   }
 }
 
+/** A download that a signal cut short is hundreds of megabytes. Its name ends in the ID of its process. */
+function sweepDownloads(folder: string): void {
+  for (const file of folderStore(folder)?.files ?? []) {
+    const owner = Number(/^\.(?:debuginfo|executable)\.(\d+)$/.exec(file)?.[1]);
+    if (owner === process.pid || (owner > 0 && !existsSync(`/proc/${owner}`)))
+      rmSync(join(folder, file), { force: true });
+  }
+}
+
 async function downloadKernel(search: Search, buildId: string): Promise<ImageMetadata> {
+  sweepDownloads(search.cache.writable());
   const [debugFile, code] = ['debuginfo', 'executable'].map((kind) =>
     join(search.cache.writable(), `.${kind}.${process.pid}`),
   );

@@ -68,7 +68,8 @@ export class KernelImages implements ImageSet {
 
   constructor(private readonly sources: KernelSources) {
     const { kernel, machine, live } = sources;
-    this.isRunning = kernel === null ? live : kernel.info.buildId === machine.buildId && machine.buildId !== null;
+    const buildId = kernel?.info.buildId ?? null;
+    this.isRunning = buildId === null || machine.buildId === null ? live : buildId === machine.buildId;
     this.loaded = this.isRunning || live ? traceableModules(machine) : [];
     this.opened.set(KERNEL, kernel);
   }

@@ -30,13 +30,16 @@ export interface PlainInput {
   readonly identify?: (name: string) => SourceFunction | undefined;
 }
 
-const BTF_ONLY: Note = {
-  code: 'btf-only',
-  text:
-    'The metadata is BTF alone. It has no files, lines, inline chains or probe plans, does not tell functions of one ' +
-    'name apart or predict refusals, and its argument locations are unchecked; --inside takes every depth, in ' +
-    'out-of-line copies only. Metadata from btfgen has all of these.',
-};
+function btfOnly({ kind }: ImageInfo): Note {
+  return {
+    code: 'btf-only',
+    text:
+      `The metadata of ${kind === 'kernel' ? 'the kernel' : 'some modules'} is BTF alone. It has no files, lines, inline ` +
+      'chains or probe plans, does not tell functions of one name apart or predict refusals, and its argument ' +
+      'locations are unchecked; --inside takes every depth, in out-of-line copies only. btfgen can make full metadata.',
+  };
+}
+
 const NO_SYMBOLS: Note = {
   code: 'no-symbols',
   text: 'Symbol addresses are not known, so hosts and out-of-line copies are missing. Run as root, on that kernel.',
@@ -83,7 +86,7 @@ class PlainImage implements ImageMetadata {
   constructor(private readonly input: PlainInput) {
     this.info = input.info;
     this.types = input.types;
-    this.limits = input.symbols === null ? [BTF_ONLY, NO_SYMBOLS] : [BTF_ONLY];
+    this.limits = input.symbols === null ? [btfOnly(input.info), NO_SYMBOLS] : [btfOnly(input.info)];
     this.tables = locationSectionsOf(input.types);
     this.signatures = new Signatures(input.types);
     this.indexEntries();

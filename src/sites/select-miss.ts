@@ -55,8 +55,10 @@ function wrongImage(pattern: Pattern, images: ImageSet): string | null {
 
 function wrongName(pattern: Pattern, searched: readonly ImageMetadata[]): string {
   if (!pattern.isRegex && /^\^|\$$|\.[*+]|\||\\/.test(pattern.name)) return 'If it is a regex, add -r.';
+  const blindness = searched.flatMap(({ limits }) => limits).find(({ code }) => code === 'no-symbols');
   const near = nearNames(pattern.name.replace(/[*?^$]|\.[*+]/g, ''), allNames(searched));
-  if (near.length > 0) return `Did you mean ${near.join(', ')}?`;
+  const suggestion = near.length > 0 ? `Did you mean ${near.join(', ')}?` : '';
+  if (suggestion || blindness) return `${suggestion} ${blindness?.text ?? ''}`.trim();
   return "A macro, an assembly routine or code that was not compiled in has no sites; try a glob such as '*word*'.";
 }
 

@@ -190,6 +190,7 @@ test('debuginfod: a miss and a wrong file are passed over, and the download is n
   const here = newMachine();
   process.env.DEBUGINFOD_URLS = urls('miss', 'wrong');
   await assert.rejects(here.select('f'), /HTTP status 404.*another build ID/);
+  writeFileSync(here.place(`cache/inlinetrace/test/${buildId}/.debuginfo.99999999`), 'left by a killed run');
   process.env.DEBUGINFOD_URLS = urls('miss', 'good');
   for (let round = 0; round < 2; round++) assert.equal((await here.select('vfs_fsync')).functions.length, 1);
   assert.deepEqual(

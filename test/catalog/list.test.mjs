@@ -159,6 +159,8 @@ test('BTF without .sites gives the same copies from a symbol table, and says wha
     ['btf-only', 'no-symbols'],
   );
 
+  assertFails(['--btf', split, 'tcp_v4_rcv'], 1, /out-of-line copies are missing/);
+
   const base = new Btf(readFileSync(join(metadata, 'vmlinux.BTF')), 'base');
   const inline = new Btf(readFileSync(join(metadata, 'vmlinux.BTF.inline')), 'inline', base);
   writeFileSync(join(split, 'combined.btf'), joinBlobs([base, inline]));
