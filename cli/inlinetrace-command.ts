@@ -10,10 +10,19 @@ import { registerList } from './commands/list';
 import { registerReport } from './commands/report';
 import { VERSION } from './version';
 
+const EXAMPLES = `
+Examples:
+  sudo inlinetrace doctor                          can this machine trace?
+  sudo inlinetrace attach tcp_v4_rcv               watch it, and the calls inlined into it
+  sudo inlinetrace attach vfs_fsync -- sync FILE   count one command's calls
+  inlinetrace list -v vfs_fsync                    where its copies are
+  inlinetrace attach --help                        a command's flags and more examples`;
+
 export function inlinetraceCommand(): Command {
   const program = new Command('inlinetrace')
     .description('Count every copy of a function, inlined ones included, in the kernel or in a program.')
-    .version(VERSION);
+    .version(VERSION)
+    .addHelpText('after', EXAMPLES);
   registerList(program);
   registerAttach(program);
   registerReport(program);

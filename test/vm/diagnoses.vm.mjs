@@ -45,7 +45,9 @@ for (const series of ALL_SERIES) {
       await vm.check('umount -R /sys/kernel/tracing /sys/kernel/debug; echo integrity > /sys/kernel/security/lockdown');
       const command = ['inlinetrace', ...countFsyncs(...metadata)];
       command.splice(2, 0, 'version_proc_show');
-      const report = assertFsyncsCounted(await vm.run(['unshare', '--pid', '--fork', '--mount-proc', ...command]));
+      // As in a container. 6.1 deadlocks if a namespace's first process exits while another in it removes kprobes.
+      const contained = ['unshare', '--pid', '--fork', '--mount-proc', ...command];
+      const report = assertFsyncsCounted(await vm.run(contained, { timeoutSeconds: 90 }));
       const [patched] = report.functions.find(({ name }) => name === 'version_proc_show').sites;
       assert.deepEqual([patched.hits, patched.refused.code], [null, 'livepatched']);
       assert.deepEqual(await doctor(), { tracefs: 'warning', 'live patches': 'warning' });
