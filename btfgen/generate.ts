@@ -47,8 +47,7 @@ async function encodeFirst(
   path: string,
   base: Btf | null,
   options: GenerateOptions,
-  destination: Destination,
-): Promise<EncodedImage> {
+  destination: Destination, hasModules: boolean): Promise<EncodedImage> {
   const worthwhile = Math.ceil(statSync(options.debugFile ?? path).size / BYTES_PER_THREAD);
   const threads = options.jobs ?? Math.max(1, Math.min(jobCount(options), worthwhile));
   const pool = new Pool(threads - 1);
@@ -66,6 +65,8 @@ async function encodeFirst(
     });
     void pool.close();
     const encoded = encodeImage(image, scanner, others, plan, options.split);
+    // Modules are split on the kernel's types alone, which a combined blob no longer is.
+    if (hasModules && !options.split && image.kind === 'kernel') encoded.files.set(`${name}.BTF.base`, encoded.base.bytes);
     await options.addFiles?.(encoded, image);
     writeImageFiles(name, encoded.files, destination);
     options.onProgress?.(1, name);
@@ -117,7 +118,7 @@ export async function generate(options: GenerateOptions): Promise<Summary> {
   const images: ImageSummary[] = [];
 
   if (alone) {
-    const encoded = await encodeFirst(first, base, options, destination);
+    const encoded = await encodeFirst(first, base, options, destination, paths.length > 0);
     const { summary } = encoded;
     images.push({
       ...summary,

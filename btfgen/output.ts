@@ -5,8 +5,7 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { InlinetraceError } from '../src/base/error';
 import { makeDirectory, readBytes, writeAtomically } from '../src/host/files';
-import { readSitesHeader } from '../src/sites/stored/header';
-import type { BlobDigest } from '../src/sites/stored/schema';
+import { readSitesHeader, type SitesHeader } from '../src/sites/stored/header';
 
 export interface Destination {
   readonly directory: string;
@@ -14,12 +13,18 @@ export interface Destination {
 }
 
 /** The blobs that an earlier run wrote are those that its `.sites` vouches for. */
-function earlierBlobs(sitesPath: string): readonly BlobDigest[] {
+function earlierRun(sitesPath: string): SitesHeader | null {
   try {
-    return readSitesHeader(readBytes(sitesPath), sitesPath).blobs;
+    return readSitesHeader(readBytes(sitesPath), sitesPath);
   } catch {
-    return [];
+    return null;
   }
+}
+
+function wroteBlob(earlier: SitesHeader | null, path: string, bytes: Uint8Array): boolean {
+  if (earlier === null) return false;
+  const isPlainBase = earlier.info.kind === 'kernel' && !earlier.split && path.endsWith('.base');
+  return isPlainBase || earlier.blobs.some(({ size, crc }) => size === bytes.length && crc === crc32(bytes));
 }
 
 export function writeImageFiles(
@@ -27,7 +32,7 @@ export function writeImageFiles(
   files: ReadonlyMap<string, Uint8Array>,
   { directory, force }: Destination,
 ): void {
-  const ours = earlierBlobs(join(directory, `${name}.sites`));
+  const earlier = earlierRun(join(directory, `${name}.sites`));
   const writes = new Map([...files].map(([file, bytes]) => [join(directory, file), bytes]));
   const stale: string[] = [];
   for (const path of ['.BTF', '.BTF.inline', '.BTF.base']
@@ -35,7 +40,7 @@ export function writeImageFiles(
     .filter(existsSync)) {
     const present = readBytes(path);
     const wanted = writes.get(path);
-    const isOurs = ours.some(({ size, crc }) => size === present.length && crc === crc32(present));
+    const isOurs = wroteBlob(earlier, path, present);
     if (wanted === undefined) {
       if (isOurs) stale.push(path);
     } else if (!isOurs && !force && !present.equals(wanted)) {

@@ -213,8 +213,9 @@ class Evaluation {
     // clang describes a one-bit value as a byte, which only its name gives away.
     const isBit = baseType.string(Attribute.name).endsWith('_1');
     this.cursor.position = resume;
-    if (size < 1 || size > 8 || encoding < DW_ATE.signed || isBit) return false;
-    return this.replaceTop((top) => narrowed(top, size, encoding === DW_ATE.signed || encoding === DW_ATE.signed_char));
+    const signed = encoding === DW_ATE.signed || encoding === DW_ATE.signed_char;
+    if (isBit) return !signed && this.replaceTop((top) => binary('and', top, constant(1n)));
+    return size >= 1 && size <= 8 && encoding >= DW_ATE.signed && this.replaceTop((top) => narrowed(top, size, signed));
   }
 }
 

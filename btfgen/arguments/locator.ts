@@ -4,7 +4,6 @@ import { generalRegisterCount, stackPointer } from '../../src/arch/registers';
 import type { Cursor } from '../../src/base/cursor';
 import { IntList } from '../../src/base/int-list';
 import { SequenceInterner } from '../../src/base/interners';
-import { MAX_LOC_PARAM_SIZE } from '../../src/btf/kinds';
 import { DW_FORM, DW_OP } from '../../src/dwarf/constants';
 import { blockAt, constantAt, constantLength } from '../../src/dwarf/entry';
 import type { FrameTable } from '../../src/dwarf/frames';
@@ -15,13 +14,13 @@ import { MEMORY_CHANGED, type PlannedSite, type Scope } from '../scan/scope';
 import { Slot } from '../scan/tree-reader';
 import { type ArgumentTable, UNAVAILABLE } from './argument-table';
 import { evaluate, type Situation } from './evaluator';
-import { assemble, constant, register, type Value } from './value';
+import { assemble, constant, LARGE, register, type Value } from './value';
 
-/** A parameter's size times two, plus one if it is signed; 0 if no location can hold it. */
+/** A parameter's size times two, plus one if it is signed; 0 if it has no size. */
 export type Shape = number;
 
 export function shapeOf(size: number, signed: boolean): Shape {
-  return size >= 1 && size <= MAX_LOC_PARAM_SIZE ? size * 2 + (signed ? 1 : 0) : 0;
+  return size >= 1 ? Math.min(size, LARGE) * 2 + (signed ? 1 : 0) : 0;
 }
 
 /** A bit for each register in which x86-64 and arm64 pass arguments. */
@@ -40,7 +39,7 @@ export class ArgumentLocator implements Situation {
   private readonly remembered = new IntList();
   private readonly key = new Int32Array(1 + MAX_EXPRESSION_BYTES / 4);
   /** By shape × 32 + register. */
-  private readonly inRegister = new Int32Array((MAX_LOC_PARAM_SIZE + 1) * 2 * 32);
+  private readonly inRegister = new Int32Array((LARGE + 1) * 2 * 32);
   private bodyAt = -1;
   private address = 0;
   private view = 0;

@@ -22,6 +22,8 @@ export interface Piece {
 }
 
 const WORD = 8;
+/** Stands for every size above two words. Such an argument is available only where it lies whole in memory. */
+export const LARGE = 2 * WORD + 1;
 
 const FOLD: Readonly<Record<BinaryOperator, (left: bigint, right: bigint) => bigint | boolean>> = {
   add: (left, right) => left + right,
@@ -133,11 +135,12 @@ function wordLocation(word: Value, size: number, signed: boolean): Location | nu
   return loaded === null ? expression([value]) : { kind: 'memory', ...loaded };
 }
 
-/** Puts an argument of `size` bytes (16 at most) together. Null unless the pieces give all of it. */
+/** Puts an argument of `size` bytes together. Null unless the pieces give all of it. */
 export function assemble(pieces: readonly Piece[], size: number, signed: boolean): Location | null {
   const whole = pieces.length === 1 && pieces[0].inMemory && pieces[0].size >= size ? pieces[0].value : null;
   const place = whole && registerOffset(whole.steps, whole.addend);
-  if (place) return { kind: 'memory', ...place };
+  if (place && (size < LARGE || pieces[0].size === LARGE)) return { kind: 'memory', ...place };
+  if (size >= LARGE) return null;
 
   const words: Value[] = [];
   let filled = 0;

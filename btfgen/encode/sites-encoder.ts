@@ -3,8 +3,7 @@
 import { IntList } from '../../src/base/int-list';
 import { StringInterner } from '../../src/base/interners';
 import { compareText } from '../../src/base/text';
-import {
-  DECLARATION,
+import { ALIAS, DECLARATION,
   HOST,
   NO_SYMBOL,
   Role,
@@ -27,6 +26,13 @@ export interface EncodedSites {
   readonly outlineSites: number;
 }
 
+/** The names of C++ and Rust symbols, which nobody types. */
+const MANGLED = /^_[ZR]/;
+
+function isCopyOf(symbol: string, functionName: string): boolean {
+  return symbol === functionName || (symbol.startsWith(functionName) && symbol[functionName.length] === '.');
+}
+
 export class SitesEncoder {
   private readonly strings = new StringInterner();
   private readonly statuses = new StatusTable();
@@ -38,6 +44,8 @@ export class SitesEncoder {
   private readonly scopeOf: Int32Array;
   /** By entry: the scope number of its host's body. */
   private readonly hostBodies: Int32Array;
+  /** The rows of out-of-line sites, by address. */
+  private readonly copies: Int32Array;
   private functions = 0;
 
   constructor(
@@ -50,6 +58,7 @@ export class SitesEncoder {
     this.declarationOf = new Int32Array(types.nodes.count);
     this.variantOf = new Int32Array(types.nodes.count);
     this.scopeOf = new Int32Array(entries.length + scopes.length);
+    this.copies = scopes.filter((row) => scan.statuses[this.cell(row, Row.status)].role === Role.outline);
     this.hostBodies = new Int32Array(entries.length);
     for (let index = 0; index < entries.length; index++) this.scopeOf[entries[index]] = index;
     for (let index = 0; index < scopes.length; index++) this.scopeOf[scopes[index]] = entries.length + index;
@@ -62,11 +71,10 @@ export class SitesEncoder {
       [SitesField.hosts, this.encodeHosts()],
       [SitesField.entries, this.encodeScopes(scan.entries, true)],
       [SitesField.scopes, this.encodeScopes(scan.scopes, false)],
+      [SitesField.aliases, this.encodeAliases()],
     ];
     const strings = Buffer.from(`${this.strings.strings.join('\0')}\0`);
-    const outlineSites = scan.scopes.filter(
-      (row) => scan.statuses[this.cell(row, Row.status)].role === Role.outline,
-    ).length;
+    const outlineSites = this.copies.length;
     return {
       parts: new Map([[SitesField.strings, strings], ...tables]),
       statuses: this.statuses.statuses,
@@ -118,7 +126,7 @@ export class SitesEncoder {
   private encodeHosts(): Uint8Array {
     const { scan, image } = this;
     const { entries } = scan;
-    const copies = scan.scopes.filter((row) => scan.statuses[this.cell(row, Row.status)].role === Role.outline);
+    const { copies } = this;
     const [starts, bodies, names] = [new IntList(), new IntList(), new IntList()];
     let current: FunctionSymbol | null | undefined;
     let body = 0;
@@ -152,11 +160,29 @@ export class SitesEncoder {
   }
 
   private hostName(symbol: FunctionSymbol, functionName: string): number {
-    const isCopyOf = (name: string): boolean => name === functionName || name.startsWith(`${functionName}.`);
-    const name = isCopyOf(symbol.name) ? symbol.name : symbol.aliases.find(isCopyOf);
+    const name = isCopyOf(symbol.name, functionName) ? symbol.name : symbol.aliases.find((alias) => isCopyOf(alias, functionName));
     return name === undefined
       ? this.strings.intern(symbol.name) * 2 + 1
       : this.strings.intern(name.slice(functionName.length)) * 2;
+  }
+
+  private encodeAliases(): Uint8Array {
+    const { copies } = this;
+    const [names, declarations] = [new IntList(), new IntList()];
+    const nameOf = (row: number): string => this.types.text(this.cell(row, Row.function), Node.name);
+    for (let first = 0, end = 0; first < copies.length; first = end) {
+      const address = this.cell(copies[first], Row.address);
+      while (end < copies.length && this.cell(copies[end], Row.address) === address) end++;
+      const symbol = this.image.functionAt(address);
+      if (symbol?.start !== address || (!symbol.hasAliases && isCopyOf(symbol.name, nameOf(copies[first])))) continue;
+      const unversioned = [symbol.name, ...symbol.aliases].map((name) => name.replace(/@.*/, ''));
+      for (const name of new Set(unversioned)) {
+        if (name === '' || MANGLED.test(name) || copies.subarray(first, end).some((row) => isCopyOf(name, nameOf(row)))) continue;
+        names.push(this.strings.intern(name));
+        declarations.push(this.declarationOf[this.cell(copies[first], Row.function)]);
+      }
+    }
+    return encodeTable(names.length, [[ALIAS.name, names.view()], [ALIAS.declaration, declarations.view()]]);
   }
 
   private encodeScopes(order: Int32Array, areEntries: boolean): Uint8Array {

@@ -27,6 +27,10 @@ export class FunctionSymbol implements CodeSymbol {
     return this.decodedName;
   }
 
+  get hasAliases(): boolean {
+    return this.aliasIndexes.length > 0;
+  }
+
   /** The other names of this address. */
   get aliases(): string[] {
     return this.aliasIndexes.map((index) => this.table.name(index));

@@ -10,6 +10,7 @@ import { MappedImage } from '../image/mapped-image';
 import { createPlanner } from '../plan/planner';
 import { TypeReader } from '../types/type-reader';
 import { TypeTable } from '../types/type-table';
+import { FoldedBodies } from './folded-bodies';
 import { OriginReader } from './origins';
 import { type ScanPart, tally, type UnitRows } from './results';
 import { RowWriter } from './row-writer';
@@ -26,6 +27,7 @@ export class Scanner {
   private readonly units: UnitRows[] = [];
   private readonly paths: SourcePaths;
   private readonly origins: OriginReader;
+  private readonly folded: FoldedBodies;
   private readonly tree: TreeReader;
   private readonly argumentTable: ArgumentTable;
   private readonly locator: ArgumentLocator;
@@ -39,6 +41,7 @@ export class Scanner {
     this.paths = new SourcePaths(this.types.strings, data.kind !== 'program');
     this.typeReader = new TypeReader(this.types, this.paths);
     this.origins = new OriginReader(this.types, this.typeReader, this.paths);
+    this.folded = new FoldedBodies(this.image, this.origins);
     this.tree = new TreeReader(this.origins);
     this.argumentTable = new ArgumentTable(this.image);
     this.locator = new ArgumentLocator(
@@ -59,11 +62,13 @@ export class Scanner {
     const bodies = this.tree.read(unit, files).filter((body) => this.isLive(body));
     counts.instances += this.tree.abstractInstances;
     tally(counts.leftOut, 'no-address', this.tree.abstractInstances);
+    this.folded.add(unit, bodies, this.tree.definitions.view());
     if (bodies.length === 0) return;
 
     this.lineRows.count = 0;
     files.program?.run(this.lineRows, files.idOf);
     this.planner.plan({ bodies, rows: this.lineRows, producer: unit.producer });
+    this.folded.addCaveats();
     this.locator.enterUnit(unit);
     this.writer.writeUnit(bodies);
     this.units.push({ unit: index, rows: rows.data.slice(0, rows.length) });

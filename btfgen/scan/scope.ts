@@ -33,7 +33,7 @@ export interface Scope {
   readonly callFile: number;
   readonly callLine: number;
   readonly callColumn: number;
-  /** Where the scan keeps this scope's argument locations; -1 in a scope that the planner made up. */
+  /** Where the scan keeps this scope's argument locations; -1 in a scope that DWARF does not describe. */
   readonly argumentsAt: number;
   /** Filled by the planner: one for each entry. Those in `leftOut` scopes are ignored. */
   sites: PlannedSite[];

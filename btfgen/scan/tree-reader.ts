@@ -27,14 +27,14 @@ export const enum Slot {
 
 interface ScannedScope extends Scope {
   readonly origin: ScannedOrigin;
-  /** All scopes of its body. */
-  readonly body: Scope[];
 }
 
 export class TreeReader {
   readonly slots = new IntList(4096);
   /** Instances in the last unit that are in no body: those of a function that was itself never emitted. */
   abstractInstances = 0;
+  /** Where the last unit defines functions without giving them code. */
+  readonly definitions = new IntList();
   private readonly entry = new Entry();
 
   constructor(private readonly origins: OriginReader) {}
@@ -42,15 +42,17 @@ export class TreeReader {
   read(unit: Unit, files: UnitFiles): Scope[][] {
     const { entry } = this;
     const bodies: Scope[][] = [];
-    // By depth: the scope that entries there are in, and whether parameters there are that scope's own.
+    // By depth: the scope and the body that entries there are in, and whether parameters there are that scope's own.
     const scopes: (ScannedScope | null)[] = [null];
+    const bodyAt: Scope[][] = [[]];
     const direct: boolean[] = [false];
     let depth = 0;
-    this.slots.length = 0;
+    this.slots.length = this.definitions.length = 0;
     this.abstractInstances = 0;
     for (let position = unit.rootPosition; position < unit.bytes.length; position = entry.next) {
       entry.open(unit, position);
       let scope = scopes[depth];
+      let body = bodyAt[depth];
       let ownsParameters = false;
       switch (entry.tag) {
         case 0:
@@ -62,7 +64,7 @@ export class TreeReader {
           break;
         case DW_TAG.inlined_subroutine:
           ownsParameters = true;
-          if (scope !== null) scope = this.readScope(scope, scope.body, files);
+          if (scope !== null) scope = this.readScope(scope, body, files);
           else {
             this.abstractInstances++;
             entry.skip();
@@ -71,10 +73,12 @@ export class TreeReader {
         case DW_TAG.subprogram:
           ownsParameters = true;
           if (entry.has(Attribute.lowPc) || entry.has(Attribute.ranges)) {
-            scope = this.readScope(null, [], files);
-            bodies.push(scope.body);
+            body = [];
+            bodies.push(body);
+            scope = this.readScope(null, body, files);
           } else if (entry.has(Attribute.declaration) && this.jumpOver()) continue;
           else {
+            if (!entry.has(Attribute.declaration)) this.definitions.push(position);
             scope = null;
             entry.skip();
           }
@@ -100,6 +104,7 @@ export class TreeReader {
       if (!entry.hasChildren) continue;
       if (++depth > MAX_NESTING) throw entry.error(`entries are nested more than ${MAX_NESTING} deep`);
       scopes[depth] = scope;
+      bodyAt[depth] = body;
       direct[depth] = ownsParameters;
     }
     if (depth > 0) throw entry.error('the unit ends inside an entry');
@@ -128,7 +133,6 @@ export class TreeReader {
     const scope: ScannedScope = {
       origin,
       parent,
-      body,
       ranges,
       entry: entryAddress(entry, ranges),
       hasEntryPc: entry.has(Attribute.entryPc),

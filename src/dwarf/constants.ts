@@ -185,6 +185,7 @@ export const enum Attribute {
   dwoName,
   locviews,
   entryView,
+  linkageName,
   END,
 }
 
@@ -222,11 +223,13 @@ for (const [code, attribute] of [
   [0x58, Attribute.callFile],
   [0x59, Attribute.callLine],
   [0x6b, Attribute.dataBitOffset],
+  [0x6e, Attribute.linkageName],
   [0x72, Attribute.strOffsetsBase],
   [0x73, Attribute.addrBase],
   [0x74, Attribute.rnglistsBase],
   [0x76, Attribute.dwoName],
   [0x8c, Attribute.loclistsBase],
+  [0x2007, Attribute.linkageName],
   [0x2130, Attribute.dwoName],
   [0x2137, Attribute.locviews],
   [0x2138, Attribute.entryView],

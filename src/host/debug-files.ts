@@ -19,6 +19,11 @@ function byBuildId(buildId: string): string {
   return join(DEBUG_ROOT, '.build-id', buildId.slice(0, 2), `${buildId.slice(2)}.debug`);
 }
 
+/** Links below /proc lead into other mount namespaces, and resolving them would give a path of ours. */
+function realPath(path: string): string {
+  return path.startsWith('/proc/') || !existsSync(path) ? resolve(path) : realpathSync(path);
+}
+
 function hasBuildId(path: string, buildId: string): boolean {
   return (
     existsSync(path) &&
@@ -26,12 +31,12 @@ function hasBuildId(path: string, buildId: string): boolean {
   );
 }
 
-/** A debug file that provably belongs to `elf`, or null. */
-export function findDebugFile(elf: ElfFile): string | null {
+/** A debug file that provably belongs to `elf`, or null. `root` is the root of the mount namespace that `elf` is from. */
+export function findDebugFile(elf: ElfFile, root = '/'): string | null {
   const buildId = buildIdOf(elf);
   const link = debugLinkOf(elf);
   const candidates = buildId === null ? [] : [byBuildId(buildId)];
-  for (const path of existsSync(elf.name) ? new Set([resolve(elf.name), realpathSync(elf.name)]) : []) {
+  for (const path of new Set([resolve(elf.name), root === '/' ? realPath(elf.name) : resolve(elf.name)])) {
     const folder = dirname(path);
     if (link !== null)
       candidates.push(join(folder, link.name), join(folder, '.debug', link.name), join(DEBUG_ROOT, folder, link.name));
@@ -42,14 +47,14 @@ export function findDebugFile(elf: ElfFile): string | null {
     buildId === null
       ? link !== null && existsSync(path) && crc32(readBytes(path)) === link.crc
       : hasBuildId(path, buildId);
-  return candidates.find(belongs) ?? null;
+  return candidates.map((path) => join(root, path)).find(belongs) ?? null;
 }
 
 /** Null when `elf` was not processed by dwz with a shared file. */
 export function findSupplementaryFile(elf: ElfFile): string | null {
   const link = debugAltLinkOf(elf);
   if (link === null) return null;
-  const folder = dirname(realpathSync(elf.name));
+  const folder = dirname(realPath(elf.name));
   // A debug package that was unpacked somewhere else keeps its layout, but not its absolute paths.
   const root = folder.includes(DEBUG_ROOT) ? folder.slice(0, folder.lastIndexOf(DEBUG_ROOT)) : '/';
   const candidates = [resolve(folder, link.path), join(root, link.path), byBuildId(link.buildId)];

@@ -107,7 +107,7 @@ export interface ImageMetadata {
   readonly types: Btf;
   /** What this kind of metadata cannot know, to be told to the user. */
   readonly limits: readonly Note[];
-  /** Every name that has a site, once each. */
+  /** Every name that has a site, once each. A symbol that is an alias names the function behind it. */
   functionNames(): Iterable<string>;
   functionsNamed(name: string): SourceFunction[];
   /** Empty for a function that this image does not have. */

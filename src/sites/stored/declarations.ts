@@ -4,7 +4,7 @@ import type { Cursor } from '../../base/cursor';
 import { PositionFinder, SEARCHES_BEFORE_INDEX } from '../../base/search';
 import type { Btf } from '../../btf/btf';
 import { functionKey, type SourceFunction } from '../model';
-import { DECLARATION } from './schema';
+import { ALIAS, DECLARATION } from './schema';
 import type { Table } from './table';
 
 export class StoredStrings {
@@ -27,11 +27,13 @@ export class Declarations {
   private readonly funcIds: Int32Array;
   private readonly byFunc: PositionFinder;
   private byName: Map<string, number[]> | null = null;
+  private byAlias: Map<string, number[]> | null = null;
   private nameLookups = 0;
   private readonly functions = new Map<number, SourceFunction>();
 
   constructor(
     private readonly table: Table,
+    private readonly aliasTable: Table,
     private readonly strings: StoredStrings,
     private readonly btf: Btf,
   ) {
@@ -55,7 +57,15 @@ export class Declarations {
   }
 
   names(): Iterable<string> {
-    return (this.byName ?? this.indexNames()).keys();
+    const byName = this.byName ?? this.indexNames();
+    return [...byName.keys(), ...[...this.aliases().keys()].filter((alias) => !byName.has(alias))];
+  }
+
+  /** By symbol name: the rows of the functions that it is another name for. */
+  aliases(): ReadonlyMap<string, readonly number[]> {
+    const { aliasTable } = this;
+    this.byAlias ??= groupBy(aliasTable.column(ALIAS.declaration), (row) => this.strings.at(aliasTable.cell(ALIAS.name, row)));
+    return this.byAlias;
   }
 
   function(row: number): SourceFunction {
@@ -71,12 +81,16 @@ export class Declarations {
   }
 
   private indexNames(): Map<string, number[]> {
-    const byName = new Map<string, number[]>();
-    this.funcIds.forEach((id, row) => {
-      const name = this.btf.name(id);
-      if (byName.get(name)?.push(row) === undefined) byName.set(name, [row]);
-    });
-    this.byName = byName;
-    return byName;
+    this.byName = groupBy(this.funcIds.map((_, row) => row), (row) => this.btf.name(this.funcIds[row]));
+    return this.byName;
   }
+}
+
+function groupBy(values: Int32Array, nameAt: (index: number) => string): Map<string, number[]> {
+  const groups = new Map<string, number[]>();
+  for (let index = 0; index < values.length; index++) {
+    const name = nameAt(index);
+    if (groups.get(name)?.push(values[index]) === undefined) groups.set(name, [values[index]]);
+  }
+  return groups;
 }

@@ -3,6 +3,7 @@
 import { InlinetraceError } from '../../base/error';
 import type { Btf } from '../../btf/btf';
 import { readLocProto } from '../loc-param';
+import type { Location } from '../location';
 import type { Frame, ImageInfo, ImageMetadata, Note, Probe, Site, SourceFunction } from '../model';
 import { caveatNote, refusalNote } from '../notes';
 import { Signatures } from '../signature';
@@ -25,6 +26,7 @@ class StoredImage implements ImageMetadata {
   readonly limits: readonly Note[] = [];
   private readonly header: ReturnType<typeof readSitesHeader>;
   private readonly sites = new Map<number, Site>();
+  private readonly locProtos = new Map<number, readonly (Location | null)[]>();
   private loaded: Loaded | null = null;
 
   constructor(
@@ -46,7 +48,8 @@ class StoredImage implements ImageMetadata {
 
   functionsNamed(name: string): SourceFunction[] {
     const { declarations } = this.load().tree;
-    const functions = declarations.rowsNamed(name).map((row) => declarations.function(row));
+    const rows = [...declarations.rowsNamed(name), ...(declarations.aliases().get(name) ?? [])];
+    const functions = rows.map((row) => declarations.function(row));
     return [...new Map(functions.map((found) => [found.key, found])).values()].filter(
       (found) => this.countSites(found) > 0,
     );
@@ -113,12 +116,12 @@ class StoredImage implements ImageMetadata {
   }
 
   private decodeSite(scope: number): Site {
-    const { btf, tree, signatures } = this.load();
+    const { tree, signatures } = this.load();
     const declaration = tree.declaration(scope);
     const { returnType, params } = signatures.of(tree.declarations.funcId(declaration));
     const status = tree.status(scope);
     const offset = tree.address(scope);
-    const inBtf = tree.isEntry(scope) ? readLocProto(btf, tree.locProtoId(scope)) : [];
+    const inBtf = tree.isEntry(scope) ? this.locProto(tree.locProtoId(scope)) : [];
     let details: Details = { locations: params.map((_, index) => inBtf[index] ?? null), probes: null };
     if (status.hasDetails) {
       const names = this.header.sections.map((section) => section.name);
@@ -128,18 +131,23 @@ class StoredImage implements ImageMetadata {
     }
     const { locations } = details;
     const probes = (details.probes ?? [{ distance: 0, weight: 1, locations }]).map(
-      (probe): Probe => ({ ...this.place(offset + probe.distance), weight: probe.weight, locations: probe.locations }),
+      ({ distance, weight, locations: atProbe }): Probe => {
+ const { section, address } = this.place(offset + distance);
+ return { section, address, weight, locations: atProbe };
+ },
     );
+    const { section, address } = this.place(offset);
     const site: Site = {
       key: `${this.info.name}#${scope}`,
       image: this,
       function: tree.declarations.function(declaration),
       kind: tree.isEntry(scope) ? 'inline' : 'outline',
-      ...this.place(offset),
+      section,
+      address,
       host: tree.host(offset),
       frames: this.framesOf(scope),
       returnType,
-      params: params.map((param, index) => ({ ...param, location: locations[index] })),
+      params: params.map(({ name, typeId, type, size }, index) => ({ name, typeId, type, size, location: locations[index] })),
       probes,
       caveats: status.caveats.map((code) => caveatNote(code)),
       refused: status.refusal === null ? null : refusalNote(status.refusal),
@@ -147,6 +155,12 @@ class StoredImage implements ImageMetadata {
     };
     this.sites.set(scope, site);
     return site;
+  }
+
+  private locProto(id: number): readonly (Location | null)[] {
+    const locations = this.locProtos.get(id) ?? readLocProto(this.types, id);
+    this.locProtos.set(id, locations);
+    return locations;
   }
 
   private place(offset: number): { section: string; address: bigint } {

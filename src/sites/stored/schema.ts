@@ -28,6 +28,7 @@ export const enum SitesField {
   hosts,
   entries,
   scopes,
+  aliases,
 }
 
 export interface Column {
@@ -39,6 +40,7 @@ const plain = (field: number): Column => ({ field, delta: false });
 const delta = (field: number): Column => ({ field, delta: true });
 
 export const DECLARATION = { func: plain(1), file: delta(2), line: delta(3) } as const;
+export const ALIAS = { name: delta(1), declaration: delta(2) } as const;
 export const HOST = { start: delta(1), body: delta(2), name: plain(3) } as const;
 export const SCOPE = {
   variant: plain(1),

@@ -29,6 +29,8 @@ export class ScopeTree {
   private readonly scopes: Table;
   private readonly hosts: Table;
   private readonly runs: EntryRun[] = [];
+  /** For a chunk's details: where each row's begin. */
+  private readonly detailStarts = new Map<Int32Array, Int32Array>();
   private scopesByDeclaration: PositionFinder | null = null;
   private scopesByParent: PositionFinder | null = null;
 
@@ -38,10 +40,11 @@ export class ScopeTree {
     btf: Btf,
   ) {
     this.strings = new StoredStrings(message.payload(SitesField.strings));
-    this.declarations = new Declarations(new Table(message.payload(SitesField.declarations)), this.strings, btf);
-    this.entries = new Table(message.payload(SitesField.entries));
-    this.scopes = new Table(message.payload(SitesField.scopes));
-    this.hosts = new Table(message.payload(SitesField.hosts));
+    const table = (field: SitesField): Table => new Table(message.payload(field));
+    this.declarations = new Declarations(table(SitesField.declarations), table(SitesField.aliases), this.strings, btf);
+    this.entries = table(SitesField.entries);
+    this.scopes = table(SitesField.scopes);
+    this.hosts = table(SitesField.hosts);
     this.count = this.entries.rows + this.scopes.rows;
     const sections = header.sections.filter((section) => section.entries > 0);
     const locationSections = sections.length === 0 ? [] : locationSectionsOf(btf).slice(-sections.length);
@@ -144,12 +147,18 @@ export class ScopeTree {
     const table = this.isEntry(scope) ? this.entries : this.scopes;
     const row = this.isEntry(scope) ? scope : scope - this.entries.rows;
     const chunk = Math.floor(row / table.chunkRows);
-    const statuses = table.chunkColumn(SCOPE.status, chunk);
     const words = table.chunkColumn(SCOPE.details, chunk);
-    let at = 0;
-    for (let before = 0; before < row % table.chunkRows; before++) {
-      if (this.statusNumbered(statuses[before]).hasDetails) at += words[at] + 1;
+    let starts = this.detailStarts.get(words);
+    if (starts === undefined) {
+      let next = 0;
+      starts = table.chunkColumn(SCOPE.status, chunk).map((status) => {
+        const start = next;
+        if (this.statusNumbered(status).hasDetails) next += words[next] + 1;
+        return start;
+      });
+      this.detailStarts.set(words, starts);
     }
+    const at = starts[row % table.chunkRows];
     if (!(words[at] >= 0 && at + words[at] < words.length)) throw this.error(`scope ${scope} lacks its details`);
     return words.subarray(at + 1, at + 1 + words[at]);
   }
