@@ -47,8 +47,11 @@ async function encodeFirst(
   path: string,
   base: Btf | null,
   options: GenerateOptions,
-  destination: Destination, hasModules: boolean): Promise<EncodedImage> {
-  const worthwhile = Math.ceil(statSync(options.debugFile ?? path).size / BYTES_PER_THREAD);
+  destination: Destination,
+  hasModules: boolean,
+): Promise<EncodedImage> {
+  const size = statSync(options.debugFile ?? path, { throwIfNoEntry: false })?.size ?? 0;
+  const worthwhile = Math.ceil(size / BYTES_PER_THREAD);
   const threads = options.jobs ?? Math.max(1, Math.min(jobCount(options), worthwhile));
   const pool = new Pool(threads - 1);
   let image: OpenImage | null = null;
@@ -66,7 +69,8 @@ async function encodeFirst(
     void pool.close();
     const encoded = encodeImage(image, scanner, others, plan, options.split);
     // Modules are split on the kernel's types alone, which a combined blob no longer is.
-    if (hasModules && !options.split && image.kind === 'kernel') encoded.files.set(`${name}.BTF.base`, encoded.base.bytes);
+    if (hasModules && !options.split && image.kind === 'kernel')
+      encoded.files.set(`${name}.BTF.base`, encoded.base.bytes);
     await options.addFiles?.(encoded, image);
     writeImageFiles(name, encoded.files, destination);
     options.onProgress?.(1, name);

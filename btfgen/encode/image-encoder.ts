@@ -4,6 +4,7 @@ import { InlinetraceError } from '../../src/base/error';
 import { compareText } from '../../src/base/text';
 import { Btf } from '../../src/btf/btf';
 import { joinBlobs } from '../../src/btf/builder';
+import { encodeNameFilter } from '../../src/sites/name-filter';
 import { encodeSitesFile } from '../../src/sites/stored/header';
 import { type BtfParent, digestOf } from '../../src/sites/stored/schema';
 import type { CodeImage } from '../image/code-image';
@@ -23,6 +24,24 @@ export interface EncodedImage {
   readonly summary: ImageSummary;
 }
 
+/** Nothing in split BTF names its parent. But on the wrong one, its names begin in the middle of strings, or nowhere. */
+function checkParent(blob: Btf | null, path: string): Btf | null {
+  if (!blob?.parent) return blob;
+  const { parent } = blob;
+  for (let id = blob.firstId; id < blob.endId; id++) {
+    const offset = blob.word(id, 0);
+    const [strings, at] =
+      offset < blob.firstString ? [parent.strings, offset] : [blob.strings, offset - blob.firstString];
+    if (at >= strings.length || (at > 0 && strings[at - 1] !== 0)) {
+      throw new InlinetraceError(
+        'mismatch',
+        `The BTF of ${path} does not build on ${parent.file}. Give it with the kernel that it was built for.`,
+      );
+    }
+  }
+  return blob;
+}
+
 /** `given` is the kernel's BTF for a module, and `--base` for anything else. */
 export function planBtf(image: OpenImage, given: Btf | null): BtfPlan {
   const { name, ownBtf, distilledBtf, data } = image;
@@ -33,7 +52,8 @@ export function planBtf(image: OpenImage, given: Btf | null): BtfPlan {
     const parent = new Btf(distilledBtf, `${data.path} (.BTF.base)`);
     return { name, fromImage, own: own(parent), parent, distilled: true };
   }
-  if (given !== null) return { name, fromImage, own: own(given), parent: given, distilled: false };
+  if (given !== null)
+    return { name, fromImage, own: checkParent(own(given), data.path), parent: given, distilled: false };
   try {
     return { name, fromImage, own: own(null), parent: null, distilled: false };
   } catch (error) {
@@ -76,10 +96,14 @@ export function encodeImage(
   const release = kind === 'kernel' ? kernelRelease(scanner.image) : image.release;
   const parent: BtfParent = base.parent === null ? 'none' : plan.distilled ? 'distilled' : 'kernel';
   const info = { name, kind, architecture: data.architecture, buildId, release, linkBase: scanner.image.base };
+  const nameFilter =
+    kind === 'module'
+      ? encodeNameFilter([...Array.from(funcIds.values(), (id) => top.name(id)), ...sites.aliases])
+      : null;
   const blobs = top.chain().map(digestOf);
   files.set(
     `${name}.sites`,
-    encodeSitesFile({ info, parent, split, blobs, sections, statuses: sites.statuses }, sites.parts),
+    encodeSitesFile({ info, parent, split, blobs, sections, statuses: sites.statuses }, sites.parts, nameFilter),
   );
 
   const { counts } = scan;

@@ -3,7 +3,9 @@
 import { IntList } from '../../src/base/int-list';
 import { StringInterner } from '../../src/base/interners';
 import { compareText } from '../../src/base/text';
-import { ALIAS, DECLARATION,
+import {
+  ALIAS,
+  DECLARATION,
   HOST,
   NO_SYMBOL,
   Role,
@@ -21,6 +23,7 @@ import type { MergedScan } from './merge';
 export interface EncodedSites {
   readonly parts: ReadonlyMap<SitesField, Uint8Array>;
   readonly statuses: readonly Status[];
+  readonly aliases: readonly string[];
   /** Source functions that have a site, and sites that are out-of-line copies. */
   readonly functions: number;
   readonly outlineSites: number;
@@ -46,6 +49,7 @@ export class SitesEncoder {
   private readonly hostBodies: Int32Array;
   /** The rows of out-of-line sites, by address. */
   private readonly copies: Int32Array;
+  private readonly aliases: string[] = [];
   private functions = 0;
 
   constructor(
@@ -78,6 +82,7 @@ export class SitesEncoder {
     return {
       parts: new Map([[SitesField.strings, strings], ...tables]),
       statuses: this.statuses.statuses,
+      aliases: this.aliases,
       functions: this.functions,
       outlineSites,
     };
@@ -160,7 +165,9 @@ export class SitesEncoder {
   }
 
   private hostName(symbol: FunctionSymbol, functionName: string): number {
-    const name = isCopyOf(symbol.name, functionName) ? symbol.name : symbol.aliases.find((alias) => isCopyOf(alias, functionName));
+    const name = isCopyOf(symbol.name, functionName)
+      ? symbol.name
+      : symbol.aliases.find((alias) => isCopyOf(alias, functionName));
     return name === undefined
       ? this.strings.intern(symbol.name) * 2 + 1
       : this.strings.intern(name.slice(functionName.length)) * 2;
@@ -177,12 +184,17 @@ export class SitesEncoder {
       if (symbol?.start !== address || (!symbol.hasAliases && isCopyOf(symbol.name, nameOf(copies[first])))) continue;
       const unversioned = [symbol.name, ...symbol.aliases].map((name) => name.replace(/@.*/, ''));
       for (const name of new Set(unversioned)) {
-        if (name === '' || MANGLED.test(name) || copies.subarray(first, end).some((row) => isCopyOf(name, nameOf(row)))) continue;
+        if (name === '' || MANGLED.test(name) || copies.subarray(first, end).some((row) => isCopyOf(name, nameOf(row))))
+          continue;
+        this.aliases.push(name);
         names.push(this.strings.intern(name));
         declarations.push(this.declarationOf[this.cell(copies[first], Row.function)]);
       }
     }
-    return encodeTable(names.length, [[ALIAS.name, names.view()], [ALIAS.declaration, declarations.view()]]);
+    return encodeTable(names.length, [
+      [ALIAS.name, names.view()],
+      [ALIAS.declaration, declarations.view()],
+    ]);
   }
 
   private encodeScopes(order: Int32Array, areEntries: boolean): Uint8Array {

@@ -57,10 +57,10 @@ export function identify(elf: ElfFile): Identity {
 function readDwarf(layout: Layout): DwarfData {
   const { elf } = layout;
   const find = (name: string) => elf.section(`.debug_${name}`) ?? elf.section(`.zdebug_${name}`);
-  if (elf.sections.filter(({ name }) => name === '.debug_info').length > 1) {
+  if (find('types') !== null || elf.sections.filter(({ name }) => name === '.debug_info').length > 1) {
     throw new InlinetraceError(
       'unsupported',
-      `${elf.name} has several .debug_info sections (type units), which is not supported. Build without -fdebug-types-section.`,
+      `${elf.name} has type units, which are not supported. Build without -fdebug-types-section.`,
     );
   }
   const sections: DwarfBytes = {};

@@ -28,7 +28,8 @@ export class FoldedBodies {
   /** Appends them to `bodies`. `definitions` are the positions of the unit's subprograms that have no code. */
   add(unit: Unit, bodies: Scope[][], definitions: Int32Array): void {
     const described = new Map<number, Scope>();
-    for (const [body] of bodies) for (let at = 0; at < body.ranges.length; at += 2) described.set(body.ranges[at], body);
+    for (const [body] of bodies)
+      for (let at = 0; at < body.ranges.length; at += 2) described.set(body.ranges[at], body);
     let byName: Map<string, number> | null = null;
     const addBody = (name: string, { start, size }: FunctionSymbol): Scope | null => {
       byName ??= this.indexNames(unit, definitions);
@@ -36,8 +37,18 @@ export class FoldedBodies {
       if (position === undefined) return null;
       const origin = this.origins.of(this.entry.readAt(unit, position));
       const scope: Scope = {
-        origin, parent: null, ranges: [start, start + size], entry: start, hasEntryPc: false, entryView: 0,
-        callFile: 0, callLine: 0, callColumn: 0, argumentsAt: -1, sites: [], leftOut: null,
+        origin,
+        parent: null,
+        ranges: [start, start + size],
+        entry: start,
+        hasEntryPc: false,
+        entryView: 0,
+        callFile: 0,
+        callLine: 0,
+        callColumn: 0,
+        argumentsAt: -1,
+        sites: [],
+        leftOut: null,
       };
       bodies.push([scope]);
       return scope;
@@ -46,7 +57,12 @@ export class FoldedBodies {
     this.sharing.length = 0;
     for (const symbol of this.symbolsOf(unit)) {
       const owner = described.get(symbol.start);
-      if (owner === undefined ? NO_FUNCTION.test(symbol.name) || symbol.size === 0 : !symbol.hasAliases || owner.entry !== symbol.start) continue;
+      if (
+        owner === undefined
+          ? NO_FUNCTION.test(symbol.name) || symbol.size === 0
+          : !symbol.hasAliases || owner.entry !== symbol.start
+      )
+        continue;
       const here = owner === undefined ? [] : [owner];
       for (const name of [symbol.name, ...symbol.aliases]) {
         const scope = addBody(name, symbol);
@@ -61,7 +77,9 @@ export class FoldedBodies {
   /** After planning: a probe cannot tell apart the calls of functions that are one piece of code. */
   addCaveats(): void {
     for (const scope of this.sharing) {
-      scope.sites = scope.sites.map((site) => (site.caveats.includes(SHARED_CODE) ? site : { ...site, caveats: [...site.caveats, SHARED_CODE] }));
+      scope.sites = scope.sites.map((site) =>
+        site.caveats.includes(SHARED_CODE) ? site : { ...site, caveats: [...site.caveats, SHARED_CODE] },
+      );
     }
   }
 

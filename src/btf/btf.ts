@@ -2,6 +2,7 @@
 
 import { asBuffer, Cursor } from '../base/cursor';
 import { type ByteOrigin, InlinetraceError, malformed } from '../base/error';
+import { hex } from '../base/text';
 import { BTF_MAGIC, ELEMENT_WORDS, FIXED_WORDS, Kind } from './kinds';
 
 const SHORT_HEADER = 24;
@@ -180,7 +181,10 @@ export class Btf {
       throw malformed(this.origin, at + strings.length - 1, 'the last string has no end');
     }
     if (this.parent === null && strings[0] !== 0) {
-      throw new InlinetraceError('mismatch', `${this.file} is split BTF: give the BTF that it builds on as well.`);
+      throw new InlinetraceError(
+        'mismatch',
+        `${this.file}: BTF at offset ${hex(at)}: this is split BTF. Give the BTF that it builds on as well.`,
+      );
     }
   }
 

@@ -64,7 +64,9 @@ export class Declarations {
   /** By symbol name: the rows of the functions that it is another name for. */
   aliases(): ReadonlyMap<string, readonly number[]> {
     const { aliasTable } = this;
-    this.byAlias ??= groupBy(aliasTable.column(ALIAS.declaration), (row) => this.strings.at(aliasTable.cell(ALIAS.name, row)));
+    this.byAlias ??= groupBy(aliasTable.column(ALIAS.declaration), (row) =>
+      this.strings.at(aliasTable.cell(ALIAS.name, row)),
+    );
     return this.byAlias;
   }
 
@@ -81,7 +83,10 @@ export class Declarations {
   }
 
   private indexNames(): Map<string, number[]> {
-    this.byName = groupBy(this.funcIds.map((_, row) => row), (row) => this.btf.name(this.funcIds[row]));
+    this.byName = groupBy(
+      this.funcIds.map((_, row) => row),
+      (row) => this.btf.name(this.funcIds[row]),
+    );
     return this.byName;
   }
 }

@@ -41,11 +41,12 @@ export function isSitesFile(head: Uint8Array): boolean {
 export function encodeSitesFile(
   header: Omit<SitesHeader, 'info'> & { readonly info: Omit<ImageInfo, 'sections'> },
   parts: ReadonlyMap<SitesField, Uint8Array>,
+  nameFilter: Uint8Array | null,
 ): Buffer {
   const { info } = header;
-  const file = new MessageWriter()
-    .bytes(SitesField.format, FORMAT_NAME)
-    .uint(SitesField.version, FORMAT_VERSION)
+  const file = new MessageWriter().bytes(SitesField.format, FORMAT_NAME).uint(SitesField.version, FORMAT_VERSION);
+  if (nameFilter !== null) file.bytes(SitesField.nameFilter, nameFilter);
+  file
     .bytes(SitesField.name, info.name)
     .bytes(SitesField.kind, info.kind)
     .bytes(SitesField.architecture, info.architecture)

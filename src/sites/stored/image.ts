@@ -132,9 +132,9 @@ class StoredImage implements ImageMetadata {
     const { locations } = details;
     const probes = (details.probes ?? [{ distance: 0, weight: 1, locations }]).map(
       ({ distance, weight, locations: atProbe }): Probe => {
- const { section, address } = this.place(offset + distance);
- return { section, address, weight, locations: atProbe };
- },
+        const { section, address } = this.place(offset + distance);
+        return { section, address, weight, locations: atProbe };
+      },
     );
     const { section, address } = this.place(offset);
     const site: Site = {
@@ -147,7 +147,13 @@ class StoredImage implements ImageMetadata {
       host: tree.host(offset),
       frames: this.framesOf(scope),
       returnType,
-      params: params.map(({ name, typeId, type, size }, index) => ({ name, typeId, type, size, location: locations[index] })),
+      params: params.map(({ name, typeId, type, size }, index) => ({
+        name,
+        typeId,
+        type,
+        size,
+        location: locations[index],
+      })),
       probes,
       caveats: status.caveats.map((code) => caveatNote(code)),
       refused: status.refusal === null ? null : refusalNote(status.refusal),

@@ -1,0 +1,4 @@
+import { test } from 'node:test';
+import { assertSurvivesMutations } from '../support/btfgen.mjs';
+
+test('4,000 truncated and mutated inputs give a result or a located error', () => assertSurvivesMutations(1, 4000));

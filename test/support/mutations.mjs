@@ -1,0 +1,154 @@
+// Feeds damaged ELF, DWARF, BTF and .sites files to the readers. It runs as a process of its own, under a limit on memory
+// and a watchdog, and prints a tally as JSON:  node mutations.mjs SEED COUNT FOLDER
+
+import { readdirSync, readFileSync, writeFileSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
+import { runInThisContext } from 'node:vm';
+import { crc32 } from 'node:zlib';
+import { encodeImage, planBtf } from '../../dist/btfgen/encode/image-encoder.js';
+import { openImage } from '../../dist/btfgen/image/open-image.js';
+import { newTickets, scanUnits } from '../../dist/btfgen/jobs.js';
+import { InlinetraceError } from '../../dist/src/base/error.js';
+import { Btf } from '../../dist/src/btf/btf.js';
+import { dumpBtf } from '../../dist/src/btf/dump.js';
+import { withElf } from '../../dist/src/host/elf-source.js';
+import { openStoredImage } from '../../dist/src/sites/stored/image.js';
+
+const HANG_MILLISECONDS = 20_000;
+const EXTREMES = [0, 1, 0x7f, 0x80, 0xff];
+
+const [seed, count, folder] = [Number(process.argv[2]), Number(process.argv[3]), process.argv[4]];
+const victim = join(folder, 'victim');
+let state = 0;
+
+function random(below) {
+  state = (state + 0x6d2b79f5) | 0;
+  let mixed = Math.imul(state ^ (state >>> 15), state | 1);
+  mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
+  return ((mixed ^ (mixed >>> 14)) >>> 0) % below;
+}
+
+const pick = (values) => values[random(values.length)];
+
+function mutated(original, start = 0, size = original.length) {
+  if (random(12) === 0) return Buffer.from(original.subarray(0, start + random(size)));
+  const bytes = Buffer.from(original);
+  for (let changes = 1 + random(3); changes > 0; changes--) {
+    const at = start + random(size);
+    const kind = random(4);
+    if (kind === 0) bytes[at] ^= 1 << random(8);
+    else if (kind === 1) bytes[at] = random(256);
+    else if (kind === 2) bytes.fill(pick(EXTREMES), at, Math.min(bytes.length, at + 1 + random(8)));
+    else
+      bytes
+        .copyWithin(at, start + random(size), Math.min(bytes.length, start + random(size) + 1))
+        .set(original.subarray(at + 16), Math.min(bytes.length, at + 16));
+  }
+  return bytes;
+}
+
+function encode(path, base = null) {
+  const image = openImage(path, { shared: false });
+  try {
+    const scanner = scanUnits({ kind: 'units', tickets: newTickets(), data: image.data });
+    return [...encodeImage(image, scanner, [], planBtf(image, base), true).files.values()];
+  } finally {
+    image.close();
+  }
+}
+
+/** Everything that a user could learn from the files. */
+function readAll([base, inline, sites]) {
+  const image = openStoredImage(sites, victim, () => new Btf(inline, victim, new Btf(base, victim)));
+  const functions = [...image.functionNames()].flatMap((name) => image.functionsNamed(name));
+  const found = functions.flatMap((one) => [...image.sitesOf(one), ...image.sitesInside(one, Infinity)]);
+  return JSON.stringify(found, (key, value) =>
+    key === 'image' ? undefined : typeof value === 'bigint' ? String(value) : value,
+  );
+}
+
+const samples = readdirSync(folder)
+  .filter((name) => name !== 'victim')
+  .sort()
+  .map((name) => {
+    const path = join(folder, name);
+    const files = encode(path);
+    const sections = withElf(path, (elf) => elf.sections.filter(({ size, type }) => size > 0 && type !== 8));
+    return { path, bytes: readFileSync(path), sections, files, truth: readAll(files) };
+  });
+
+function encodeDamaged(bytes) {
+  writeFileSync(victim, bytes);
+  const files = encode(victim);
+  // Whatever btfgen accepts, it must write so that it can be read.
+  try {
+    readAll(files);
+  } catch (error) {
+    throw new Error(`btfgen wrote files that do not open: ${error.message}`, { cause: error });
+  }
+}
+
+const CASES = {
+  elf({ bytes, sections }) {
+    const headers = Number(bytes.readBigUInt64LE(40));
+    const { offset, size } = pick([
+      { offset: 0, size: 64 },
+      { offset: headers, size: bytes.length - headers },
+      pick(sections),
+      pick(sections),
+    ]);
+    encodeDamaged(mutated(bytes, offset, size));
+  },
+  dwarf({ bytes, sections }) {
+    const { offset, size } = pick(sections.filter(({ name }) => /debug_(?!aranges)|eh_frame/.test(name)));
+    encodeDamaged(mutated(bytes, offset, size));
+  },
+  btf({ path, files: [base, inline] }) {
+    const damaged = new Btf(random(2) === 0 ? mutated(base) : base, victim);
+    if (random(2) === 0) encode(path, damaged);
+    else
+      for (const blob of new Btf(mutated(inline), victim, damaged).chain())
+        Array.from(dumpBtf(blob, pick(['text', 'json'])));
+  },
+  metadata({ files, truth }) {
+    const damaged = random(files.length);
+    if (readAll(files.map((bytes, index) => (index === damaged ? mutated(bytes) : bytes))) !== truth)
+      throw new Error('damage went unnoticed');
+  },
+  // Behind its checksum, the reader must still be safe.
+  sites({ files: [base, inline, sites] }) {
+    const bytes = mutated(sites);
+    if (bytes.length >= 5) bytes.writeUInt32LE(crc32(bytes.subarray(0, -5)), bytes.length - 4);
+    readAll([base, inline, bytes]);
+  },
+};
+
+/** Damage must be located. What reads as another valid file, such as a stripped one, need only be named. */
+function isClear(error) {
+  if (!(error instanceof InlinetraceError)) return false;
+  return error.code === 'malformed'
+    ? /victim.*: .* at offset 0x[0-9a-f]+: /s.test(error.message)
+    : error.message.includes(folder);
+}
+
+const tally = { accepted: 0, refused: 0, failures: [] };
+for (let number = seed; number < seed + count; number++) {
+  state = Math.imul(number, 0x9e3779b1);
+  const [kind, sample] = [pick(['elf', 'dwarf', ...Object.keys(CASES), 'dwarf']), pick(samples)];
+  globalThis.currentCase = () => CASES[kind](sample);
+  try {
+    runInThisContext('currentCase()', { timeout: HANG_MILLISECONDS });
+    tally.accepted++;
+  } catch (error) {
+    if (isClear(error)) tally.refused++;
+    else tally.failures.push(`seed ${number} (${kind}): ${error.stack.split('\n').slice(0, 4).join('\n')}`);
+  }
+}
+writeSync(
+  1,
+  JSON.stringify({
+    ...tally,
+    failures: tally.failures.slice(0, 40),
+    peakMebibytes: process.resourceUsage().maxRSS / 1024,
+  }),
+);
