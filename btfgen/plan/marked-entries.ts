@@ -8,7 +8,7 @@ import { MarkerKind, type Markers } from './markers';
 import { NO_MARKER, type Paths } from './paths';
 
 /** Says whether a path whose last marker is `last` is about to begin the call in question. */
-export type BeginsCall = (last: number) => boolean;
+type BeginsCall = (last: number) => boolean;
 
 const MAX_SEARCH = 300;
 
@@ -45,7 +45,7 @@ export class MarkedEntries {
    * Whether every path from `source` to `node` begins a call. If only some do, `instance` gets entries where those part from
    * the others.
    */
-  alwaysBegins(node: number, source: number, instance: number, begins: BeginsCall): boolean {
+  private alwaysBegins(node: number, source: number, instance: number, begins: BeginsCall): boolean {
     if (source >= NO_MARKER) return begins(source);
     const lasts = this.paths.lastMarkers(source);
     const beginning = lasts.filter(begins).length;

@@ -89,6 +89,25 @@ export class Markers {
     return this.isSamePosition(marker, entry) || (hasStatement && this.isSamePosition(marker, entry + 1));
   }
 
+  /**
+   * Whether `instance` is its caller's own tail under another function's name, because GCC found the two tails to be
+   * identical. It is called from the position of the declaration, as is all that a function made by a macro calls.
+   */
+  isForeignTail(instance: number): boolean {
+    const { scopes, parent, lastInside } = this.tree;
+    const caller = parent[instance];
+    const { callFile, callLine, callColumn } = scopes[instance];
+    if (!isDeclaredAt(scopes[caller].origin, callFile, callLine, callColumn)) return false;
+    for (let scope = caller + 1; scope <= lastInside[caller]; scope++)
+      if (this.tree.sharesDeclaration(scope)) return false;
+    if (this.tree.sharesDeclaration(caller)) return false;
+    for (let marker = 0; marker < this.count; marker++) {
+      const isOwn = this.scope[marker] === caller && this.rows.file[this.row[marker]] === callFile;
+      if (isOwn && this.lineOf(marker) > callLine) return true;
+    }
+    return false;
+  }
+
   /** The scope in progress on the way into `node`. `inLayout` is that of the marker at the next lower address. */
   private scopeBefore(node: number, inLayout: number): number {
     const { graph, first } = this;

@@ -99,7 +99,7 @@ export class Paths {
     let landing = Math.max(first, this.afterFinishedCall(node, graph.from[edge]));
     for (const last of this.markersBefore(edge)) {
       if (last !== NO_MARKER && !fallen.includes(last))
-        landing = Math.max(landing, this.resumption(node, last, fallen));
+        landing = Math.max(landing, this.resumption(edge, last, fallen));
     }
     return landing;
   }
@@ -173,11 +173,12 @@ export class Paths {
     return true;
   }
 
-  /** Where at `node` the source goes on after `last`, on a jump. `fallen` is what the fall-through passed last. */
-  private resumption(node: number, last: number, fallen: readonly number[]): number {
+  /** Where the source goes on after `last`, at the target of a jump. `fallen` is what the fall-through passed last. */
+  private resumption(edge: number, last: number, fallen: readonly number[]): number {
+    const node = this.graph.to[edge];
     return Math.max(
       this.afterSameStatement(node, last),
-      this.afterOwnEntry(node, last),
+      this.afterOwnEntry(node, this.graph.from[edge], last),
       this.afterUnenteredCalls(node, last),
       this.afterSkippedLines(node, last, fallen),
     );
@@ -198,13 +199,23 @@ export class Paths {
     return copy !== NONE && this.scopeOf(copy) === this.scopeOf(last) ? copy + 1 : 0;
   }
 
-  /** A loop inside a call: the jump comes from the very instance that is entered here. */
-  private afterOwnEntry(node: number, last: number): number {
+  /**
+   * A loop inside a call: the jump comes from the very instance that is entered here. So does the one of
+   * `while (!f());`, but then it is the caller's instruction, or the caller's condition is marked just before the entry.
+   */
+  private afterOwnEntry(node: number, jump: number, last: number): number {
     const { markers, tree } = this;
-    for (let entry = markers.first[node + 1] - 1; entry >= markers.first[node]; entry--) {
+    const first = markers.first[node];
+    for (let entry = markers.first[node + 1] - 1; entry >= first; entry--) {
       const instance = markers.scope[entry];
       if (markers.kind[entry] === MarkerKind.Statement || !tree.contains(instance, this.scopeOf(last))) continue;
-      return entry + 1;
+      const isCondition =
+        entry - 2 >= first &&
+        markers.scope[entry - 1] === tree.parent[instance] &&
+        markers.scope[entry - 2] === tree.parent[instance] &&
+        markers.lineOf(entry - 2) >= markers.lineOf(entry - 1) &&
+        !markers.isSamePosition(entry - 2, entry - 1);
+      if (!isCondition && tree.contains(instance, tree.owner[jump])) return entry + 1;
     }
     return 0;
   }

@@ -2,12 +2,12 @@
 
 import { EdgeKind, FlowGraph } from '../../src/arch/flow-graph';
 import type { CodeImage } from '../image/code-image';
-import { NO_ADDRESS, type Origin, type Planner, type Scope, SPLIT_TAIL, type UnitScopes } from '../scan/scope';
+import { NO_ADDRESS, type Planner, type Scope, SPLIT_TAIL, type UnitScopes } from '../scan/scope';
 import { Hosts } from './hosts';
 import { InlineTree, ROOT } from './inline-tree';
 import { MarkerKind, Markers } from './markers';
 import { RowIndex } from './row-index';
-import { type UnitFacts, X86Planner } from './x86-planner';
+import { X86Planner } from './x86-planner';
 
 /** GCC's `f.part.0` and clang's `f.cold.1` continue `f`. Other suffixes, such as `.isra.0`, mark whole copies. */
 const TAIL_SYMBOL = /\.(part|cold)(\.|$)/;
@@ -28,19 +28,15 @@ class ImagePlanner implements Planner {
   }
 
   plan(unit: UnitScopes): void {
-    const tails = new Map<number, Origin>();
-    for (const [{ entry, origin }] of unit.bodies) {
-      if (TAIL_SYMBOL.test(this.image.functionAt(entry)?.name ?? '')) tails.set(entry, origin);
-    }
     // GCC gives an instance an entry address exactly when it has kept its marker.
     const isMarked =
       !unit.producer.includes('clang') &&
       unit.bodies.some((body) => body.some((scope) => scope.parent !== null && scope.hasEntryPc));
-    const facts = { rows: isMarked ? new RowIndex(unit.rows) : null, tails };
-    for (const body of unit.bodies) this.planBody(body, facts);
+    const rows = isMarked ? new RowIndex(unit.rows) : null;
+    for (const body of unit.bodies) this.planBody(body, rows);
   }
 
-  private planBody(body: Scope[], unit: UnitFacts): void {
+  private planBody(body: Scope[], rows: RowIndex | null): void {
     const { tree, image } = this;
     const { entry } = body[ROOT];
     const absence = this.absenceAt(entry);
@@ -49,17 +45,17 @@ class ImagePlanner implements Planner {
       return;
     }
     tree.load(body);
-    if (unit.tails.has(entry)) body[ROOT].leftOut = SPLIT_TAIL;
+    if (TAIL_SYMBOL.test(image.functionAt(entry)?.name ?? '')) body[ROOT].leftOut = SPLIT_TAIL;
     for (let index = ROOT + 1; index < body.length; index++) {
       if (tree.head[index] !== index) body[index].leftOut = SPLIT_TAIL;
     }
-    if (this.x86?.plan(body, unit)) return;
+    if (this.x86?.plan(rows)) return;
 
     for (const scope of body) {
       scope.leftOut ??= image.sectionAt(scope.entry) === null ? 'no-address' : null;
       if (scope.leftOut === null) this.addUnanalysed(scope, scope.entry, scope.entryView);
     }
-    if (image.architecture === 'arm64' && unit.rows !== null && body.length > 1) this.addMarkedCopies(body, unit.rows);
+    if (image.architecture === 'arm64' && rows !== null && body.length > 1) this.addMarkedCopies(body, rows);
   }
 
   private absenceAt(entry: number): string | null {

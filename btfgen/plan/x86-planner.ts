@@ -2,7 +2,7 @@
 
 import { NONE } from '../../src/arch/flow-graph';
 import type { CodeImage } from '../image/code-image';
-import type { Origin, Scope } from '../scan/scope';
+import { SPLIT_TAIL } from '../scan/scope';
 import { doubtMarked } from './doubts';
 import { Findings } from './entry';
 import type { Hosts } from './hosts';
@@ -12,16 +12,8 @@ import { Markers } from './markers';
 import { Paths } from './paths';
 import { ProbePlacer } from './probes';
 import type { RowIndex } from './row-index';
-import { TailCalls } from './tail-calls';
 import { guessEntry } from './unmarked-entries';
 import { X86Flow } from './x86-flow';
-
-export interface UnitFacts {
-  /** Null when the compiler left no markers. */
-  readonly rows: RowIndex | null;
-  /** The out-of-line tails, by address. */
-  readonly tails: ReadonlyMap<number, Origin>;
-}
 
 const NO_CAVEATS = [] as const;
 const { WHY } = process.env;
@@ -31,7 +23,6 @@ export class X86Planner {
   private readonly markers: Markers;
   private readonly paths: Paths;
   private readonly marked: MarkedEntries;
-  private readonly tailCalls: TailCalls;
   private readonly placer: ProbePlacer;
 
   constructor(
@@ -44,53 +35,51 @@ export class X86Planner {
     this.markers = new Markers(graph, tree);
     this.paths = new Paths(graph, tree, this.markers);
     this.marked = new MarkedEntries(graph, tree, this.markers, this.paths);
-    this.tailCalls = new TailCalls(this.flow, tree, this.markers, this.paths, this.marked);
     this.placer = new ProbePlacer(this.flow);
   }
 
-  /** `body` must be loaded into the tree. False when the file does not hold its code. */
-  plan(body: Scope[], unit: UnitFacts): boolean {
-    const { flow, tree } = this;
-    const root = body[ROOT];
-    if (!flow.build(root.ranges, root.entry)) return false;
+  /**
+   * Plans the scopes in the tree that are not yet left out. `rows` is null when the compiler left no markers. False
+   * when the file does not hold the code.
+   */
+  plan(rows: RowIndex | null): boolean {
+    const { flow, tree, markers } = this;
+    const body = tree.scopes;
+    const { ranges, entry, entryView: view } = body[ROOT];
+    if (!flow.build(ranges, entry)) return false;
     this.placer.forget();
-    const described = body.length;
-    const isTail = unit.tails.has(root.entry);
     const findings = new Findings();
-    const start = flow.graph.nodeAt(root.entry);
-    if (!isTail && start !== NONE)
-      findings.entries.push({ scope: ROOT, node: start, view: root.entryView, edges: null });
-
-    const callsTail = this.tailCalls.hasAny(unit.tails);
-    if (described > 1 || callsTail) {
-      tree.assignInstructions(flow.graph);
-      if (unit.rows !== null) {
-        this.markers.load(unit.rows, flow.ranges);
-        this.paths.load();
-        this.marked.find(findings);
-        doubtMarked(flow.graph, tree, this.markers, findings);
-        if (callsTail) this.tailCalls.find(body, isTail, unit.tails, findings);
+    const start = flow.graph.nodeAt(entry);
+    if (start !== NONE) findings.entries.push({ scope: ROOT, node: start, view, edges: null });
+    if (body.length > 1) tree.assignInstructions(flow.graph);
+    if (body.length > 1 && rows !== null) {
+      markers.load(rows, flow.ranges);
+      this.paths.load();
+      this.marked.find(findings);
+      doubtMarked(flow.graph, tree, markers, findings);
+      for (let scope = ROOT + 1; scope < body.length; scope++) {
+        if (markers.isForeignTail(scope)) body[scope].leftOut = SPLIT_TAIL;
       }
     }
-    this.place(body, findings, 0);
+    this.place(findings, 0);
 
     const found = findings.entries.length;
-    for (let scope = isTail ? ROOT + 1 : ROOT; scope < body.length; scope++) {
-      if (body[scope].sites.length > 0) continue;
-      if (scope >= described) body[scope].leftOut = 'merged';
-      else if (tree.head[scope] === scope) this.planUnfound(scope, unit.rows !== null, findings);
+    for (let scope = ROOT; scope < body.length; scope++) {
+      if (body[scope].sites.length === 0 && body[scope].leftOut === null)
+        this.planUnfound(scope, rows !== null, findings);
     }
-    this.place(body, findings, found);
+    this.place(findings, found);
     return true;
   }
 
-  private place(body: Scope[], findings: Findings, from: number): void {
+  private place(findings: Findings, from: number): void {
     const { entries, doubts } = findings;
     for (let at = from; at < entries.length; at++) {
       const entry = entries[at];
+      const scope = this.tree.scopes[entry.scope];
+      if (scope.leftOut !== null) continue;
       const host = this.hosts.stateAt(this.flow.graph.address[entry.node]);
       const site = this.placer.siteOf(entry, doubts.get(entry.scope) ?? NO_CAVEATS, host);
-      const scope = body[entry.scope];
       if (WHY) Object.assign(site, { why: entry.why });
       if (scope.sites.length === 0) scope.sites = [site];
       else scope.sites.push(site);

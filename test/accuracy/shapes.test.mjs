@@ -1,0 +1,116 @@
+// Each rule of the planner, on the smallest C that needs it: the probes must add up to the calls that the source makes.
+
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { fixture, needPackages, runTool, temporaryDirectory } from '../support/index.mjs';
+import { countInstructions, KERNEL_FLAGS } from './ground-truth.mjs';
+import { dwarfPlans, hitsOf, ourPlans } from './rules.mjs';
+
+/** `isTrap`: one probe on each DWARF instance gets it wrong, which shows that the fixture still has its shape. */
+const SHAPES = [
+  { name: 'unrolled', calls: 120, isTrap: true },
+  { name: 'threaded', calls: 30, isTrap: true },
+  { name: 'loop_header', calls: 30, isTrap: true },
+  { name: 'polled', calls: 90 },
+  { name: 'starts_with_loop', calls: 30, isTrap: true },
+  { name: 'marker_dropped', calls: 20 },
+  { name: 'before_join', calls: 6, isTrap: true },
+  { name: 'split', calls: 75 },
+  { name: 'rejoined', calls: 30, isTrap: true },
+  { name: 'wrapper_by_macro', calls: 30 },
+  { name: 'body_by_macro', calls: 30 },
+  { name: 'macro_made', calls: 90, isTrap: true },
+  { name: 'before_case', calls: 6, isTrap: true },
+  { name: 'locked', calls: 30 },
+  { name: 'recursive', calls: 120 },
+];
+
+function measure(compiler, flags) {
+  needPackages([compiler, 'valgrind']);
+  const folder = temporaryDirectory('shapes');
+  const binary = join(folder, 'shapes');
+  runTool(compiler, ['-w', ...flags, fixture('accuracy/shapes.c'), '-o', binary]);
+  const { executions } = countInstructions(binary, [], folder);
+  const { plans, caveats, sites } = ourPlans(binary);
+  const { upstream } = dwarfPlans(binary);
+  return (name) => {
+    const label = `${name}@shapes.c`;
+    return {
+      hits: hitsOf(plans.get(label), executions),
+      naiveHits: hitsOf(upstream.get(label), executions),
+      caveats: caveats.get(label),
+      sites: sites.get(label),
+      symbols: runTool('nm', [binary]),
+    };
+  };
+}
+
+const withKernelFlags = measure('gcc', KERNEL_FLAGS);
+
+for (const { name, calls, isTrap } of SHAPES) {
+  test(`${name} is counted exactly`, () => {
+    const { hits, naiveHits } = withKernelFlags(name);
+    assert.equal(hits, calls);
+    if (isTrap) assert.notEqual(naiveHits, calls);
+  });
+}
+
+for (const flags of [
+  '-O2 -g',
+  '-O2 -gdwarf-4 -fno-pie -no-pie -falign-loops=1 -falign-jumps=1',
+  '-O3 -g -flto',
+  '-Os -g',
+]) {
+  test(`every shape is counted exactly with ${flags}`, () => {
+    const counted = measure('gcc', flags.split(' '));
+    assert.deepEqual(
+      SHAPES.map(({ name }) => [name, counted(name).hits]),
+      SHAPES.map(({ name, calls }) => [name, calls]),
+    );
+  });
+}
+
+test('what is counted exactly through other probes carries no caveat, and needs no negative weight', () => {
+  for (const name of ['unrolled', 'loop_header', 'polled', 'marker_dropped', 'split', 'macro_made', 'locked']) {
+    const { caveats, sites } = withKernelFlags(name);
+    assert.deepEqual(caveats, [], name);
+    assert.ok(
+      sites.every(({ probes }) => probes.every(({ weight }) => weight === 1)),
+      name,
+    );
+  }
+});
+
+test('the out-of-line tail of a split function is no site', () => {
+  const { sites, symbols } = withKernelFlags('split');
+  assert.match(symbols, /split\.part\.0/);
+  assert.deepEqual(
+    sites.filter(({ symbol }) => symbol.includes('.part')),
+    [],
+  );
+});
+
+test('a probe goes round a LOCK prefix, which uprobes refuse', () => {
+  const [{ address, probes, refused }] = withKernelFlags('locked').sites;
+  assert.equal(refused, null);
+  assert.notEqual(probes[0].address, address);
+});
+
+test('what cannot be counted says so', () => {
+  for (const [name, calls, caveat] of [
+    ['only_computes', 60, 'no-effects'],
+    ['condition_merged', 15, 'branch-free'],
+  ]) {
+    const { hits, caveats } = withKernelFlags(name);
+    assert.notEqual(hits, calls, name);
+    assert.ok(caveats.includes(caveat), name);
+  }
+});
+
+test("clang's instances are counted from their instructions, each with a caveat", () => {
+  const counted = measure('clang', [...KERNEL_FLAGS, '-gdwarf-4']);
+  for (const [name, calls] of Object.entries({ loop_header: 30, body_by_macro: 30, locked: 30 })) {
+    assert.deepEqual([name, counted(name).hits, counted(name).caveats], [name, calls, ['no-entry-mark']]);
+  }
+});
