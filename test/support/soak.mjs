@@ -20,6 +20,8 @@ import { guest, quote } from './index.mjs';
 const SIGNALS = ['INT', 'TERM', 'HUP', 'KILL'];
 const SEED = Number(process.env.SEED ?? 20);
 const FOREIGN_SYMBOL = '__x64_sys_umask';
+/** At the very address of the foreign probe. */
+const SHARED = [FOREIGN_SYMBOL, '--no-inside'];
 const TROUBLE = /WARNING|BUG|Oops|Call Trace|stall|lockup|Could not probe|hung|blocked for/;
 const REAPING_SECONDS = 600;
 
@@ -77,10 +79,10 @@ export function soak({ series, load, loadSeconds, leastSites, interrupted, round
     });
 
     test('two runs side by side count alike, and one dying with its reaper harms neither', async () => {
-      const survivor = await startCounting(vm, ['__do_sys_umask', '--comm', 'measured']);
+      const survivor = await startCounting(vm, [...SHARED, '--comm', 'measured']);
       const reapers = "grep -l '^inlinetrace-rea' /proc/[0-9]*/comm | cut -d/ -f3";
       const [survivorsReaper] = (await vm.check(reapers)).split('\n');
-      const victim = await startCounting(vm, ['__do_sys_umask']);
+      const victim = await startCounting(vm, SHARED);
       await calls('name=measured', 'umask=100');
       await vm.check(`kill -KILL $(${reapers} | grep -vx ${survivorsReaper})`);
       victim.kill('KILL', { group: true });
@@ -88,11 +90,11 @@ export function soak({ series, load, loadSeconds, leastSites, interrupted, round
       const groups = async () => new Set((await vm.check(['cat', KPROBE_EVENTS])).match(/inlinetrace_\w+/g)).size;
       assert.equal(await groups(), 2, "the victim's group is left for the next run");
 
-      const next = await attachJson(vm, ['__do_sys_umask', '--', callsProgram(), 'name=measured', 'umask=11']);
-      assert.equal(functionNamed(next, '__do_sys_umask').hits, 11);
+      const next = await attachJson(vm, [...SHARED, '--', callsProgram(), 'name=measured', 'umask=11']);
+      assert.equal(functionNamed(next, FOREIGN_SYMBOL).hits, 11);
       await until(vm, `[ $(${reapers} | wc -l) = 1 ]`);
       assert.equal(await groups(), 1);
-      const { hits, accuracy } = functionNamed(await finishCounting(survivor, 'TERM'), '__do_sys_umask');
+      const { hits, accuracy } = functionNamed(await finishCounting(survivor, 'TERM'), FOREIGN_SYMBOL);
       assert.deepEqual([hits, accuracy], [111, 'exact']);
     });
 

@@ -4,7 +4,7 @@ import { soak } from '../support/soak.mjs';
 
 soak({
   series: '6.12',
-  load: ['spin_lock', '--in', '*@fs/*.c', '--in', '*@mm/memory.c'],
+  load: ['spin_lock', '--in', '*@fs/file.c', '--in', '*@fs/dcache.c', '--in', '*@fs/inode.c'],
   loadSeconds: 2,
   leastSites: 100,
   interrupted: ['tcp_v4_rcv'],
