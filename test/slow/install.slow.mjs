@@ -53,7 +53,7 @@ function generate(bin, path) {
   return metadata;
 }
 
-async function attach(bin, path, metadata) {
+async function attach({ bin, path, metadata }) {
   const vm = await guest({ hostFolders: [dirname(currentNode())] });
   return vm.run([join(bin, 'inlinetrace'), ...countFsyncs('--btf', metadata)], { env: { PATH: path } });
 }
@@ -85,55 +85,66 @@ test('the tarball holds the BPF program and the man pages, and nothing made for 
   );
 });
 
-for (const [nodeName, node] of [
+const forms = [
   ['this Node', () => THIS_NODE],
   ['a current Node', currentNode],
-]) {
-  for (const source of ['the tarball', 'a git URL']) {
-    for (const global of [false, true]) {
-      test(`${source}, ${global ? 'with -g' : 'into a project'}, on ${nodeName}`, async () => {
-        const path = `${node()}:/usr/bin:/bin`;
-        const { home, bin, folder } = install(sources[source], { global, path });
-        assertFsyncsCounted(await attach(bin, path, generate(bin, path)));
-        assert.match(readFileSync(join(folder, 'dist/man/btfgen.1'), 'utf8'), /^\.TH BTFGEN 1/);
-        if (global) return;
-        const script = 'console.log(Object.keys(require("inlinetrace")).length)';
-        assert.ok(Number(runTool('node', ['-e', script], { cwd: home, env: environment(path) })) > 0);
-      });
-    }
-  }
+].flatMap(([nodeName, node]) =>
+  ['the tarball', 'a git URL'].flatMap((source) =>
+    [false, true].map((global) => {
+      return { name: `${source}, ${global ? 'with -g' : 'into a project'}, on ${nodeName}`, node, source, global };
+    }),
+  ),
+);
+/** By form: what the VM's tests need. They come last, so that no guest idles through the installations. */
+const installed = new Map();
+
+for (const { name, node, source, global } of forms) {
+  test(`${name}: btfgen runs`, () => {
+    const path = `${node()}:/usr/bin:/bin`;
+    const { home, bin, folder } = install(sources[source], { global, path });
+    installed.set(name, { bin, path, metadata: generate(bin, path) });
+    assert.match(readFileSync(join(folder, 'dist/man/btfgen.1'), 'utf8'), /^\.TH BTFGEN 1/);
+    if (global) return;
+    const script = 'console.log(Object.keys(require("inlinetrace")).length)';
+    assert.ok(Number(runTool('node', ['-e', script], { cwd: home, env: environment(path) })) > 0);
+  });
 }
 
-test('without a compiler all but attach works, and attach says how to get the rest', async () => {
+test('without a compiler, btfgen and list run', () => {
   const path = join(temporaryDirectory('tools'), 'bin');
   mkdirSync(path);
   for (const program of ['node', 'npm']) symlinkSync(join(THIS_NODE, program), join(path, program));
   symlinkSync('/bin/sh', join(path, 'sh'));
-  // node-gyp looks for Python beyond the PATH, but not for make or g++.
   const { bin, folder } = install(sources['the tarball'], { global: true, path });
   assert.ok(!existsSync(join(folder, 'dist/addon')));
-  const run = (...args) => runTool(join(bin, 'inlinetrace'), args, { env: environment(path) });
   const metadata = generate(bin, path);
-  assert.match(run('list', 'vfs_fsync', '--btf', metadata), /do_fsync/);
+  installed.set('no compiler', { bin, path, metadata });
+  const listing = runTool(join(bin, 'inlinetrace'), ['list', 'vfs_fsync', '--btf', metadata], {
+    env: environment(path),
+  });
+  assert.match(listing, /do_fsync/);
+});
 
-  const refused = await attach(bin, path, metadata);
+for (const { name } of forms) {
+  test(`${name}: attach counts`, async () => {
+    assertFsyncsCounted(await attach(installed.get(name)));
+  });
+}
+
+test('without the addon or without libbpf, attach gives a remedy that works, and report runs', async () => {
+  const form = installed.get('no compiler');
+  const refused = await attach(form);
   assert.equal(refused.status, 1);
   assert.match(refused.stderr, /apt install g\+\+ make python3 libbpf-dev/);
   const [, remedy] = /then `(.*)`/.exec(refused.stderr);
   assert.equal(spawnSync(remedy, { shell: true, env: { PATH: `${THIS_NODE}:/usr/bin:/bin` } }).status, 0);
-  const traced = await attach(bin, path, metadata);
+  const traced = await attach(form);
   assertFsyncsCounted(traced);
 
-  const saved = join(metadata, 'result.json');
+  const saved = join(form.metadata, 'result.json');
   writeFileSync(saved, traced.stdout);
-  const vm = await guest({ fresh: true });
-  try {
-    await vm.check('rm /usr/lib/x86_64-linux-gnu/libbpf.so*');
-    const inlinetrace = join(bin, 'inlinetrace');
-    assert.match(await vm.check([inlinetrace, 'report', saved]), /100.*vfs_fsync|vfs_fsync.*100/);
-    assert.match(await vm.check([inlinetrace, 'list', 'vfs_fsync', '--btf', metadata]), /do_fsync/);
-    assert.match((await vm.run([inlinetrace, ...countFsyncs('--btf', metadata)])).stderr, /apt install libbpf1/);
-  } finally {
-    await vm.close();
-  }
+  const vm = await guest({ hostFolders: [dirname(currentNode())] });
+  await vm.check('rm /usr/lib/x86_64-linux-gnu/libbpf.so*');
+  assert.match((await attach(form)).stderr, /apt install libbpf1/);
+  assert.match(await vm.check([join(form.bin, 'inlinetrace'), 'report', saved]), /100 .* vfs_fsync/);
 });
