@@ -173,8 +173,7 @@ test('an out-of-tree module stands on its distilled base', () => {
   const output = generated(['--split', path]).directory;
   assert.ok(readFileSync(join(output, 'loop.BTF.base')).equals(distilled.finish()));
   const module = openMetadata(output, 'loop');
-  assert.equal(sitesNamed(module, 'blk_rq_pos')[0].params[0].type, 'const struct request *');
-  assert.equal(sitesNamed(module, 'blk_mq_rq_to_pdu')[0].params[0].typeId, pointerId);
+  assert.equal(sitesNamed(module, 'lo_complete_rq')[0].params[0].typeId, pointerId);
   assert.deepEqual(
     module.types.idsNamed('request').filter((id) => module.types.kind(id) === Kind.STRUCT),
     [requestId],

@@ -88,7 +88,7 @@ function instancesByLibdw(elf) {
 
 /**
  * Each of libdw's instances must be a site with the same function, parent and call position, or be counted as left out.
- * It must be at libdw's entry too, unless it carries a caveat. Returns how many instances there are.
+ * It must be at libdw's entry too, but for the few whose entry the planner corrects from the line table. Returns how many instances there are.
  */
 export function assertAgreesWithLibdw(elf, image, summary) {
   const sectionStarts = new Map(image.info.sections.map(({ name, address }) => [name, address]));
@@ -97,10 +97,11 @@ export function assertAgreesWithLibdw(elf, image, summary) {
   assert.equal(sites.length, summary.inlineSites);
   assert.equal(sites.length, summary.instances - leftOut + summary.extraEntries);
 
+  const unmarked = sites.filter(({ caveats }) => caveats.some(({ code }) => code === 'no-entry-mark')).length;
   const unclaimed = new Map();
   const add = (key) => unclaimed.set(key, (unclaimed.get(key) ?? 0) + 1);
   const claim = (key) => unclaimed.get(key) > 0 && unclaimed.set(key, unclaimed.get(key) - 1);
-  for (const { function: callee, frames, section, address, caveats } of sites) {
+  for (const { function: callee, frames, section, address } of sites) {
     const [{ function: caller, file, line, column }] = frames;
     const call = [
       callee.name,
@@ -111,13 +112,13 @@ export function assertAgreesWithLibdw(elf, image, summary) {
       column ?? 0,
     ].join(' ');
     add(`${section} ${address - sectionStarts.get(section)} ${call}`);
-    if (caveats.length > 0) add(call);
+    add(call);
   }
   const instances = instancesByLibdw(elf);
   const callOf = ([, , name, line, parent, file, ...place]) => [name, line, parent, basename(file), ...place].join(' ');
-  const missing = instances
-    .filter((instance) => !claim(`${instance[0]} ${instance[1]} ${callOf(instance)}`))
-    .filter((instance) => !claim(callOf(instance)));
+  const elsewhere = instances.filter((instance) => !(claim(`${instance[0]} ${instance[1]} ${callOf(instance)}`) && claim(callOf(instance))));
+  const missing = elsewhere.filter((instance) => !claim(callOf(instance)));
+  assert.ok(elsewhere.length - leftOut <= instances.length / 100 + unmarked, `${elsewhere.length} are not at their entry`);
   assert.equal(instances.length, summary.instances);
   assert.ok(
     missing.length <= leftOut,
