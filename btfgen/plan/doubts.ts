@@ -6,7 +6,7 @@ import { type InlineTree, ROOT } from './inline-tree';
 import { MarkerKind, type Markers } from './markers';
 
 /** In the accuracy benchmark, three in ten functions with a copy this small and no effect are miscounted. */
-const MAX_VANISHING_SIZE = Number(process.env.K ?? 6);
+const MAX_VANISHING_SIZE = 6;
 const MAX_CONDITION_LINES = 2;
 
 /** The caller's statement before `call`, if it is less indented and so may be the `if` that guards it. */

@@ -9,7 +9,6 @@ export interface Entry {
   readonly view: number;
   /** The edges into `node` that make a call; null when every way in does. */
   readonly edges: readonly number[] | null;
-  why?: string;
 }
 
 /** The entries of one body, and the doubts about each of its scopes. */

@@ -53,19 +53,19 @@ export class MarkedEntries {
     return beginning > 0 && beginning === lasts.length;
   }
 
-  private add(scope: number, marker: number, edges: number[] | null, why: string): void {
+  private add(scope: number, marker: number, edges: number[] | null): void {
     const { markers } = this;
-    this.findings.entries.push({ scope, node: markers.node[marker], view: markers.viewOf(marker), edges, why });
+    this.findings.entries.push({ scope, node: markers.node[marker], view: markers.viewOf(marker), edges });
   }
 
   private findInLine(marker: number, source: number): void {
     const { markers, tree } = this;
-    if (markers.kind[marker] !== MarkerKind.Statement) this.add(markers.scope[marker], marker, null, 'mark');
+    if (markers.kind[marker] !== MarkerKind.Statement) this.add(markers.scope[marker], marker, null);
     const needed = markers.neededBy(marker);
     if (needed === ROOT || (source >= 0 && tree.contains(needed, markers.scope[source]))) return;
     for (let instance = needed; instance !== ROOT; instance = tree.parent[instance]) {
       if (this.alwaysBegins(markers.node[marker], source, instance, this.lostEntryTest(instance, marker)))
-        this.add(instance, marker, null, 'lost');
+        this.add(instance, marker, null);
     }
   }
 
@@ -78,14 +78,14 @@ export class MarkedEntries {
     for (let edge = graph.firstIn[node]; edge !== NONE; edge = graph.nextIn[edge]) {
       ways.push({ edge, landing: paths.landingOf(edge) });
     }
-    const addWays = (scope: number, marker: number, chosen: typeof ways, why: string): void => {
+    const addWays = (scope: number, marker: number, chosen: typeof ways): void => {
       if (chosen.length === 0) return;
-      this.add(scope, marker, chosen.length === ways.length ? null : chosen.map(({ edge }) => edge), why);
+      this.add(scope, marker, chosen.length === ways.length ? null : chosen.map(({ edge }) => edge));
     };
     for (let marker = first; marker < end; marker++) {
       const passing = ways.filter(({ landing }) => landing <= marker);
       if (markers.kind[marker] !== MarkerKind.Statement && !this.isRepeated(marker, end))
-        addWays(markers.scope[marker], marker, passing, 'markj');
+        addWays(markers.scope[marker], marker, passing);
       const needed = markers.neededBy(marker);
       const isLanding = passing.some(({ landing }) => landing === marker);
       if (!isLanding && tree.contains(needed, markers.scope[marker - 1])) continue;
@@ -99,7 +99,7 @@ export class MarkedEntries {
             begins,
           ),
         );
-        addWays(instance, marker, entering, 'lostj');
+        addWays(instance, marker, entering);
       }
     }
   }
@@ -135,7 +135,7 @@ export class MarkedEntries {
       if (last === NO_MARKER || !this.precedesCall(last, instance) || this.followsEffect(instance, marker))
         return false;
       this.findings.doubt(instance, 'shared-code');
-      return true;
+      return !this.decidesCall(last, instance);
     };
   }
 
@@ -168,6 +168,24 @@ export class MarkedEntries {
     return seen.size >= MAX_SEARCH;
   }
 
+  /** Whether a branch of the caller's after `last` leads straight to the marked entry, so that its other way does not. */
+  private decidesCall(last: number, instance: number): boolean {
+    const { graph, markers, tree } = this;
+    const entry = markers.entryOf[instance];
+    let top = markers.node[entry];
+    while (graph.runsStraightInto(top)) top--;
+    // Only the call's own statement may come between.
+    if (entry - markers.first[top] > 1) return false;
+    return graph.edgesInto(top).some((edge) => {
+      const branch = graph.from[edge];
+      return (
+        graph.isFork(branch) &&
+        tree.owner[branch] === tree.parent[instance] &&
+        this.paths.markersBefore(edge).includes(last)
+      );
+    });
+  }
+
   /** Whether `current` lies in the call that the caller makes just before `instance`, as in `f(a); f(b);`. */
   private isInCallBefore(current: number, instance: number): boolean {
     const { tree } = this;
@@ -175,7 +193,7 @@ export class MarkedEntries {
     while (sibling > ROOT && tree.parent[sibling] !== tree.parent[instance]) sibling = tree.parent[sibling];
     if (sibling === ROOT || sibling === instance) return false;
     const distance = tree.scopes[instance].callLine - tree.scopes[sibling].callLine;
-    return distance === 0 || distance === 1;
+    return Math.abs(distance) <= 1;
   }
 
   /** Whether `last` comes before the call of `instance` in the source, in the innermost function that holds both. */
@@ -207,6 +225,6 @@ export class MarkedEntries {
       if (this.alwaysBegins(graph.from[edge], this.paths.sourceAfter(graph.from[edge]), instance, begins))
         edges.push(edge);
     }
-    if (edges.length > 0) this.findings.entries.push({ scope: instance, node: join, view: 0, edges, why: 'up' });
+    if (edges.length > 0) this.findings.entries.push({ scope: instance, node: join, view: 0, edges });
   }
 }

@@ -228,7 +228,10 @@ export class Markers {
     const declared = tree.line[scope];
     if (declared > line || declared * 8 + 7 < this.bestScore) return;
     // Among instances of one function, a statement continues the one in progress, and an entry begins another.
-    const fits = tree.contains(scope, previous) !== this.isEntryRow(row, line, scope);
+    // An instance that has lost its entry marker begins with whatever statement lies on its own instructions.
+    const fits =
+      tree.contains(scope, previous) !== this.isEntryRow(row, line, scope) ||
+      (bonus === 1 && this.entryOf[scope] === NONE);
     const isCallerActive = scope === ROOT || tree.contains(tree.parent[scope], previous);
     // One macro may declare a function and its wrappers. The body that follows the macro is the innermost one's.
     const isInnermost = fits && this.bestScope !== NONE && tree.contains(this.bestScope, scope);

@@ -96,7 +96,7 @@ export class Paths {
     const fallThrough = graph.fallThroughInto(node);
     if (fallThrough === NONE || graph.isFork(node - 1) || graph.has(node - 1, Trait.Padding)) return first;
     const fallen = this.markersBefore(fallThrough);
-    let landing = Math.max(first, this.afterFinishedCall(node, graph.from[edge]));
+    let landing = Math.max(first, this.afterFinishedCall(node));
     for (const last of this.markersBefore(edge)) {
       if (last !== NO_MARKER && !fallen.includes(last))
         landing = Math.max(landing, this.resumption(edge, last, fallen));
@@ -141,7 +141,7 @@ export class Paths {
    * A call that begins and ends at `node` closes the block before, if its instructions are there, or if the caller goes
    * on with a less indented statement, as after `if (a) { …; f(); }`.
    */
-  private afterFinishedCall(node: number, jump: number): number {
+  private afterFinishedCall(node: number): number {
     const { markers, tree } = this;
     const first = markers.first[node];
     const end = markers.first[node + 1];
@@ -150,7 +150,11 @@ export class Paths {
       const instance = markers.scope[entry];
       let next = entry + 1;
       while (next < end && tree.contains(instance, markers.scope[next])) next++;
-      if (next === end || this.blockHolds(node, 1, instance) || this.blockHolds(jump, -1, instance)) return 0;
+      if (next === end || this.blockHolds(node, 1, instance)) return 0;
+      // Instructions on the other ways in as well were hoisted from here.
+      const { from } = this.graph;
+      const jumps = this.graph.edgesInto(node).filter((edge) => from[edge] !== node - 1);
+      if (jumps.some((edge) => this.blockHolds(from[edge], -1, instance))) return 0;
       const caller = tree.parent[instance];
       const isOutdented =
         entry > first &&

@@ -45,6 +45,6 @@ export function guessEntry(flow: X86Flow, tree: InlineTree, instance: number): E
   const ways = graph.edgesInto(top);
   const entering = ways.filter((edge) => !closesOwnLoop(graph.from[edge]));
   if (entering.length > 0 && entering.length < ways.length)
-    return { scope: instance, node: top, view: LAST_VIEW, edges: entering, why: 'guessl' };
-  return { scope: instance, node: entry, view: LAST_VIEW, edges: null, why: 'guess' };
+    return { scope: instance, node: top, view: LAST_VIEW, edges: entering };
+  return { scope: instance, node: entry, view: LAST_VIEW, edges: null };
 }

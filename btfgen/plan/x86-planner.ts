@@ -16,7 +16,6 @@ import { guessEntry } from './unmarked-entries';
 import { X86Flow } from './x86-flow';
 
 const NO_CAVEATS = [] as const;
-const { WHY } = process.env;
 
 export class X86Planner {
   private readonly flow: X86Flow;
@@ -80,7 +79,6 @@ export class X86Planner {
       if (scope.leftOut !== null) continue;
       const host = this.hosts.stateAt(this.flow.graph.address[entry.node]);
       const site = this.placer.siteOf(entry, doubts.get(entry.scope) ?? NO_CAVEATS, host);
-      if (WHY) Object.assign(site, { why: entry.why });
       if (scope.sites.length === 0) scope.sites = [site];
       else scope.sites.push(site);
     }
