@@ -6,7 +6,7 @@ import { Kind } from '../../src/btf/kinds';
 import { Attribute, DW_TAG } from '../../src/dwarf/constants';
 import { NO_REFERENCE, type Reference } from '../../src/dwarf/dwarf';
 import { Entry } from '../../src/dwarf/entry';
-import { qualifierAt, withoutTemplateArguments } from '../../src/dwarf/qualified-names';
+import { containerAt, qualifierAt, withoutTemplateArguments } from '../../src/dwarf/qualified-names';
 import type { Unit } from '../../src/dwarf/unit';
 import type { TypeReader } from '../types/type-reader';
 import { Item, Node, type TypeTable, VOID_NODE } from '../types/type-table';
@@ -119,6 +119,13 @@ export class OriginReader {
     words[Node.target] = result;
     words[Node.file] = file;
     words[Node.line] = line;
+    // GCC gives a lambda's position only to its class. Without one, all lambdas of a function would be one function.
+    const container = line === 0 && !entry.unit.flat ? containerAt(entry.unit, entry.position) : null;
+    if (container !== null) {
+      entry.readAt(entry.unit, container.position);
+      words[Node.file] = this.paths.declaredFile(entry);
+      words[Node.line] = entry.number(Attribute.declLine) | 0;
+    }
     const functionIndex = nodes.intern(words, 0, Node.ITEMS + (parameterCount + (this.variadic ? 1 : 0)) * Item.END);
     return { functionIndex, name: strings.strings[name], file, line, column, parametersAt, parameterCount };
   }

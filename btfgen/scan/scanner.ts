@@ -11,12 +11,14 @@ import { createPlanner } from '../plan/planner';
 import { TypeReader } from '../types/type-reader';
 import { TypeTable } from '../types/type-table';
 import { FoldedBodies } from './folded-bodies';
+import { MergedBodies } from './merged-bodies';
 import { OriginReader } from './origins';
 import { type ScanPart, tally, type UnitRows } from './results';
 import { RowWriter } from './row-writer';
 import type { Planner, Scope } from './scope';
 import { SourcePaths } from './source-paths';
 import { TreeReader } from './tree-reader';
+import { leaveOutVariants } from './variants';
 
 export class Scanner {
   readonly image: MappedImage;
@@ -32,6 +34,7 @@ export class Scanner {
   private readonly argumentTable: ArgumentTable;
   private readonly locator: ArgumentLocator;
   private readonly planner: Planner;
+  private readonly merged: MergedBodies | null;
   private readonly lineRows = emptyRows();
 
   /** Another planner can be given, to compare rules. */
@@ -52,6 +55,7 @@ export class Scanner {
     );
     this.writer = new RowWriter(this.image, this.types, this.locator, this.argumentTable);
     this.planner = makePlanner(this.image);
+    this.merged = data.kind === 'program' ? new MergedBodies(openDwarf(data)) : null;
   }
 
   scanUnit(index: number): void {
@@ -59,7 +63,7 @@ export class Scanner {
     const files = this.paths.of(unit);
     const { counts, rows } = this.writer;
     this.origins.forget();
-    const bodies = this.tree.read(unit, files).filter((body) => this.isLive(body));
+    const bodies = this.tree.read(unit, files).filter((body) => this.isLive(body, unit.flat ? 0 : index));
     counts.instances += this.tree.abstractInstances;
     tally(counts.leftOut, 'no-address', this.tree.abstractInstances);
     this.folded.add(unit, bodies, this.tree.definitions.view());
@@ -69,6 +73,7 @@ export class Scanner {
     files.program?.run(this.lineRows, files.idOf);
     this.planner.plan({ bodies, rows: this.lineRows, producer: unit.producer });
     this.folded.addCaveats();
+    if (!unit.flat) for (const body of bodies) leaveOutVariants(body, this.image);
     this.locator.enterUnit(unit);
     this.writer.writeUnit(bodies);
     this.units.push({ unit: index, rows: rows.data.slice(0, rows.length) });
@@ -88,8 +93,9 @@ export class Scanner {
   }
 
   /** The linker leaves the debug info of discarded code in place, with addresses near 0 that may fall into other code. */
-  private isLive(body: readonly Scope[]): boolean {
-    if (this.image.sectionAt(body[0].entry)?.executable) return true;
+  private isLive(body: readonly Scope[], earlierUnits: number): boolean {
+    const { entry } = body[0];
+    if (this.image.sectionAt(entry)?.executable && !this.merged?.belongsToEarlierUnit(entry, earlierUnits)) return true;
     const { counts } = this.writer;
     counts.instances += body.length - 1;
     tally(counts.leftOut, 'discarded-code', body.length - 1);

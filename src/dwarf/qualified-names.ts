@@ -55,14 +55,19 @@ function containerName(entry: Entry): string {
   return entry.tag === DW_TAG.namespace ? '(anonymous namespace)' : '(anonymous)';
 }
 
-/** `outer::inner::` for the entry at `position`, or nothing at the top level. Template arguments are kept. */
-export function qualifierAt(unit: Unit, position: number, depth = 0): string {
-  if (unit.flat) return '';
-  if (depth > MAX_NESTING) throw unit.cursor.error(`names are nested more than ${MAX_NESTING} deep`, position);
+export function containerAt(unit: Unit, position: number): Container | null {
   const containers = containersByUnit.get(unit) ?? findContainers(unit);
   let container: Container | null =
     containers[lastAtOrBelow(containers.length, (index) => containers[index].position, position - 1)] ?? null;
   while (container !== null && container.end < position) container = container.parent;
+  return container;
+}
+
+/** `outer::inner::` for the entry at `position`, or nothing at the top level. Template arguments are kept. */
+export function qualifierAt(unit: Unit, position: number, depth = 0): string {
+  if (unit.flat) return '';
+  if (depth > MAX_NESTING) throw unit.cursor.error(`names are nested more than ${MAX_NESTING} deep`, position);
+  const container = containerAt(unit, position);
   if (container === null) return '';
   if (container.qualifier === null) {
     const entry = new Entry().readAt(unit, container.position);
