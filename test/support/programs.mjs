@@ -1,9 +1,11 @@
 // The user-space programs that the tests trace, built once and cached by their sources and compilers.
 
+import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { cached, digest, fixture, runTool } from './host.mjs';
+import { copyFileSync, readFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { optimisedRun } from '../accuracy/builds.mjs';
+import { cached, digest, fixture, runInlinetrace, runTool, temporaryDirectory } from './host.mjs';
 import { needPackages } from './packages.mjs';
 
 const OPTIMISED = ['-O2', '-g', '-Wall', '-pthread'];
@@ -28,6 +30,15 @@ export function stepsProgram(flags = []) {
   });
 }
 
+/** A copy of `steps` in a new folder, whose DWARF is in a file beside it that `.gnu_debuglink` names. */
+export function withDebugLink(steps) {
+  const cwd = temporaryDirectory('stripped');
+  copyFileSync(join(dirname(steps), 'libscale.so.1'), join(cwd, 'libscale.so.1'));
+  runTool('objcopy', ['--only-keep-debug', '--compress-debug-sections', steps, 'steps.dwarf'], { cwd });
+  runTool('objcopy', ['--strip-all', '--add-gnu-debuglink=steps.dwarf', steps, 'steps'], { cwd });
+  return join(cwd, 'steps');
+}
+
 export function workersProgram(compiler = 'g++') {
   needPackages(compiler === 'g++' ? ['g++'] : ['g++', 'clang']);
   return build('workers', ['workers.cpp'], compiler, [], (cwd, source) => {
@@ -40,4 +51,31 @@ export function ledgerProgram() {
   return build('ledger', ['ledger.rs'], 'rustc', [], (cwd, source) => {
     runTool('rustc', ['--edition=2021', '-O', '-g', '-o', 'ledger', source], { cwd });
   });
+}
+
+/**
+ * The accuracy benchmark's optimised SQLite, and its inlined functions that ran. Each has a `pattern`, the `hits` that
+ * its probe plan gives on callgrind's instruction counts, and the `traps` that counting it takes.
+ */
+export function sqlitePredictions(env) {
+  const built = optimisedRun('sqlite', 'gcc');
+  const { stdout, stderr, status } = runInlinetrace(['list', '--json', '-x', built.binary, '*'], { env });
+  assert.equal(status, 0, stderr);
+  const executions = ({ address }) => built.executions[Number(address)] ?? 0;
+  const sum = (items, valueOf) => items.reduce((total, item) => total + valueOf(item), 0);
+  const siteHits = ({ probes }) =>
+    Math.max(
+      0,
+      sum(probes, (probe) => probe.weight * executions(probe)),
+    );
+  const functions = JSON.parse(stdout)
+    .functions.filter(({ sites }) => sites.some((site) => site.kind === 'inline' && siteHits(site) > 0))
+    .map(({ name, declared, sites }) => ({
+      name,
+      pattern: `${name}@${basename(declared.file)}:${declared.line}`,
+      hits: sum(sites, siteHits),
+      probes: sum(sites, ({ probes }) => probes.length),
+      traps: sum(sites, ({ probes }) => sum(probes, executions)),
+    }));
+  return { ...built, functions };
 }

@@ -1,0 +1,110 @@
+// User-space programs on real kernels: 6.12 has uprobe-multi, and 6.1 attaches one probe at a time.
+
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { after, test } from 'node:test';
+import { CASES } from '../programs/guest-cases.mjs';
+import { assertNothingLeft } from '../support/attach.mjs';
+import {
+  ALL_SERIES,
+  guest,
+  needPackages,
+  PROJECT_ROOT,
+  runInlinetrace,
+  temporaryDirectory,
+} from '../support/index.mjs';
+import { ledgerProgram, sqlitePredictions, stepsProgram, withDebugLink, workersProgram } from '../support/programs.mjs';
+import { openTerminal, PROMPT } from '../support/tmux.mjs';
+
+/** Without uprobe-multi, removing a probe takes the kernel tens of milliseconds. */
+const SQLITE_PROBES = { 6.1: 200, 6.12: 2000 };
+const SQLITE_TRAPS = 100_000;
+
+needPackages(['libc6-dbg', 'util-linux', 'valgrind']);
+const env = { XDG_CACHE_HOME: temporaryDirectory('cache') };
+const programs = {
+  steps: stepsProgram(),
+  rebuilt: stepsProgram(['-DBIAS=2']),
+  shifted: stepsProgram(['-O1']),
+  fixed: stepsProgram(['-no-pie', '-fno-pie']),
+  stripped: withDebugLink(stepsProgram(['-static'])),
+  contained: withDebugLink(stepsProgram(['-DBIAS=3'])),
+  workers: workersProgram(),
+  clangWorkers: workersProgram('clang++'),
+  ledger: ledgerProgram(),
+};
+const sqlite = sqlitePredictions(env);
+
+// Metadata is made here, where that is quick. The container's has to be made in the guest.
+const { steps, fixed, stripped, workers, clangWorkers, ledger } = programs;
+for (const [binary, ...patterns] of [
+  [steps, 'main', 'libscale:clamp', 'libc:tcache_put'],
+  ...[fixed, stripped, workers, clangWorkers].map((binary) => [binary, 'main']),
+  [ledger, 'ledger::main'],
+]) {
+  const { stderr, status } = runInlinetrace(['list', '-x', binary, ...patterns], { env });
+  assert.equal(status, 0, stderr);
+}
+
+/** The functions that cost the fewest probes, then the fewest traps, as far as the budgets go. */
+function affordable(probeBudget) {
+  let [probes, traps] = [0, 0];
+  return sqlite.functions
+    .toSorted((left, right) => left.probes - right.probes || left.traps - right.traps)
+    .filter((each) => {
+      if (each.traps > SQLITE_TRAPS / 50 || traps + each.traps > SQLITE_TRAPS || probes + each.probes > probeBudget)
+        return false;
+      probes += each.probes;
+      traps += each.traps;
+      return true;
+    });
+}
+
+after(async () => {
+  for (const series of ALL_SERIES) await assertNothingLeft(await guest({ kernel: series }));
+});
+
+for (const series of ALL_SERIES) {
+  test(`${series}: programs`, async (context) => {
+    const vm = await guest({ kernel: series });
+    const command = ['node', join(PROJECT_ROOT, 'test/programs/guest-cases.mjs'), JSON.stringify(programs)];
+    const { stdout, stderr, status } = await vm.run(command, { env, timeoutSeconds: 600 });
+    if (process.env.VERBOSE) console.log(stderr);
+    assert.equal(status, 0, stderr);
+    const outcomes = JSON.parse(stdout);
+    for (const name of Object.keys(CASES)) await context.test(name, () => assert.equal(outcomes[name], null));
+  });
+
+  test(`${series}: SQLite gives the hits that the accuracy benchmark predicts, and its own output`, async (context) => {
+    const vm = await guest({ kernel: series });
+    const chosen = affordable(SQLITE_PROBES[series]);
+    assert.ok(chosen.length >= 100, `only ${chosen.length} functions`);
+    const patterns = chosen.map(({ pattern }) => pattern);
+    const command = ['inlinetrace', 'attach', '--json', '-x', sqlite.binary, ...patterns, '--', sqlite.binary];
+    const { stdout, stderr, status } = await vm.run(command, { env, timeoutSeconds: 600 });
+    assert.equal(status, 0, stderr);
+    // With JSON on stdout, the command's output goes to stderr.
+    assert.equal(stderr, sqlite.output);
+    const byName = (functions) => Object.fromEntries(functions.map(({ name, hits }) => [name, hits]));
+    assert.deepEqual(byName(JSON.parse(stdout).functions), byName(chosen));
+    context.diagnostic(`${chosen.length} of ${sqlite.functions.length} inlined functions`);
+  });
+}
+
+test('the TUI counts a running process, and attaches the calls inlined into a row', async (context) => {
+  const vm = await guest();
+  const fifo = `${(await vm.check(['mktemp', '-d'])).trim()}/rounds`;
+  const traced = await vm.start(`mkfifo ${fifo} && exec ${steps} serve <> ${fifo}`);
+  const terminal = await openTerminal({ vm });
+  context.after(() => Promise.all([terminal.close(), traced.kill('KILL')]));
+  await traced.waitForOutput(/total 0/);
+  const attach = ['inlinetrace', 'attach', 'steps:visit', '--no-inside', '-p', String(traced.pid)];
+  await terminal.run(['env', `XDG_CACHE_HOME=${env.XDG_CACHE_HOME}`, ...attach]);
+  await terminal.waitFor(/^ +0 .* visit/m);
+  await terminal.keys('i');
+  await terminal.waitFor(/^ +0 .* step since/m);
+  await vm.check(`echo 41 > ${fifo}`);
+  await terminal.waitFor(/^ +41 .* visit[\s\S]*^ +123 .* step since/m);
+  await terminal.keys('q');
+  await terminal.waitFor(PROMPT);
+});
