@@ -62,7 +62,7 @@ export function sqlitePredictions(env) {
   const { stdout, stderr, status } = runInlinetrace(['list', '--json', '-x', built.binary, '*'], { env });
   assert.equal(status, 0, stderr);
   const executions = ({ address }) => built.executions[Number(address)] ?? 0;
-  const sum = (items, valueOf) => items.reduce((total, item) => total + valueOf(item), 0);
+  const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
   const siteHits = ({ probes }) =>
     Math.max(
       0,
