@@ -73,12 +73,12 @@ function fromNamedFolder(folder: string, build: Build, live: boolean): ImageMeta
 }
 
 /** The file with the DWARF: the program itself, or one that this machine or the process's container has installed. */
-function findDwarf({ access, twin, path }: Build): string | null {
+function findDwarf({ access, twin, path, root }: Build): string | null {
   const inFile = (file: string, name: string): string | null =>
     withElf(file, (elf) => {
       if (hasDebugInfo(elf)) return file;
       const asNamed = new ElfFile({ ...elf.source, name });
-      return findDebugFile(asNamed);
+      return findDebugFile(asNamed) ?? (root === '/' ? null : findDebugFile(asNamed, root));
     });
   return inFile(access, path) ?? (twin === undefined ? null : inFile(twin, twin));
 }
