@@ -8,7 +8,6 @@ import {
   fixture,
   guest,
   medians,
-  needPackages,
   PROJECT_ROOT,
   printFigures,
   runInlinetrace,
@@ -23,9 +22,8 @@ const ROUNDS = Number(process.env.ROUNDS ?? 10);
 const MODERATE_CALLS = 5000;
 const HOT_CALLS = 40_000;
 
-needPackages(['valgrind']);
 const env = { XDG_CACHE_HOME: temporaryDirectory('cache') };
-const { folder, functions } = sqlitePredictions(env);
+const { folder, functions } = sqlitePredictions();
 const binary = join(temporaryDirectory('sqlite'), 'sqlite');
 const sources = [fixture('programs/rounds.c'), join(PROJECT_ROOT, 'test/accuracy/workloads/sqlite.c')];
 runTool(

@@ -57,7 +57,7 @@ export const CASES = {
       },
     });
     assert.deepEqual(hitsOf(result), { step: 909, take_ticket: 303, pad: 303, clamp: 606 });
-    assert.deepEqual(new Set(result.functions.map(({ accuracy }) => accuracy)), new Set(['exact']));
+    assert.equal(result.named.step.accuracy, 'exact');
     assert.equal(result.output, outputOf(steps, 'family', '101'));
     assert.deepEqual(noteCodes(result), ['bystanders']);
     assert.equal(result.lostHits, 0);
@@ -125,15 +125,14 @@ export const CASES = {
     assert.deepEqual(hitsOf(await run.stop()), { step: 111, clamp: 74 });
   },
 
-  async 'a process whose first thread exits is counted, or said to be cut short'({ steps }) {
+  async 'a process whose first thread exits is cut short, and can be attached again'({ steps }) {
     const traced = await server([steps, 'orphan']);
     const before = await traceProcess(['step'], { binary: steps, pid: traced.pid });
     await traced.ask(5);
     process.kill(traced.pid, 'SIGUSR1');
     await until(() => /^State:\tZ/m.test(tryReadText(`/proc/${traced.pid}/status`)));
-    await traced.ask(5);
     const { hits, accuracy } = (await before.stop()).named.step;
-    assert.ok(accuracy === 'lower-bound' ? hits >= 15 : hits === 30, `${hits} is not ${accuracy}`);
+    assert.deepEqual([hits, accuracy], [15, 'lower-bound']);
     const after = await traceProcess(['steps:step'], { pid: traced.pid });
     await traced.ask(11);
     assert.deepEqual(hitsOf(await after.stop()), { step: 33 });

@@ -1,11 +1,11 @@
 // The user-space programs that the tests trace, built once and cached by their sources and compilers.
 
-import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { copyFileSync, readFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { optimisedRun } from '../accuracy/builds.mjs';
-import { cached, digest, fixture, runInlinetrace, runTool, temporaryDirectory } from './host.mjs';
+import { hitsOf, ourPlans } from '../accuracy/rules.mjs';
+import { cached, digest, fixture, runTool, temporaryDirectory } from './host.mjs';
 import { needPackages } from './packages.mjs';
 
 const OPTIMISED = ['-O2', '-g', '-Wall', '-pthread'];
@@ -57,25 +57,18 @@ export function ledgerProgram() {
  * The accuracy benchmark's optimised SQLite, and its inlined functions that ran. Each has a `pattern`, the `hits` that
  * its probe plan gives on callgrind's instruction counts, and the `traps` that counting it takes.
  */
-export function sqlitePredictions(env) {
+export function sqlitePredictions() {
+  needPackages(['gcc', 'valgrind']);
   const built = optimisedRun('sqlite', 'gcc');
-  const { stdout, stderr, status } = runInlinetrace(['list', '--json', '-x', built.binary, '*'], { env });
-  assert.equal(status, 0, stderr);
-  const executions = ({ address }) => built.executions[Number(address)] ?? 0;
-  const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
-  const siteHits = ({ probes }) =>
-    Math.max(
-      0,
-      sum(probes, (probe) => probe.weight * executions(probe)),
-    );
-  const functions = JSON.parse(stdout)
-    .functions.filter(({ sites }) => sites.some((site) => site.kind === 'inline' && siteHits(site) > 0))
-    .map(({ name, declared, sites }) => ({
-      name,
-      pattern: `${name}@${basename(declared.file)}:${declared.line}`,
-      hits: sum(sites, siteHits),
-      probes: sum(sites, ({ probes }) => probes.length),
-      traps: sum(sites, ({ probes }) => sum(probes, executions)),
+  const { plans, sites } = ourPlans(built.binary);
+  const functions = [...plans]
+    .filter(([label]) => sites.get(label).some(({ kind }) => kind === 'inline'))
+    .map(([label, probes]) => ({
+      name: label.split('@')[0],
+      pattern: label,
+      hits: hitsOf(probes, built.executions),
+      probes: probes.length,
+      traps: probes.reduce((sum, { address }) => sum + (built.executions[address] ?? 0), 0),
     }));
-  return { ...built, functions };
+  return { ...built, functions: functions.filter(({ hits }) => hits > 0) };
 }

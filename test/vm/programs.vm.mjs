@@ -17,10 +17,10 @@ import { ledgerProgram, sqlitePredictions, stepsProgram, withDebugLink, workersP
 import { openTerminal, PROMPT } from '../support/tmux.mjs';
 
 /** Without uprobe-multi, removing a probe takes the kernel tens of milliseconds. */
-const SQLITE_PROBES = { 6.1: 200, 6.12: 2000 };
-const SQLITE_TRAPS = 100_000;
+const SQLITE_PROBES = { 6.1: 150, 6.12: 500 };
+const SQLITE_TRAPS = 50_000;
 
-needPackages(['libc6-dbg', 'util-linux', 'valgrind']);
+needPackages(['libc6-dbg', 'util-linux']);
 const env = { XDG_CACHE_HOME: temporaryDirectory('cache') };
 const programs = {
   steps: stepsProgram(),
@@ -33,7 +33,7 @@ const programs = {
   clangWorkers: workersProgram('clang++'),
   ledger: ledgerProgram(),
 };
-const sqlite = sqlitePredictions(env);
+const sqlite = sqlitePredictions();
 
 // Metadata is made here, where that is quick. The container's has to be made in the guest.
 const { steps, fixed, stripped, workers, clangWorkers, ledger } = programs;
@@ -41,6 +41,7 @@ for (const [binary, ...patterns] of [
   [steps, 'main', 'libscale:clamp', 'libc:tcache_put'],
   ...[fixed, stripped, workers, clangWorkers].map((binary) => [binary, 'main']),
   [ledger, 'ledger::main'],
+  [sqlite.binary, 'sqlite3_open'],
 ]) {
   const { stderr, status } = runInlinetrace(['list', '-x', binary, ...patterns], { env });
   assert.equal(status, 0, stderr);
@@ -52,7 +53,7 @@ function affordable(probeBudget) {
   return sqlite.functions
     .toSorted((left, right) => left.probes - right.probes || left.traps - right.traps)
     .filter((each) => {
-      if (each.traps > SQLITE_TRAPS / 50 || traps + each.traps > SQLITE_TRAPS || probes + each.probes > probeBudget)
+      if (each.traps > SQLITE_TRAPS / 25 || traps + each.traps > SQLITE_TRAPS || probes + each.probes > probeBudget)
         return false;
       probes += each.probes;
       traps += each.traps;

@@ -77,8 +77,7 @@ export class UprobeBatch implements Batch {
     const lease = this.lease === null ? [] : [this.lease];
     this.lease = null;
     this.isArmed = false;
-    // Each perf event takes the kernel a few grace periods. A process's descriptors are released from the last to the
-    // first when it exits, so the lease outlasts the probes.
+    // Each perf event takes the kernel a few grace periods. The lease has to outlast the probes.
     if (linker.mechanism === 'single') return closeInBackground([...lease, ...descriptors]);
     await closeDescriptors(descriptors);
     for (const descriptor of lease) closeSync(descriptor);

@@ -7,7 +7,7 @@ import { codeSections, fileOfImage, fingerprintOf, type ImageFile } from '../../
 import type { ElfFile } from '../../elf/elf-file';
 import { buildIdOf } from '../../elf/notes';
 import { descriptorOf, openElf } from '../../host/elf-source';
-import { codeMappings, isSameFile, type Mapping, pathToMapped } from '../../host/mappings';
+import { codeMappings, isSameFile, type Mapping, pathToMapped, statusOf } from '../../host/mappings';
 import type { ImageMetadata } from '../../sites/model';
 import { uprobeAddon } from './addon';
 import { Instructions } from './instructions';
@@ -92,7 +92,7 @@ export class ProbedFile {
 
   /** Whether its path now leads to another file. */
   isReplaced(): boolean {
-    return !isSameFile(this.file.access, this.handle) && isSameFile(this.file.access, this.file.access);
+    return statusOf(this.file.access) !== null && !isSameFile(this.file.access, this.handle);
   }
 
   mappingsIn(pid: number): Mapping[] {

@@ -209,8 +209,7 @@ export class ProgramTarget implements Target {
       return gaps;
     }
     if (final && !this.loaded.has(probed)) gaps.push(GAP.notLoaded(path, pid));
-    const dependsOnFirstThread = this.confinedTo !== null && this.mechanism === 'single';
-    if (dependsOnFirstThread && hasFirstThreadExited(pid)) gaps.push(GAP.firstThreadExited(pid));
+    if (this.confinedTo !== null && hasFirstThreadExited(pid)) gaps.push(GAP.firstThreadExited(pid));
     return gaps;
   }
 }
