@@ -1,11 +1,11 @@
 // The signs that a marked entry may not count the source's calls, although it is where the compiler says it is.
 
 import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
-import type { Findings } from './entry';
+import type { Findings } from './findings';
 import { type InlineTree, ROOT } from './inline-tree';
 import { MarkerKind, type Markers } from './markers';
 
-/** In the accuracy benchmark, three in ten functions with a copy this small and no effect are miscounted. */
+/** In the accuracy benchmark, one in four functions with a copy this small and no effect are miscounted. */
 const MAX_VANISHING_SIZE = 6;
 const MAX_CONDITION_LINES = 2;
 

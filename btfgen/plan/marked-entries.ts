@@ -1,19 +1,19 @@
 // Finds the entries of a body's inline instances from GCC's markers: those that are marked, and those whose marker was
 // dropped, which show as a path that reaches a function's statements from outside it.
 
-import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
-import type { Findings } from './entry';
+import type { FlowGraph } from '../../src/arch/flow-graph';
+import { LAST_VIEW } from '../scan/scope';
+import type { Findings } from './findings';
 import { type InlineTree, ROOT } from './inline-tree';
+import { LostEntries } from './lost-entries';
 import { MarkerKind, type Markers } from './markers';
 import { NO_MARKER, type Paths } from './paths';
 
-/** Says whether a path whose last marker is `last` is about to begin the call in question. */
-type BeginsCall = (last: number) => boolean;
-
-const MAX_SEARCH = 300;
+/** How many joins in a row the search for a lost entry goes back through. */
+const MAX_UPSTREAM_JOINS = 32;
 
 export class MarkedEntries {
-  private findings!: Findings;
+  private readonly lost: LostEntries;
   /** The joins at which a scope's lost entries were already looked for. */
   private readonly searched = new Set<number>();
 
@@ -22,10 +22,12 @@ export class MarkedEntries {
     private readonly tree: InlineTree,
     private readonly markers: Markers,
     private readonly paths: Paths,
-  ) {}
+    private readonly findings: Findings,
+  ) {
+    this.lost = new LostEntries(graph, tree, markers, paths, findings);
+  }
 
-  find(findings: Findings): void {
-    this.findings = findings;
+  find(): void {
     if (this.searched.size > 0) this.searched.clear();
     const { markers, graph } = this;
     for (let first = 0; first < markers.count; ) {
@@ -41,18 +43,6 @@ export class MarkedEntries {
     }
   }
 
-  /**
-   * Whether every path from `source` to `node` begins a call. If only some do, `instance` gets entries where those part from
-   * the others.
-   */
-  private alwaysBegins(node: number, source: number, instance: number, begins: BeginsCall): boolean {
-    if (source >= NO_MARKER) return begins(source);
-    const lasts = this.paths.lastMarkers(source);
-    const beginning = lasts.filter(begins).length;
-    if (beginning > 0 && beginning < lasts.length) this.findUpstream(node, this.paths.joinOf(source), instance, begins);
-    return beginning > 0 && beginning === lasts.length;
-  }
-
   private add(scope: number, marker: number, edges: number[] | null): void {
     const { markers } = this;
     this.findings.entries.push({ scope, node: markers.node[marker], view: markers.viewOf(marker), edges });
@@ -62,11 +52,15 @@ export class MarkedEntries {
     const { markers, tree } = this;
     if (markers.kind[marker] !== MarkerKind.Statement) this.add(markers.scope[marker], marker, null);
     const needed = markers.neededBy(marker);
-    if (needed === ROOT || (source >= 0 && tree.contains(needed, markers.scope[source]))) return;
+    if (this.isInside(needed, source)) return;
     for (let instance = needed; instance !== ROOT; instance = tree.parent[instance]) {
-      if (this.alwaysBegins(markers.node[marker], source, instance, this.lostEntryTest(instance, marker)))
-        this.add(instance, marker, null);
+      if (this.alwaysBegins(markers.node[marker], source, marker, instance, 0)) this.add(instance, marker, null);
     }
+  }
+
+  /** The usual case, which needs no search: all paths from `source` were in `scope` already. */
+  private isInside(scope: number, source: number): boolean {
+    return scope === ROOT || (source >= 0 && this.tree.contains(scope, this.markers.scope[source]));
   }
 
   private findAtJoin(node: number, first: number, end: number): void {
@@ -74,34 +68,29 @@ export class MarkedEntries {
     let isAllRoot = true;
     for (let marker = first; marker < end; marker++) isAllRoot &&= markers.scope[marker] === ROOT;
     if (isAllRoot) return;
-    const ways: { edge: number; landing: number }[] = [];
-    for (let edge = graph.firstIn[node]; edge !== NONE; edge = graph.nextIn[edge]) {
-      ways.push({ edge, landing: paths.landingOf(edge) });
-    }
-    const addWays = (scope: number, marker: number, chosen: typeof ways): void => {
-      if (chosen.length === 0) return;
-      this.add(scope, marker, chosen.length === ways.length ? null : chosen.map(({ edge }) => edge));
-    };
+    const edges = graph.edgesInto(node);
+    const landings = edges.map((edge) => paths.landingOf(edge));
+    const lastLanding = landings.reduce((one, other) => Math.max(one, other));
     for (let marker = first; marker < end; marker++) {
-      const passing = ways.filter(({ landing }) => landing <= marker);
-      if (markers.kind[marker] !== MarkerKind.Statement && !this.isRepeated(marker, end))
-        addWays(markers.scope[marker], marker, passing);
+      if (markers.kind[marker] !== MarkerKind.Statement && !this.isRepeated(marker, end)) {
+        const passing = marker >= lastLanding ? edges : edges.filter((_, way) => landings[way] <= marker);
+        this.addByEdges(markers.scope[marker], marker, passing, edges);
+      }
       const needed = markers.neededBy(marker);
-      const isLanding = passing.some(({ landing }) => landing === marker);
-      if (!isLanding && tree.contains(needed, markers.scope[marker - 1])) continue;
+      if (needed === ROOT || (marker > lastLanding && this.isInside(needed, marker - 1))) continue;
       for (let instance = needed; instance !== ROOT; instance = tree.parent[instance]) {
-        const begins = this.lostEntryTest(instance, marker);
-        const entering = passing.filter(({ edge, landing }) =>
-          this.alwaysBegins(
-            graph.from[edge],
-            landing < marker ? marker - 1 : paths.sourceAfter(graph.from[edge]),
-            instance,
-            begins,
-          ),
-        );
-        addWays(instance, marker, entering);
+        const entering = edges.filter((edge, way) => {
+          const source = landings[way] < marker ? marker - 1 : paths.sourceAfter(graph.from[edge]);
+          if (landings[way] > marker || this.isInside(instance, source)) return false;
+          return this.alwaysBegins(graph.from[edge], source, marker, instance, 0);
+        });
+        this.addByEdges(instance, marker, entering, edges);
       }
     }
+  }
+
+  private addByEdges(scope: number, marker: number, chosen: number[], all: readonly number[]): void {
+    if (chosen.length > 0) this.add(scope, marker, chosen.length === all.length ? null : chosen);
   }
 
   /**
@@ -119,112 +108,39 @@ export class MarkedEntries {
   }
 
   /**
-   * A path that reaches `marker` from outside `instance` either lost its entry marker, or comes from unrelated code
-   * whose last instructions were the same and were merged with the instance's.
+   * Whether every path from `source` through `node` to `marker` begins a call of `instance`. If only some do, they meet
+   * the others at a join with no marker, and the instance gets an entry there.
    */
-  private lostEntryTest(instance: number, marker: number): BeginsCall {
-    const { markers, tree, paths } = this;
-    return (last) => {
-      const current = paths.scopeOf(last);
-      const isUnmarked = markers.entryOf[instance] === NONE;
-      if (tree.isWithinCall(instance, current)) return isUnmarked && this.isInCallBefore(current, instance);
-      // Each level of an inlined recursion has the same code, and the compiler merges much of it.
-      const isRecursion = tree.scopes[current].origin.functionIndex === tree.scopes[instance].origin.functionIndex;
-      if (isRecursion && !isUnmarked && !markers.opens(marker, instance)) return false;
-      if (isUnmarked || markers.opens(marker, instance)) return true;
-      if (last === NO_MARKER || !this.precedesCall(last, instance) || this.followsEffect(instance, marker))
-        return false;
+  private alwaysBegins(node: number, source: number, marker: number, instance: number, depth: number): boolean {
+    const { graph, paths } = this;
+    if (source >= NO_MARKER) return this.lost.begins(source, marker, instance);
+    const lasts = paths.lastMarkers(source);
+    const beginning = lasts.filter((last) => this.lost.begins(last, marker, instance)).length;
+    if (beginning === 0 || beginning === lasts.length) return beginning > 0;
+
+    const join = paths.joinOf(source);
+    if (depth === MAX_UPSTREAM_JOINS || this.callerBranchesBetween(join, node, instance)) {
       this.findings.doubt(instance, 'shared-code');
-      return !this.decidesCall(last, instance);
-    };
-  }
-
-  /**
-   * Whether the marked entry of `instance` gets to the statement of `marker` only through a store or a call. The
-   * compiler takes a short cut into a function past tests that it can decide, never past what the function does.
-   */
-  private followsEffect(instance: number, marker: number): boolean {
-    const { graph, markers, tree } = this;
-    const entry = markers.entryOf[instance];
-    // The nodes that need no effect to be reached are all visited first.
-    const free = [markers.node[entry]];
-    const rest: number[] = [];
-    const seen = new Set(free);
-    for (const queue of [free, rest]) {
-      for (let at = 0; at < queue.length && seen.size < MAX_SEARCH; at++) {
-        const node = queue[at];
-        let hasLeft = false;
-        for (let next = node === free[0] ? entry : markers.first[node]; next < markers.first[node + 1]; next++) {
-          if (markers.isSamePosition(next, marker)) return queue === rest;
-          hasLeft = !tree.contains(instance, markers.scope[next]);
-        }
-        const hasEffect = graph.has(node, Trait.Calls | Trait.Stores) && tree.contains(instance, tree.owner[node]);
-        for (let edge = hasLeft ? NONE : graph.firstOut[node]; edge !== NONE; edge = graph.nextOut[edge]) {
-          if (hasEffect && queue === free) rest.push(graph.to[edge]);
-          else if (!seen.has(graph.to[edge])) seen.add(queue[queue.push(graph.to[edge]) - 1]);
-        }
-      }
-    }
-    return seen.size >= MAX_SEARCH;
-  }
-
-  /** Whether a branch of the caller's after `last` leads straight to the marked entry, so that its other way does not. */
-  private decidesCall(last: number, instance: number): boolean {
-    const { graph, markers, tree } = this;
-    const entry = markers.entryOf[instance];
-    let top = markers.node[entry];
-    while (graph.runsStraightInto(top)) top--;
-    // Only the call's own statement may come between.
-    if (entry - markers.first[top] > 1) return false;
-    return graph.edgesInto(top).some((edge) => {
-      const branch = graph.from[edge];
-      return (
-        graph.isFork(branch) &&
-        tree.owner[branch] === tree.parent[instance] &&
-        this.paths.markersBefore(edge).includes(last)
-      );
-    });
-  }
-
-  /** Whether `current` lies in the call that the caller makes just before `instance`, as in `f(a); f(b);`. */
-  private isInCallBefore(current: number, instance: number): boolean {
-    const { tree } = this;
-    let sibling = current;
-    while (sibling > ROOT && tree.parent[sibling] !== tree.parent[instance]) sibling = tree.parent[sibling];
-    if (sibling === ROOT || sibling === instance) return false;
-    const distance = tree.scopes[instance].callLine - tree.scopes[sibling].callLine;
-    return Math.abs(distance) <= 1;
-  }
-
-  /** Whether `last` comes before the call of `instance` in the source, in the innermost function that holds both. */
-  private precedesCall(last: number, instance: number): boolean {
-    const { parent, scopes } = this.tree;
-    let line = this.markers.lineOf(last);
-    let common = this.markers.scope[last];
-    for (; !this.tree.contains(common, instance); common = parent[common]) line = scopes[common].callLine;
-    let called = instance;
-    while (parent[called] !== common) called = parent[called];
-    return scopes[called].callLine >= line;
-  }
-
-  /** At `join`, which has no marker, paths from inside a call meet paths that begin one. */
-  private findUpstream(node: number, join: number, instance: number, begins: BeginsCall): void {
-    const { graph, tree } = this;
-    // Past a branch of the caller's, the paths that were counted at the join need not all make the call.
-    for (let between = node; between !== join; ) {
-      between = graph.from[graph.firstIn[between]];
-      if (!graph.isFork(between) || tree.contains(instance, tree.owner[between])) continue;
-      this.findings.doubt(instance, 'shared-code');
-      return;
+      return false;
     }
     const key = instance * graph.nodeCount + join;
-    if (this.searched.has(key)) return;
+    if (this.searched.has(key)) return false;
     this.searched.add(key);
-    const edges: number[] = [];
-    for (let edge = graph.firstIn[join]; edge !== NONE; edge = graph.nextIn[edge]) {
-      if (this.alwaysBegins(graph.from[edge], this.paths.sourceAfter(graph.from[edge]), instance, begins))
-        edges.push(edge);
+    const edges = graph.edgesInto(join).filter((edge) => {
+      const from = graph.from[edge];
+      return this.alwaysBegins(from, paths.sourceAfter(from), marker, instance, depth + 1);
+    });
+    if (edges.length > 0) this.findings.entries.push({ scope: instance, node: join, view: LAST_VIEW, edges });
+    return false;
+  }
+
+  /** Past a branch of the caller's, the paths that are counted at the join need not all make the call. */
+  private callerBranchesBetween(join: number, node: number, instance: number): boolean {
+    const { graph, tree } = this;
+    for (let between = node; between !== join; ) {
+      between = graph.from[graph.firstIn[between]];
+      if (graph.isFork(between) && !tree.contains(instance, tree.owner[between])) return true;
     }
-    if (edges.length > 0) this.findings.entries.push({ scope: instance, node: join, view: 0, edges });
+    return false;
   }
 }

@@ -20,6 +20,7 @@ export const enum MarkerKind {
 }
 
 export class Markers {
+  rows!: LineRows;
   count = 0;
   /** Columns, in the order of address and view. */
   row: Int32Array = new Int32Array(1024);
@@ -33,7 +34,6 @@ export class Markers {
 
   /** By scope: 1 when rows at its declaration need not be entries. */
   private isAmbiguous: Int32Array = new Int32Array(256);
-  rows!: LineRows;
   private bestScope = ROOT;
   private bestScore = 0;
 
@@ -52,7 +52,12 @@ export class Markers {
       // Past a jump, what came before is not what lies before.
       const node = this.node[marker];
       if (marker === this.first[node]) previous = this.scopeBefore(node, previous);
-      if (kind[marker] === MarkerKind.Statement) this.attribute(index.rows, marker, previous);
+      if (kind[marker] === MarkerKind.Statement) {
+        // The statements of a macro all have its position, which makes many of a kernel's markers mere repeats.
+        const isRepeat = marker > this.first[node] && this.isSamePosition(marker, marker - 1);
+        if (isRepeat && this.lineOf(marker) !== this.tree.line[previous]) scope[marker] = previous;
+        else this.attribute(index.rows, marker, previous);
+      }
       previous = scope[marker];
     }
   }
@@ -211,9 +216,12 @@ export class Markers {
     // What matches nothing was included from another file, in the middle of a function.
     const scope = this.bestScope !== NONE ? this.bestScope : tree.contains(previous, here) ? previous : here;
     // A function may be split in the middle of a call that it makes, so the marker of its tail ends nothing.
-    const isTail = line === tree.line[scope] && tree.contains(scope, previous) && !this.graph.isJoin(node);
-    this.scope[marker] =
-      isTail && tree.hasTail[scope] === 1 && this.isAtDeclaration(marker, tree.scopes[scope].origin) ? previous : scope;
+    const isTail =
+      tree.hasTail[scope] === 1 &&
+      tree.contains(scope, previous) &&
+      !this.graph.isJoin(node) &&
+      this.isAtDeclaration(marker, tree.scopes[scope].origin);
+    this.scope[marker] = isTail ? previous : scope;
     if (this.bestScope !== NONE && this.isEntryRow(row, line, scope)) this.kind[marker] = MarkerKind.EntryCopy;
   }
 

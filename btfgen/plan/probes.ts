@@ -4,7 +4,7 @@ import { NONE, Trait } from '../../src/arch/flow-graph';
 import { type FlowSum, FlowSums } from '../../src/arch/flow-sums';
 import type { CaveatCode, RefusalCode } from '../../src/sites/notes';
 import type { PlannedProbe, PlannedSite } from '../scan/scope';
-import type { Entry } from './entry';
+import type { Entry } from './findings';
 import type { HostState } from './hosts';
 import { ROOT } from './inline-tree';
 import type { X86Flow } from './x86-flow';

@@ -3,7 +3,7 @@
 
 import { Trait } from '../../src/arch/flow-graph';
 import { LAST_VIEW } from '../scan/scope';
-import type { Entry } from './entry';
+import type { Entry } from './findings';
 import type { InlineTree } from './inline-tree';
 import type { X86Flow } from './x86-flow';
 

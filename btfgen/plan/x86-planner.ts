@@ -4,7 +4,7 @@ import { NONE } from '../../src/arch/flow-graph';
 import type { CodeImage } from '../image/code-image';
 import { SPLIT_TAIL } from '../scan/scope';
 import { doubtMarked } from './doubts';
-import { Findings } from './entry';
+import { Findings } from './findings';
 import type { Hosts } from './hosts';
 import { type InlineTree, ROOT } from './inline-tree';
 import { MarkedEntries } from './marked-entries';
@@ -15,10 +15,9 @@ import type { RowIndex } from './row-index';
 import { guessEntry } from './unmarked-entries';
 import { X86Flow } from './x86-flow';
 
-const NO_CAVEATS = [] as const;
-
 export class X86Planner {
   private readonly flow: X86Flow;
+  private readonly findings = new Findings();
   private readonly markers: Markers;
   private readonly paths: Paths;
   private readonly marked: MarkedEntries;
@@ -33,7 +32,7 @@ export class X86Planner {
     const { graph } = this.flow;
     this.markers = new Markers(graph, tree);
     this.paths = new Paths(graph, tree, this.markers);
-    this.marked = new MarkedEntries(graph, tree, this.markers, this.paths);
+    this.marked = new MarkedEntries(graph, tree, this.markers, this.paths, this.findings);
     this.placer = new ProbePlacer(this.flow);
   }
 
@@ -42,50 +41,50 @@ export class X86Planner {
    * when the file does not hold the code.
    */
   plan(rows: RowIndex | null): boolean {
-    const { flow, tree, markers } = this;
+    const { flow, tree, markers, findings } = this;
     const body = tree.scopes;
     const { ranges, entry, entryView: view } = body[ROOT];
     if (!flow.build(ranges, entry)) return false;
     this.placer.forget();
-    const findings = new Findings();
+    findings.clear(body.length);
     const start = flow.graph.nodeAt(entry);
     if (start !== NONE) findings.entries.push({ scope: ROOT, node: start, view, edges: null });
     if (body.length > 1) tree.assignInstructions(flow.graph);
     if (body.length > 1 && rows !== null) {
       markers.load(rows, flow.ranges);
       this.paths.load();
-      this.marked.find(findings);
+      this.marked.find();
       doubtMarked(flow.graph, tree, markers, findings);
       for (let scope = ROOT + 1; scope < body.length; scope++) {
         if (markers.isForeignTail(scope)) body[scope].leftOut = SPLIT_TAIL;
       }
     }
-    this.place(findings, 0);
+    this.place(0);
 
     const found = findings.entries.length;
     for (let scope = ROOT; scope < body.length; scope++) {
-      if (body[scope].sites.length === 0 && body[scope].leftOut === null)
-        this.planUnfound(scope, rows !== null, findings);
+      if (body[scope].sites.length === 0 && body[scope].leftOut === null) this.planUnfound(scope, rows !== null);
     }
-    this.place(findings, found);
+    this.place(found);
     return true;
   }
 
-  private place(findings: Findings, from: number): void {
-    const { entries, doubts } = findings;
+  private place(from: number): void {
+    const { findings } = this;
+    const { entries } = findings;
     for (let at = from; at < entries.length; at++) {
       const entry = entries[at];
       const scope = this.tree.scopes[entry.scope];
       if (scope.leftOut !== null) continue;
       const host = this.hosts.stateAt(this.flow.graph.address[entry.node]);
-      const site = this.placer.siteOf(entry, doubts.get(entry.scope) ?? NO_CAVEATS, host);
+      const site = this.placer.siteOf(entry, findings.doubtsOf(entry.scope), host);
       if (scope.sites.length === 0) scope.sites = [site];
       else scope.sites.push(site);
     }
   }
 
-  private planUnfound(index: number, isMarked: boolean, findings: Findings): void {
-    const { flow, tree, paths } = this;
+  private planUnfound(index: number, isMarked: boolean): void {
+    const { flow, tree, paths, findings } = this;
     const scope = tree.scopes[index];
     const { entry, entryView: view } = scope;
     if ((scope.hasEntryPc || index === ROOT) && flow.graph.nodeAt(entry) === NONE) {
@@ -97,9 +96,7 @@ export class X86Planner {
       const host = this.hosts.stateAt(entry);
       const own = flow.isInsideAlternative(entry) ? 'alternative' : 'not-an-instruction';
       const refusal = host.unreachable ? null : host.refusal === 'blacklist' ? host.refusal : own;
-      scope.sites = [
-        { address: entry, view, probes: null, caveats: NO_CAVEATS, refusal, unreachable: host.unreachable },
-      ];
+      scope.sites = [{ address: entry, view, probes: null, caveats: [], refusal, unreachable: host.unreachable }];
       return;
     }
     const guess = guessEntry(flow, tree, index);
@@ -109,7 +106,7 @@ export class X86Planner {
       isMarked &&
       paths.lastMarkers(paths.sourceAfter(guess.node)).every((last) => tree.isWithinCall(index, paths.scopeOf(last)));
     if (guess === null || isMerged) {
-      scope.leftOut = guess === null ? 'no-code' : 'merged';
+      scope.leftOut = guess === null && !scope.hasEntryPc ? 'no-code' : 'merged';
       return;
     }
     findings.entries.push(guess);

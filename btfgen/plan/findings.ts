@@ -1,0 +1,40 @@
+// What the searches for entries hand to the placing of probes.
+
+import type { CaveatCode } from '../../src/sites/notes';
+import { withRoom } from './inline-tree';
+
+export interface Entry {
+  /** The index of the scope that is entered. */
+  readonly scope: number;
+  readonly node: number;
+  readonly view: number;
+  /** The edges into `node` that make a call; null when every way in does. */
+  readonly edges: readonly number[] | null;
+}
+
+/** The caveats that hold for all the entries of a scope. */
+const DOUBTS = ['no-entry-mark', 'shared-code', 'branch-free', 'no-effects'] as const satisfies readonly CaveatCode[];
+
+/** Every set of them, by bit mask. Two in five kernel sites have one, so the lists are shared. */
+const DOUBT_SETS = Array.from({ length: 1 << DOUBTS.length }, (_, mask) =>
+  DOUBTS.filter((_, bit) => (mask >> bit) & 1),
+);
+
+/** The entries of one body, and the doubts about each of its scopes. */
+export class Findings {
+  entries: Entry[] = [];
+  private doubts: Int32Array = new Int32Array(256);
+
+  clear(scopeCount: number): void {
+    this.entries = [];
+    this.doubts = withRoom(this.doubts, scopeCount).fill(0, 0, scopeCount);
+  }
+
+  doubt(scope: number, code: (typeof DOUBTS)[number]): void {
+    this.doubts[scope] |= 1 << DOUBTS.indexOf(code);
+  }
+
+  doubtsOf(scope: number): readonly CaveatCode[] {
+    return DOUBT_SETS[this.doubts[scope]];
+  }
+}

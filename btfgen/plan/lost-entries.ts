@@ -1,0 +1,104 @@
+// Judges a path that reaches the statements of an inline instance without having passed its entry marker.
+//
+// Either the marker was dropped from that path, as when a threaded jump skips the function's first test, or the path
+// is unrelated code whose last instructions were the same as the instance's and were merged with them.
+
+import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
+import type { Findings } from './findings';
+import { type InlineTree, ROOT } from './inline-tree';
+import type { Markers } from './markers';
+import { NO_MARKER, type Paths } from './paths';
+
+const MAX_SEARCHED_NODES = 300;
+
+export class LostEntries {
+  constructor(
+    private readonly graph: FlowGraph,
+    private readonly tree: InlineTree,
+    private readonly markers: Markers,
+    private readonly paths: Paths,
+    private readonly findings: Findings,
+  ) {}
+
+  /** Whether a path that passes `last` and then `marker` begins a call of `instance` between the two. */
+  begins(last: number, marker: number, instance: number): boolean {
+    const { markers, tree } = this;
+    const current = this.paths.scopeOf(last);
+    const isUnmarked = markers.entryOf[instance] === NONE;
+    if (tree.isWithinCall(instance, current)) return isUnmarked && this.isInNeighbour(current, instance);
+    if (isUnmarked || markers.opens(marker, instance)) return true;
+    // Each level of an inlined recursion has the same code, and the compiler merges much of it.
+    if (tree.scopes[current].origin.functionIndex === tree.scopes[instance].origin.functionIndex) return false;
+    if (last === NO_MARKER || !this.precedesCall(last, instance) || this.followsEffect(instance, marker)) return false;
+    this.findings.doubt(instance, 'shared-code');
+    return !this.decidesCall(last, instance);
+  }
+
+  /**
+   * Whether the marked entry of `instance` gets to the statement of `marker` only through a store or a call. The
+   * compiler takes a short cut into a function past tests that it can decide, never past what the function does.
+   */
+  private followsEffect(instance: number, marker: number): boolean {
+    const { graph, markers, tree } = this;
+    const entry = markers.entryOf[instance];
+    // The nodes that need no effect to be reached are all visited first.
+    const free = [markers.node[entry]];
+    const rest: number[] = [];
+    const seen = new Set(free);
+    for (const queue of [free, rest]) {
+      for (let at = 0; at < queue.length && seen.size < MAX_SEARCHED_NODES; at++) {
+        const node = queue[at];
+        let hasLeft = false;
+        for (let next = node === free[0] ? entry : markers.first[node]; next < markers.first[node + 1]; next++) {
+          if (markers.isSamePosition(next, marker)) return queue === rest;
+          hasLeft = !tree.contains(instance, markers.scope[next]);
+        }
+        const hasEffect = graph.has(node, Trait.Calls | Trait.Stores) && tree.contains(instance, tree.owner[node]);
+        for (let edge = hasLeft ? NONE : graph.firstOut[node]; edge !== NONE; edge = graph.nextOut[edge]) {
+          if (hasEffect && queue === free) rest.push(graph.to[edge]);
+          else if (!seen.has(graph.to[edge])) seen.add(queue[queue.push(graph.to[edge]) - 1]);
+        }
+      }
+    }
+    return seen.size >= MAX_SEARCHED_NODES;
+  }
+
+  /** Whether the caller branches after `last` straight to the marked entry, so that the other way makes no call. */
+  private decidesCall(last: number, instance: number): boolean {
+    const { graph, markers, tree } = this;
+    const entry = markers.entryOf[instance];
+    let top = markers.node[entry];
+    while (graph.runsStraightInto(top)) top--;
+    // Only the call's own statement may come between.
+    if (entry - markers.first[top] > 1) return false;
+    return graph.edgesInto(top).some((edge) => {
+      const branch = graph.from[edge];
+      return (
+        graph.isFork(branch) &&
+        tree.owner[branch] === tree.parent[instance] &&
+        this.paths.markersBefore(edge).includes(last)
+      );
+    });
+  }
+
+  /** Whether `current` lies in a call on the same or the next line as `instance`, as in `f(a); f(b);`. */
+  private isInNeighbour(current: number, instance: number): boolean {
+    const { tree } = this;
+    let sibling = current;
+    while (sibling > ROOT && tree.parent[sibling] !== tree.parent[instance]) sibling = tree.parent[sibling];
+    if (sibling === ROOT || sibling === instance) return false;
+    const distance = tree.scopes[instance].callLine - tree.scopes[sibling].callLine;
+    return Math.abs(distance) <= 1;
+  }
+
+  /** Whether `last` comes before the call of `instance` in the source, in the innermost function that holds both. */
+  private precedesCall(last: number, instance: number): boolean {
+    const { parent, scopes } = this.tree;
+    let line = this.markers.lineOf(last);
+    let common = this.markers.scope[last];
+    for (; !this.tree.contains(common, instance); common = parent[common]) line = scopes[common].callLine;
+    let called = instance;
+    while (parent[called] !== common) called = parent[called];
+    return scopes[called].callLine >= line;
+  }
+}
