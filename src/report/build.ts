@@ -46,6 +46,13 @@ function listedProbe(
   return section === site.section ? { address, weight, via } : { address, section, weight, via };
 }
 
+/** C++ and Rust symbols are too long to read. A clone's or a cold part's suffix is kept. */
+function demangledHost({ host, frames, function: own }: Site): Pick<ListedSite, 'hostName'> {
+  if (host === null || frames === null || !/^_[ZR]/.test(host.symbol)) return {};
+  const suffix = /(\.(cold|[a-z_]+\.\d+))+$/.exec(host.symbol)?.[0] ?? '';
+  return { hostName: (frames.at(-1)?.function ?? own).name + suffix };
+}
+
 export function listedSite(site: Site): ListedSite {
   const known = listedSites.get(site);
   if (known !== undefined) return known;
@@ -57,6 +64,7 @@ export function listedSite(site: Site): ListedSite {
     section: site.section,
     address: hex(site.address),
     symbol: site.host?.symbol ?? null,
+    ...demangledHost(site),
     offset: site.host?.offset ?? null,
     frames: site.frames?.map(({ function: { name }, file, line, column }) => ({ name, file, line, column })) ?? null,
     probes: site.probes.map((probe) => listedProbe(site, probe, info.kind === 'program' ? 'uprobe' : 'kprobe')),
@@ -153,6 +161,7 @@ function countedSite(memo: SiteMemo, found: SiteCount | undefined, lossIsUnplace
     id, kind, module, section, address, symbol, offset, frames, probes, params,
     caveats, refused, unreachable, hits, gaps, startedAt,
   };
+  if (listed.hostName !== undefined) memo.last = { ...memo.last, hostName: listed.hostName };
   return memo.last;
 }
 

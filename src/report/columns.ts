@@ -8,7 +8,7 @@ const DOUBLE_WIDTH =
   /[\u1100-\u115f\u2e80-\u303e\u3041-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff01-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}\p{Emoji_Presentation}]/u;
 
 export function characterWidth(character: string): number {
-  if (character < '\u0300') return 1;
+  if (character.charCodeAt(0) < 0x300) return 1;
   return ZERO_WIDTH.test(character) ? 0 : DOUBLE_WIDTH.test(character) ? 2 : 1;
 }
 

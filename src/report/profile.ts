@@ -41,6 +41,8 @@ export interface ListedSite {
   readonly section: string;
   readonly address: string;
   readonly symbol: string | null;
+  /** The host's name in the source; only when `symbol` is mangled. */
+  readonly hostName?: string;
   readonly offset: number | null;
   readonly frames: readonly ChainFrame[] | null;
   readonly probes: readonly ListedProbe[];

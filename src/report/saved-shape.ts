@@ -43,6 +43,7 @@ const site = record({
   section: text,
   address,
   symbol: nullable(text),
+  hostName: ifPresent(text),
   offset: nullable(integer),
   frames: nullable(list(record({ name: text, file: orNull(text), line: orNull(count), column: orNull(count) }))),
   probes: list(

@@ -42,7 +42,7 @@ export function matching(pattern: RegExp, expected: string): Shape<string> {
 }
 
 export function oneOf<const Choice>(choices: readonly Choice[]): Shape<Choice> {
-  return checked(`one of ${choices.join(', ')}`, (value) => choices.includes(value as Choice));
+  return checked(choices.join(' or '), (value) => choices.includes(value as Choice));
 }
 
 export function nullable<Value>(shape: Shape<Value>): Shape<Value | null> {

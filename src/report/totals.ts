@@ -31,9 +31,12 @@ export interface Totals {
 
 const CLONE_SUFFIX = /\.[a-z_]+\.\d+/;
 
-/** A probe placed by name lands on the plain symbol: never on an inlined copy, nor on a clone such as `f.isra.0`. */
-export function isSeenBySymbol(site: ListedSite): boolean {
-  return site.kind === 'outline' && !CLONE_SUFFIX.test(site.symbol ?? '');
+/**
+ * A probe placed by name lands on the plain symbol: never on an inlined copy, nor on a clone such as `f.isra.0`, nor
+ * where a breakpoint stands in because the kernel refuses it.
+ */
+export function isSeenBySymbol({ kind, symbol, probes }: ListedSite): boolean {
+  return kind === 'outline' && !CLONE_SUFFIX.test(symbol ?? '') && probes.every(({ via }) => via !== 'breakpoint');
 }
 
 /** A caveat outranks a gap: a count that may be too high is no lower bound. */

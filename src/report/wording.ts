@@ -43,7 +43,7 @@ export function moduleSuffix(module: string | null): string {
 
 /** `do_fsync+0x31`, `ext4_sync_file+0x12 [ext4]`. */
 export function hostText(site: ListedSite): string {
-  const place = site.symbol === null ? site.address : `${site.symbol}+${hex(site.offset ?? 0)}`;
+  const place = site.symbol === null ? site.address : `${site.hostName ?? site.symbol}+${hex(site.offset ?? 0)}`;
   return site.probes[0]?.via === 'uprobe' ? place : place + moduleSuffix(site.module);
 }
 

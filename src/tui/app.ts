@@ -190,9 +190,9 @@ class App {
       const siteIds = node.tracks.map(({ site }) => site.id);
       const { found, added } = await feed.attach(node.id, siteIds, this.progress);
       if (found === 0) return `No call is known to be inlined into ${subject} here.`;
-      view.outline.arrange({ asTree: true });
       view.outline.show(node, 'inlined', true);
       if (node.kind === 'function') view.outline.show(node, 'sites', false);
+      view.outline.arrange({ asTree: true });
       if (added === 0) return `The calls inlined into ${subject} are attached already. Try i on one of them.`;
       return `Attached ${plural(added, 'site')} inside ${subject}; i detaches them.`;
     } finally {

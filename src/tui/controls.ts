@@ -78,7 +78,7 @@ function open(view: View, row: Row): void {
 function close(view: View, { node, showsSites, showsInlined }: Row): void {
   if (showsSites) view.outline.show(node, 'sites', false);
   else if (showsInlined) view.outline.show(node, 'inlined', false);
-  else if (node.parent !== null) view.select(view.outline.rows().findIndex((row) => row.node === node.parent));
+  else if (node.parent !== null) view.select(view.outline.rows().findIndex((row) => row.node.id === node.parent?.id));
 }
 
 function openAll(view: View, shown: boolean): void {
@@ -93,8 +93,8 @@ function rowKey(view: View, row: Row, key: string): Request | null {
   else if (key === 'right' || key === 'l') open(view, row);
   else if (key === 'left' || key === 'h') close(view, row);
   else if (key === 'b') {
-    view.outline.arrange({ grouping: next(GROUPINGS, view.outline.arrangement.grouping) });
     if (row.node.kind === 'function') view.outline.show(row.node, 'sites', true);
+    view.outline.arrange({ grouping: next(GROUPINGS, view.outline.arrangement.grouping) });
   } else if (key === 'i')
     return { kind: 'inside', node: row.node.kind === 'value' ? (row.node.parent ?? row.node) : row.node };
   return null;

@@ -54,7 +54,8 @@ function argumentLines(node: Node, sites: readonly ProfileSite[], width: number)
     (sites[0]?.params ?? []).map(({ name }, index) => {
       const locations = sites.map((site) => site.params[index]?.location ?? null);
       const known = locations.filter((location) => location !== null).length;
-      if (locations.every((location) => location === locations[0])) return `${name}: ${locations[0] ?? 'unavailable'}`;
+      const distinct = [...new Set(locations)];
+      if (distinct.length <= 2) return `${name}: ${distinct.map((location) => location ?? 'unavailable').join(' or ')}`;
       return `${name}: known at ${known === sites.length ? 'all' : `${withCommas(known)} of`} ${withCommas(sites.length)} sites`;
     });
   argumentTexts.set(node, texts);

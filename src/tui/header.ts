@@ -9,6 +9,9 @@ import { fit, type Glyphs, type Line, lineWidth, type Span, span, spread, wrap }
 
 export type RunState = 'live' | 'paused' | 'saved';
 
+/** So that a key press does not go through every site. */
+const censuses = new WeakMap<Profile, ReturnType<typeof siteCensus>>();
+
 function subjectSpans({ patterns, inside }: Profile): Span[] {
   const depth = inside?.depth ? `=${inside.depth}` : '';
   const flag = inside === null ? '' : ` --inside${depth}${inside.implied ? ' implied' : ''}`;
@@ -16,7 +19,9 @@ function subjectSpans({ patterns, inside }: Profile): Span[] {
 }
 
 function healthSpans(profile: Profile, isNarrow: boolean): Span[] {
-  const { counted, refused } = siteCensus(profile);
+  const census = censuses.get(profile) ?? siteCensus(profile);
+  censuses.set(profile, census);
+  const { counted, refused } = census;
   const { lostHits, overhead } = profile;
   const lost = lostHits === null ? 'lost unknown' : `${withCommas(lostHits)} lost`;
   return [
@@ -34,7 +39,8 @@ export function headerLines(profile: Profile, state: RunState, width: number, gl
     span(profile.start > 0 && state !== 'saved' ? ' since reset' : '', 'accent'),
     ...(state === 'live' ? [] : [span(' '), state === 'paused' ? span(' PAUSED ', 'cursor') : span('saved', 'faint')]),
   ];
-  const target = [span(targetText(profile))];
+  const program = profile.program?.replace(/(^|, )\/[^,]*\//g, '$1') ?? null;
+  const target = [span(targetText({ kernel: profile.kernel, program }))];
   const targetWidth = Math.min(lineWidth(target), Math.max(12, width - lineWidth(clock) - 16));
   const right = [...fit(target, targetWidth, ellipsis), ...clock];
   const subject = subjectSpans(profile);

@@ -135,7 +135,9 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
 function groupLabel(site: ListedSite, grouping: Grouping): string {
   if (grouping === 'call line') return callText(site);
   if (grouping === 'inline chain') return chainText(site.frames) || callText(site);
-  return (site.symbol ?? site.section) + (site.probes[0]?.via === 'uprobe' ? '' : moduleSuffix(site.module));
+  return (
+    (site.hostName ?? site.symbol ?? site.section) + (site.probes[0]?.via === 'uprobe' ? '' : moduleSuffix(site.module))
+  );
 }
 
 function siteNode(track: Track, parent: Node, label: string): Node {

@@ -67,16 +67,27 @@ function searchText(track: Track): string {
   return text;
 }
 
+/** What the user has opened or closed; a missing field has its default. */
+interface Choices {
+  sites?: boolean;
+  inlined?: boolean;
+}
+
+interface NodeState {
+  readonly choices: Choices;
+  /** Made when the node is first opened. */
+  children: Node[] | null;
+}
+
 export class Outline {
   tracks = new Tracks();
   arrangement: Arrangement;
   private roots: Node[] = [];
-  private children = new WeakMap<Node, Node[]>();
+  private states = new Map<Node, NodeState>();
   private cachedRows: Row[] | null = null;
   private wholeWeight: number | null = null;
-  /** By node id, where the user has chosen otherwise than the default. */
-  private readonly sitesShown = new Map<string, boolean>();
-  private readonly inlinedShown = new Map<string, boolean>();
+  /** By node id, so that they outlast the nodes. */
+  private readonly choices = new Map<string, Choices>();
 
   constructor(
     public profile: Profile,
@@ -85,10 +96,10 @@ export class Outline {
     const asTree = profile.functions.some((entry) => entry.chosenBy === 'inside') || profile.inside !== null;
     this.arrangement = { sortKey: 'hits', reversed: false, grouping: 'host', asTree, hideIdle: false, filter: '' };
     this.tracks.update(profile);
-    this.roots = functionNodes(profile, this.tracks, asTree);
+    this.rebuild();
     // One lone row would say little.
     if (profile.functions.length === 1 || profile.observed?.by.length) {
-      for (const root of this.roots) this.sitesShown.set(root.id, true);
+      for (const root of this.roots) this.show(root, 'sites', true);
     }
   }
 
@@ -96,7 +107,7 @@ export class Outline {
     if (profile.start !== this.profile.start) this.tracks = new Tracks();
     this.profile = profile;
     this.wholeWeight = null;
-    if (this.tracks.update(profile)) this.roots = functionNodes(profile, this.tracks, this.arrangement.asTree);
+    if (this.tracks.update(profile)) this.rebuild();
     this.cachedRows = null;
   }
 
@@ -104,13 +115,12 @@ export class Outline {
     const before = this.arrangement;
     const after = { ...before, ...changes };
     this.arrangement = after;
-    if (after.asTree !== before.asTree) this.roots = functionNodes(this.profile, this.tracks, after.asTree);
-    if (after.grouping !== before.grouping) this.children = new WeakMap();
+    if (after.asTree !== before.asTree || after.grouping !== before.grouping) this.rebuild();
     this.cachedRows = null;
   }
 
-  show(node: Node, part: 'sites' | 'inlined', shown: boolean): void {
-    (part === 'sites' ? this.sitesShown : this.inlinedShown).set(node.id, shown);
+  show(node: Node, part: keyof Choices, shown: boolean): void {
+    if (node.kind !== 'site' && node.kind !== 'value') this.stateOf(node).choices[part] = shown;
     this.cachedRows = null;
   }
 
@@ -129,6 +139,21 @@ export class Outline {
       row.measures = { figures: Object.assign(totals, { rate, weight: this.weightOf(sites) }), whole };
     }
     return { ...row, ...row.measures };
+  }
+
+  private rebuild(): void {
+    this.roots = functionNodes(this.profile, this.tracks, this.arrangement.asTree);
+    this.states = new Map();
+  }
+
+  private stateOf(node: Node): NodeState {
+    let state = this.states.get(node);
+    if (state === undefined) {
+      state = { choices: this.choices.get(node.id) ?? {}, children: null };
+      this.choices.set(node.id, state.choices);
+      this.states.set(node, state);
+    }
+    return state;
   }
 
   private weightOf(sites: readonly ProfileSite[]): number {
@@ -188,14 +213,15 @@ export class Outline {
     const visit = (nodes: readonly Node[], depth: number, owner: Row | null): void => {
       const level = hideIdle || filter !== '' ? nodes.filter(isShown) : nodes;
       for (const node of level.length > 1 ? this.sorted(level) : level) {
-        const showsSites = opensToSites(node) && (this.sitesShown.get(node.id) ?? picksSites);
-        const showsInlined = node.inlined.length > 0 && (this.inlinedShown.get(node.id) ?? true);
+        const state = node.kind === 'site' ? null : this.stateOf(node);
+        const showsSites = opensToSites(node) && (state?.choices.sites ?? picksSites);
+        const showsInlined = node.inlined.length > 0 && (state?.choices.inlined ?? true);
         const row = { node, depth, showsSites, showsInlined, owner, measures: null };
         rows.push(row);
-        if (showsSites) {
-          if (!this.children.has(node)) this.children.set(node, siteNodes(node, grouping));
+        if (showsSites && state !== null) {
+          state.children ??= siteNodes(node, grouping);
           if (owner === null) for (const value of this.valueRows(row)) rows.push(value);
-          visit(this.children.get(node) ?? [], depth + 1, owner ?? row);
+          visit(state.children, depth + 1, owner ?? row);
         }
         if (showsInlined) visit(node.inlined, depth + 1, null);
       }

@@ -132,7 +132,7 @@ export class Terminal {
   /** Gives the next column. A character whose width blessed sees otherwise would shift the rest of its line. */
   private put(cells: Screen['lines'][number], x: number, character: string, attributes: number): number {
     const width = characterWidth(character);
-    const isSafe = character <= '~' || (this.isUnicode && blessed.unicode.charWidth(character) === width);
+    const isSafe = character.charCodeAt(0) < 0x7f || (this.isUnicode && blessed.unicode.charWidth(character) === width);
     for (let column = x; column < x + width && column < cells.length; column++) {
       const cell = cells[column];
       const shown = !isSafe ? '?' : column === x ? character : ' ';

@@ -50,6 +50,8 @@ export class View {
   private selected: Node | null = null;
   private cursor = 0;
   private firstRow = 0;
+  /** The pane's text, which for a function reads all of its sites. New counts make new rows. */
+  private detail: (Size & { readonly row: Row; readonly lines: readonly Line[] }) | null = null;
 
   constructor(
     profile: Profile,
@@ -161,10 +163,13 @@ export class View {
       return this.textWindow(eventsText(profile) ?? '', [[span(EVENT_HEADING, 'faint')], ...latest], size, 'J K');
     }
     const row = this.selectedRow();
-    const text =
-      row &&
-      detailLines(this.outline.measure(row), { ...size, profile, glyphs: this.glyphs, readSource: this.readSource });
-    return this.textWindow(row?.node.label ?? 'Details', text ?? [], size, 'J K d');
+    if (row === null) return this.textWindow('Details', [], size, '');
+    const { width, height } = size;
+    if (this.detail?.row !== row || this.detail.width !== width || this.detail.height !== height) {
+      const context = { width, height, profile, glyphs: this.glyphs, readSource: this.readSource };
+      this.detail = { row, width, height, lines: detailLines(this.outline.measure(row), context) };
+    }
+    return this.textWindow(row.node.label, this.detail.lines, size, 'J K d');
   }
 
   private tableLines({ width, height }: Size): Line[] {

@@ -39,13 +39,12 @@ function measureFrames(functionCount) {
   // Every site gets a row of its own.
   for (const key of ['b', '+', '+']) press(key);
   const nextCounts = () => run.advance() && run.counts();
-  const refresh = medianMilliseconds(nextCounts, (counts) => {
-    view.outline.update(feed.profile(counts));
-    draw();
-  });
+  const takeIn = (counts) => view.outline.update(feed.profile(counts));
+  const intake = medianMilliseconds(nextCounts, takeIn);
+  const refresh = medianMilliseconds(() => takeIn(nextCounts()), draw);
   const scroll = medianMilliseconds(() => press('pagedown'), draw);
   terminal.leave();
-  return { refresh, scroll };
+  return { intake, refresh, scroll };
 }
 
 async function measureIdle() {
@@ -76,8 +75,9 @@ if (process.argv[2] === '--in-terminal') {
   printFigures([
     frame('TUI frame after a key, 1 function', one.scroll),
     frame('TUI frame after a key, 2,000 functions', many.scroll),
-    frame('TUI frame with new counts, 1 function', one.refresh),
-    frame('TUI frame with new counts, 2,000 functions', many.refresh),
+    frame('TUI frame sorted anew, 1 function', one.refresh),
+    frame('TUI frame sorted anew, 2,000 functions', many.refresh),
+    { name: 'TUI reading new counts, once a second', ours: Math.max(one.intake, many.intake), unit: 'ms' },
     { name: 'TUI idle, of one core', ours: idle, unit: '%', limit: 2 },
   ]);
 }

@@ -80,6 +80,12 @@ test('a plain kprobe misses inlined copies and clones', () => {
   );
 });
 
+test('a mangled host is shown by its source name', () => {
+  const profile = makeProfile([inlined({ host: { symbol: '_ZN3net7receiveEv.cold', offset: 12 } })]);
+  assert.match(textReport(profile, 'sites'), / receive\.cold\+0xc /);
+  assert.equal(profile.functions[0].sites[0].symbol, '_ZN3net7receiveEv.cold');
+});
+
 test('the text tells zero, refused and no sites apart, and calls no subset a total', () => {
   const text = textReport(nestedProfile(), 'sites');
   assert.match(text, /^ +0 {2}exact .* drop$/m);
