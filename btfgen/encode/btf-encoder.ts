@@ -1,5 +1,6 @@
 // Encodes a scan as BTF: the base types if the image has none, and the inline blob on top of them.
 
+import type { IntMap } from '../../src/base/int-map';
 import { Btf } from '../../src/btf/btf';
 import { BtfBuilder } from '../../src/btf/builder';
 import { infoWord, Kind, LOCSEC_PREFIX } from '../../src/btf/kinds';
@@ -29,8 +30,9 @@ export interface BtfPlan {
 export interface EncodedBtf {
   readonly base: Btf;
   readonly inline: Btf;
-  /** By function node. */
-  readonly funcIds: ReadonlyMap<number, number>;
+  /** The nodes of the functions that have a scope, and by node, the id of each one's FUNC. */
+  readonly functions: readonly number[];
+  readonly funcIds: Int32Array;
   readonly sections: readonly StoredSection[];
   /** What the inline blob would take with every record written again for each site. */
   readonly bytesBeforeDedup: number;
@@ -57,7 +59,7 @@ export function encodeBtf(scanner: Scanner, scan: MergedScan, plan: BtfPlan): En
   while (!plan.fromImage && definitions.readPending() && plan.own === null && plan.parent === null);
 
   let base = plan.own;
-  let ids: Map<number, number> | undefined;
+  let ids: IntMap | undefined;
   if (base === null) {
     const builder = new BtfBuilder(plan.parent);
     const mapper = new TypeMapper(types, definitions, builder, distilledEnd, false);
@@ -72,17 +74,22 @@ export function encodeBtf(scanner: Scanner, scan: MergedScan, plan: BtfPlan): En
 
   const builder = new BtfBuilder(base);
   const mapper = new TypeMapper(types, definitions, builder, distilledEnd, plan.fromImage, ids);
-  const funcIds = new Map([...inlined, ...outlined].map((node) => [node, mapper.encode(node)]));
+  const funcIds = new Int32Array(types.nodes.count);
+  const functions = inlined.concat(outlined).filter((node) => {
+    const isNew = funcIds[node] === 0;
+    funcIds[node] = mapper.encode(node);
+    return isNew;
+  });
   const { sections, siteBytes } = addLocations(builder, scanner, scan, funcIds);
   const inline = new Btf(builder.finish(), `${plan.name}.BTF.inline`, base);
-  return { base, inline, funcIds, sections, bytesBeforeDedup: siteBytes + inline.strings.length };
+  return { base, inline, functions, funcIds, sections, bytesBeforeDedup: siteBytes + inline.strings.length };
 }
 
 function addLocations(
   builder: BtfBuilder,
   scanner: Scanner,
   scan: MergedScan,
-  funcIds: ReadonlyMap<number, number>,
+  funcIds: Int32Array,
 ): { sections: StoredSection[]; siteBytes: number } {
   const { rows, entries, locParams, locProtos } = scan;
   // Ids are given in the order of first use, and one kind after the other, which compresses best.
@@ -94,20 +101,21 @@ function addLocations(
     const proto = rows[entries[index] * Row.END + Row.locProto];
     if (uses[proto]++ === 0) protos.push(proto);
   }
+  const { words: slots, starts } = locProtos.sequences();
   let siteBytes = 0;
   for (const proto of protos) {
     // A site's entry, its FUNC, FUNC_PROTO and LOC_PROTO; then a parameter, a slot and a LOC_PARAM for each argument.
     let bytes = 4 * RECORD_HEAD_BYTES;
-    for (const slot of locProtos.at(proto)) {
-      bytes += 12 + (slot === 0 ? 0 : locParams.at(slot - 1).byteLength);
+    for (let at = starts[proto]; at < starts[proto + 1]; at++) {
+      const slot = slots[at];
+      bytes += 12 + (slot === 0 ? 0 : 4 * (locParams.starts.data[slot] - locParams.starts.data[slot - 1]));
       if (slot !== 0) paramIds[slot] ||= builder.append(locParams.at(slot - 1));
     }
     siteBytes += bytes * uses[proto];
   }
   for (const proto of protos) {
-    const slots = locProtos.at(proto);
-    const record = [0, infoWord(Kind.LOC_PROTO, slots.length), 0];
-    for (let index = 0; index < slots.length; index++) record.push(paramIds[slots[index]]);
+    const record = [0, infoWord(Kind.LOC_PROTO, starts[proto + 1] - starts[proto]), 0];
+    for (let at = starts[proto]; at < starts[proto + 1]; at++) record.push(paramIds[slots[at]]);
     protoIds[proto] = builder.append(record);
   }
 
@@ -121,7 +129,7 @@ function addLocations(
       record.set([builder.string(LOCSEC_PREFIX + name), infoWord(Kind.LOCSEC, count), 0]);
       for (let at = 3; first < end; first++, at += ENTRY_WORDS) {
         const row = entries[first] * Row.END;
-        record[at] = funcIds.get(rows[row + Row.function]) as number;
+        record[at] = funcIds[rows[row + Row.function]];
         record[at + 1] = protoIds[rows[row + Row.locProto]];
         record[at + 2] = rows[row + Row.address] - start;
       }

@@ -85,8 +85,9 @@ export function encodeImage(
 ): EncodedImage {
   const { name, kind, buildId, data } = image;
   const scan = mergeParts([scanner.part(), ...others], scanner.types, data.path);
-  const { base, inline, funcIds, sections, bytesBeforeDedup } = encodeBtf(scanner, scan, plan);
-  const sites = new SitesEncoder(scanner.image, scanner.types, scan, funcIds).encode();
+  const btf = encodeBtf(scanner, scan, plan);
+  const { base, inline, sections, bytesBeforeDedup } = btf;
+  const sites = new SitesEncoder(scanner.image, scanner.types, scan, btf).encode();
 
   const files = new Map<string, Uint8Array>();
   const top = split ? inline : new Btf(joinBlobs([base, inline]), `${name}.BTF`, base.parent);
@@ -98,7 +99,7 @@ export function encodeImage(
   const info = { name, kind, architecture: data.architecture, buildId, release, linkBase: scanner.image.base };
   const nameFilter =
     kind === 'module'
-      ? encodeNameFilter([...Array.from(funcIds.values(), (id) => top.name(id)), ...sites.aliases])
+      ? encodeNameFilter([...btf.functions.map((node) => top.name(btf.funcIds[node])), ...sites.aliases])
       : null;
   const blobs = top.chain().map(digestOf);
   files.set(

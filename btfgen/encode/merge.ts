@@ -2,13 +2,16 @@
 // The result depends on the order of units alone, so it is the same for any number of threads.
 
 import { InlinetraceError } from '../../src/base/error';
+import { IntList } from '../../src/base/int-list';
 import { SequenceInterner, sequenceAt } from '../../src/base/interners';
+import { stableOrder } from '../../src/base/order';
+import { MAX_VLEN } from '../../src/btf/kinds';
 import { Role, type Status, StatusTable } from '../../src/sites/stored/schema';
 import { addCounts, emptyCounts, Row, type ScanCounts, type ScanPart } from '../scan/results';
 import type { TypeTable } from '../types/type-table';
 
-/** Rows are sorted as numbers that hold the address above the index. A distribution's kernel has a seventh of this. */
-export const MAX_ROWS = 2 ** 22;
+/** What one LOCSEC can hold. A distribution's kernel has a thirtieth of it. */
+const MAX_ROWS = MAX_VLEN;
 
 export interface MergedScan {
   /** `Row.END` words each; parents are indexes into this list. */
@@ -29,14 +32,13 @@ function renumber(count: number, numberOf: (old: number) => number): Int32Array 
   return numbers;
 }
 
-function byAddress(rows: Int32Array, wanted: (status: number) => boolean): Int32Array {
-  const keys = new Float64Array(rows.length / Row.END);
-  let count = 0;
-  for (let row = 0; row < keys.length; row++) {
-    if (wanted(rows[row * Row.END + Row.status])) keys[count++] = rows[row * Row.END + Row.address] * MAX_ROWS + row;
-  }
-  const sorted = keys.subarray(0, count).sort();
-  return renumber(count, (index) => sorted[index] - Math.floor(sorted[index] / MAX_ROWS) * MAX_ROWS);
+function byAddress(rows: Int32Array, isInline: readonly boolean[]): { entries: Int32Array; scopes: Int32Array } {
+  const order = stableOrder(renumber(rows.length / Row.END, (row) => rows[row * Row.END + Row.address]));
+  const entries = new IntList(order.length);
+  const scopes = new IntList();
+  for (let at = 0; at < order.length; at++)
+    (isInline[rows[order[at] * Row.END + Row.status]] ? entries : scopes).push(order[at]);
+  return { entries: entries.view(), scopes: scopes.view() };
 }
 
 /** `types` is the table of the first part, and takes in those of the others. */
@@ -89,7 +91,6 @@ export function mergeParts(parts: readonly ScanPart[], types: TypeTable, file: s
     start += unit.rows.length;
   }
   const isInline = statuses.statuses.map((status) => status.role === Role.inline);
-  const entries = byAddress(rows, (status) => isInline[status]);
-  const scopes = byAddress(rows, (status) => !isInline[status]);
+  const { entries, scopes } = byAddress(rows, isInline);
   return { rows, entries, scopes, statuses: statuses.statuses, locParams, locProtos, details, counts };
 }

@@ -1,7 +1,9 @@
 // Encodes what BTF has no field for as the tables of a `.sites` file (docs/sites.proto).
 
 import { IntList } from '../../src/base/int-list';
+import { ABSENT, IntMap } from '../../src/base/int-map';
 import { StringInterner } from '../../src/base/interners';
+import { stableOrder } from '../../src/base/order';
 import { compareText } from '../../src/base/text';
 import {
   ALIAS,
@@ -18,6 +20,7 @@ import { type ColumnSource, encodeTable } from '../../src/sites/stored/table';
 import type { FunctionSymbol, MappedImage } from '../image/mapped-image';
 import { Row } from '../scan/results';
 import { Node, type TypeTable } from '../types/type-table';
+import type { EncodedBtf } from './btf-encoder';
 import type { MergedScan } from './merge';
 
 export interface EncodedSites {
@@ -50,16 +53,18 @@ export class SitesEncoder {
   /** The rows of out-of-line sites, by address. */
   private readonly copies: Int32Array;
   private readonly aliases: string[] = [];
+  private readonly pathNumbers: Int32Array;
   private functions = 0;
 
   constructor(
     private readonly image: MappedImage,
     private readonly types: TypeTable,
     private readonly scan: MergedScan,
-    private readonly funcIds: ReadonlyMap<number, number>,
+    private readonly btf: Pick<EncodedBtf, 'functions' | 'funcIds'>,
   ) {
     const { entries, scopes } = scan;
     this.declarationOf = new Int32Array(types.nodes.count);
+    this.pathNumbers = new Int32Array(types.strings.strings.length);
     this.variantOf = new Int32Array(types.nodes.count);
     this.scopeOf = new Int32Array(entries.length + scopes.length);
     this.copies = scopes.filter((row) => scan.statuses[this.cell(row, Row.status)].role === Role.outline);
@@ -92,34 +97,53 @@ export class SitesEncoder {
     return this.scan.rows[row * Row.END + field];
   }
 
+  /** From a path's number in the scan to its number here. */
+  private pathNumber(path: number): number {
+    if (path !== 0) this.pathNumbers[path] ||= this.strings.intern(this.types.strings.strings[path]);
+    return this.pathNumbers[path];
+  }
+
   /** By file and line, so that the columns here, and the declarations of neighbouring bodies, differ little. */
   private encodeDeclarations(): Uint8Array {
     const { types } = this;
-    const paths = new Set([...this.funcIds.keys()].map((node) => types.text(node, Node.file)));
-    for (const path of [...paths].sort(compareText)) this.strings.intern(path);
-    const declared = [...this.funcIds].map(([node, func]) => {
-      const file = this.strings.intern(types.text(node, Node.file));
-      return { node, func, file, line: file === 0 ? 0 : types.get(node, Node.line) };
-    });
-    declared.sort((left, right) => left.file - right.file || left.line - right.line || left.func - right.func);
+    const { functions, funcIds } = this.btf;
+    const paths = new Set(functions.map((node) => types.get(node, Node.file)));
+    for (const path of [...paths].sort((left, right) =>
+      compareText(types.strings.strings[left], types.strings.strings[right]),
+    ))
+      this.pathNumber(path);
+    const fileOf = (node: number): number => this.pathNumber(types.get(node, Node.file));
+    const lineOf = (node: number): number => (fileOf(node) === 0 ? 0 : Math.max(0, types.get(node, Node.line)));
+    let sorted: Int32Array = new Int32Array(functions);
+    for (const keyOf of [(node: number): number => funcIds[node], lineOf, fileOf]) {
+      const before = sorted;
+      sorted = stableOrder(before.map(keyOf)).map((at) => before[at]);
+    }
 
     const columns = { func: new IntList(), file: new IntList(), line: new IntList() };
-    const rowsWithFunc = new Map<number, number>();
+    const variants = new IntMap();
     let namesHere: number[] = [];
-    declared.forEach(({ node, func, file, line }, index) => {
-      const previous = declared[index - 1];
-      if (previous?.file !== file || previous.line !== line) namesHere = [];
-      if (namesHere.length === 0 || previous.func !== func) {
+    for (let index = 0; index < sorted.length; index++) {
+      const node = sorted[index];
+      const func = funcIds[node];
+      const last = columns.func.length - 1;
+      if (last < 0 || columns.file.data[last] !== fileOf(node) || columns.line.data[last] !== lineOf(node))
+        namesHere = [];
+      if (namesHere.length === 0 || columns.func.data[last] !== func) {
         columns.func.push(func);
-        columns.file.push(file);
-        columns.line.push(line);
-        rowsWithFunc.set(func, (rowsWithFunc.get(func) ?? -1) + 1);
+        columns.file.push(fileOf(node));
+        columns.line.push(lineOf(node));
+        const variant = variants.get(func);
+        variants.set(func, variant === ABSENT ? 0 : variant + 1);
       }
       const name = types.get(node, Node.name);
-      if (!namesHere.includes(name)) this.functions += Math.sign(namesHere.push(name));
+      if (!namesHere.includes(name)) {
+        namesHere.push(name);
+        this.functions++;
+      }
       this.declarationOf[node] = columns.func.length - 1;
-      this.variantOf[node] = rowsWithFunc.get(func) as number;
-    });
+      this.variantOf[node] = variants.get(func);
+    }
     return encodeTable(columns.func.length, [
       [DECLARATION.func, columns.func.view()],
       [DECLARATION.file, columns.file.view()],
@@ -165,6 +189,7 @@ export class SitesEncoder {
   }
 
   private hostName(symbol: FunctionSymbol, functionName: string): number {
+    if (symbol.isOnly(functionName)) return 0;
     const name = isCopyOf(symbol.name, functionName)
       ? symbol.name
       : symbol.aliases.find((alias) => isCopyOf(alias, functionName));
@@ -181,7 +206,7 @@ export class SitesEncoder {
       const address = this.cell(copies[first], Row.address);
       while (end < copies.length && this.cell(copies[end], Row.address) === address) end++;
       const symbol = this.image.functionAt(address);
-      if (symbol?.start !== address || (!symbol.hasAliases && isCopyOf(symbol.name, nameOf(copies[first])))) continue;
+      if (symbol?.start !== address || symbol.isOnly(nameOf(copies[first]))) continue;
       const unversioned = [symbol.name, ...symbol.aliases].map((name) => name.replace(/@.*/, ''));
       for (const name of new Set(unversioned)) {
         if (name === '' || MANGLED.test(name) || copies.subarray(first, end).some((row) => isCopyOf(name, nameOf(row))))
@@ -217,8 +242,8 @@ export class SitesEncoder {
       const caller = this.cell(parentRow, Row.function);
       const file = this.cell(row, Row.callFile);
       const inCallersFile = file !== 0 && file === types.get(caller, Node.file);
-      callFile[index] = inCallersFile ? 0 : this.strings.intern(types.strings.strings[file]) + 1;
-      callLine[index] = this.cell(row, Row.callLine) - (inCallersFile ? types.get(caller, Node.line) : 0);
+      callFile[index] = inCallersFile ? 0 : this.pathNumber(file) + 1;
+      callLine[index] = this.cell(row, Row.callLine) - (inCallersFile ? Math.max(0, types.get(caller, Node.line)) : 0);
       callColumn[index] = this.cell(row, Row.callColumn);
     }
     const details = (first: number, end: number): Int32Array => {

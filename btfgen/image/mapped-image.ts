@@ -1,5 +1,7 @@
 // `CodeImage` over an opened file.
 
+import { IntList } from '../../src/base/int-list';
+import { stableOrder } from '../../src/base/order';
 import { lastAtOrBelow } from '../../src/base/search';
 import { readSigned64 } from '../../src/dwarf/dwarf';
 import { SHN_UNDEF, STB_LOCAL, STB_WEAK, STT_FUNC, SymbolTable } from '../../src/elf/symbols';
@@ -7,8 +9,6 @@ import type { Architecture, ImageKind } from '../../src/sites/model';
 import type { CodeImage, CodeSymbol } from './code-image';
 import { IMPORT_SPACING, type ImageData, loadStored, type SectionData } from './image-data';
 
-/** Symbols are sorted as numbers that hold the address above the index. */
-const INDEX_RANGE = 2 ** 22;
 const NO_ALIASES: readonly number[] = [];
 
 export class FunctionSymbol implements CodeSymbol {
@@ -25,6 +25,11 @@ export class FunctionSymbol implements CodeSymbol {
   get name(): string {
     this.decodedName ??= this.table.name(this.symbolIndex);
     return this.decodedName;
+  }
+
+  /** Whether this is the one name of the address; quicker than decoding it. */
+  isOnly(name: string): boolean {
+    return !this.hasAliases && this.table.isNamed(this.symbolIndex, name);
   }
 
   get hasAliases(): boolean {
@@ -46,6 +51,8 @@ export class MappedImage implements CodeImage {
   private readonly symbols: SymbolTable;
   private readonly functionStarts: Int32Array;
   private readonly loaded = new Map<SectionData, Uint8Array>();
+  /** One past the index of the function that was last found. */
+  private lastFunctionEnd = 0;
   private lastSection: SectionData | null = null;
 
   constructor(private readonly data: ImageData) {
@@ -69,12 +76,16 @@ export class MappedImage implements CodeImage {
 
   functionAt(offset: number): FunctionSymbol | null {
     const starts = this.functionStarts;
-    let low = 0;
-    for (let high = starts.length; low < high; ) {
+    // Questions come in runs about one function.
+    let low = this.lastFunctionEnd;
+    const isSame = low > 0 && low < starts.length && starts[low - 1] <= offset && offset < starts[low];
+    if (!isSame) low = 0;
+    for (let high = isSame ? low : starts.length; low < high; ) {
       const middle = (low + high) >>> 1;
       if (starts[middle] <= offset) low = middle + 1;
       else high = middle;
     }
+    this.lastFunctionEnd = low;
     const symbol = low > 0 ? this.functions[low - 1] : null;
     return symbol !== null && offset < symbol.start + Math.max(symbol.size, 1) ? symbol : null;
   }
@@ -108,28 +119,29 @@ export class MappedImage implements CodeImage {
 
   private findFunctions(): FunctionSymbol[] {
     const { symbols } = this;
-    const indexes: number[] = [];
-    const unsorted = new Float64Array(Math.min(symbols.count, INDEX_RANGE));
-    for (let index = 1; index < symbols.count && indexes.length < INDEX_RANGE; index++) {
+    const indexes = new IntList();
+    const starts = new IntList();
+    for (let index = 1; index < symbols.count; index++) {
       if (symbols.type(index) !== STT_FUNC || symbols.sectionIndex(index) <= SHN_UNDEF) continue;
       const offset = this.offsetOf(index);
       if (!this.sectionAt(offset)?.executable) continue;
-      unsorted[indexes.length] = offset * INDEX_RANGE + indexes.length;
       indexes.push(index);
+      starts.push(offset);
     }
-    const keys = unsorted.subarray(0, indexes.length).sort();
+    const order = stableOrder(starts.view());
     const functions: FunctionSymbol[] = [];
-    for (let at = 0; at < keys.length; ) {
-      const start = Math.floor(keys[at] / INDEX_RANGE) | 0;
-      const names: number[] = [];
-      while (at < keys.length && keys[at] < (start + 1) * INDEX_RANGE)
-        names.push(indexes[keys[at++] - start * INDEX_RANGE]);
-      if (names.length > 1) names.sort((left, right) => this.rank(left) - this.rank(right));
+    for (let first = 0, end = 1; first < order.length; first = end++) {
+      const start = starts.data[order[first]];
+      while (end < order.length && starts.data[order[end]] === start) end++;
+      let index = indexes.data[order[first]];
+      let aliases = NO_ALIASES;
+      if (end > first + 1) {
+        const names = Array.from(order.subarray(first, end), (at) => indexes.data[at]);
+        [index, ...aliases] = names.sort((left, right) => this.rank(left) - this.rank(right));
+      }
       const section = this.sectionAt(start) as SectionData;
-      const size = Math.min(symbols.size(names[0]), section.start + section.size - start) | 0;
-      functions.push(
-        new FunctionSymbol(symbols, names[0], start, size, names.length > 1 ? names.slice(1) : NO_ALIASES),
-      );
+      const size = Math.min(symbols.size(index), section.start + section.size - start) | 0;
+      functions.push(new FunctionSymbol(symbols, index, start, size, aliases));
     }
     return functions;
   }

@@ -63,10 +63,11 @@ export class Scanner {
     const files = this.paths.of(unit);
     const { counts, rows } = this.writer;
     this.origins.forget();
-    const bodies = this.tree.read(unit, files).filter((body) => this.isLive(body, unit.flat ? 0 : index));
+    const described = this.tree.read(unit, files);
+    this.folded.add(unit, described, this.tree.definitions.view());
+    const bodies = described.filter((body) => this.isLive(body, unit.flat ? 0 : index));
     counts.instances += this.tree.abstractInstances;
     tally(counts.leftOut, 'no-address', this.tree.abstractInstances);
-    this.folded.add(unit, bodies, this.tree.definitions.view());
     if (bodies.length === 0) return;
 
     this.lineRows.count = 0;

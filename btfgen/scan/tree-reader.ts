@@ -2,7 +2,7 @@
 
 import { IntList } from '../../src/base/int-list';
 import { Attribute, DW_TAG } from '../../src/dwarf/constants';
-import { Entry } from '../../src/dwarf/entry';
+import { Entry, Interest, skipUninteresting } from '../../src/dwarf/entry';
 import { clampAddress, rangesOf } from '../../src/dwarf/lists';
 import type { Unit } from '../../src/dwarf/unit';
 import type { OriginReader, ScannedOrigin } from './origins';
@@ -25,6 +25,20 @@ export const enum Slot {
   END,
 }
 
+function interestsIn(language: 'flat' | 'nested'): Uint8Array {
+  const interests = new Uint8Array(0x10000);
+  // In C++ and Rust a type can hold the bodies of its methods.
+  const types = language === 'flat' ? [DW_TAG.structure_type, DW_TAG.union_type, DW_TAG.enumeration_type] : [];
+  for (const tag of [...types, DW_TAG.subroutine_type, DW_TAG.array_type, DW_TAG.call_site, DW_TAG.GNU_call_site])
+    interests[tag] = Interest.none;
+  interests[DW_TAG.subprogram] = language === 'flat' ? Interest.definitions : Interest.entry;
+  interests[DW_TAG.inlined_subroutine] = interests[DW_TAG.formal_parameter] = Interest.entry;
+  return interests;
+}
+
+const FLAT_INTERESTS = interestsIn('flat');
+const NESTED_INTERESTS = interestsIn('nested');
+
 interface ScannedScope extends Scope {
   readonly origin: ScannedOrigin;
 }
@@ -46,10 +60,12 @@ export class TreeReader {
     const scopes: (ScannedScope | null)[] = [null];
     const bodyAt: Scope[][] = [[]];
     const direct: boolean[] = [false];
+    const interests = unit.flat ? FLAT_INTERESTS : NESTED_INTERESTS;
     let depth = 0;
     this.slots.length = this.definitions.length = 0;
     this.abstractInstances = 0;
     for (let position = unit.rootPosition; position < unit.bytes.length; position = entry.next) {
+      position = skipUninteresting(unit, position, interests);
       entry.open(unit, position);
       let scope = scopes[depth];
       let body = bodyAt[depth];
@@ -76,28 +92,18 @@ export class TreeReader {
             body = [];
             bodies.push(body);
             scope = this.readScope(null, body, files);
-          } else if (entry.has(Attribute.declaration) && this.jumpOver()) continue;
-          else {
+          } else {
             if (!entry.has(Attribute.declaration)) this.definitions.push(position);
             scope = null;
             entry.skip();
           }
           break;
-        case DW_TAG.structure_type:
-        case DW_TAG.union_type:
-        case DW_TAG.enumeration_type:
-          // In C++ and Rust a type can hold the bodies of its methods.
-          if (unit.flat && this.jumpOver()) continue;
-          entry.skip();
-          break;
-        case DW_TAG.subroutine_type:
-        case DW_TAG.array_type:
-        case DW_TAG.call_site:
-        case DW_TAG.GNU_call_site:
-          if (this.jumpOver()) continue;
-          entry.skip();
-          break;
         default:
+          if (entry.hasChildren && interests[entry.tag] === Interest.none) {
+            entry.read();
+            entry.skipChildren();
+            continue;
+          }
           ownsParameters = entry.tag === DW_TAG.GNU_formal_parameter_pack && direct[depth];
           entry.skip();
       }
@@ -109,15 +115,6 @@ export class TreeReader {
     }
     if (depth > 0) throw entry.error('the unit ends inside an entry');
     return bodies;
-  }
-
-  /** Leaves a subtree unread, if its entry says where it ends. */
-  private jumpOver(): boolean {
-    const { entry } = this;
-    if (!entry.has(Attribute.sibling)) return false;
-    entry.read();
-    entry.skipChildren();
-    return true;
   }
 
   private readScope(parent: Scope | null, body: Scope[], files: UnitFiles): ScannedScope {

@@ -1,5 +1,6 @@
 // Gives each node a BTF id: that of the same type in the base, or else a new record.
 
+import { ABSENT, IntMap } from '../../src/base/int-map';
 import type { BtfBuilder } from '../../src/btf/builder';
 import { INT_SIGNED, infoWord, Kind, MAX_VLEN } from '../../src/btf/kinds';
 import type { Definitions } from './definitions';
@@ -12,7 +13,9 @@ const DEEPEST_REACH = 3;
 
 export class TypeMapper implements MatchSources {
   private readonly matcher: TypeMatcher | null;
-  private readonly nameOffsets = new Map<number, number>();
+  /** By string + 1: where the base has it, and where the new blob refers to it. */
+  private readonly inheritedOffsets = new IntMap();
+  private readonly offsets = new IntMap();
   /** Structs whose members' types are still to be filled in. A queue, since a kernel's structs form chains of thousands. */
   private readonly unfinished: [node: number, id: number][] = [];
 
@@ -24,7 +27,7 @@ export class TypeMapper implements MatchSources {
     /** Whether the base was made from this very DWARF, so that it has every type. */
     private readonly baseIsOwn: boolean,
     /** By node. A mapper for the blob below may have begun it. */
-    readonly ids = new Map<number, number>([[VOID_NODE, 0]]),
+    readonly ids = new IntMap(),
   ) {
     this.matcher = builder.parent && new TypeMatcher(table, builder.parent, this);
   }
@@ -42,10 +45,10 @@ export class TypeMapper implements MatchSources {
   }
 
   nameOffset(stringId: number): number {
-    let offset = this.nameOffsets.get(stringId);
-    if (offset === undefined) {
+    let offset = this.inheritedOffsets.get(stringId + 1);
+    if (offset === ABSENT) {
       offset = this.builder.inherited.stringOffset(this.table.strings.strings[stringId]);
-      this.nameOffsets.set(stringId, offset);
+      this.inheritedOffsets.set(stringId + 1, offset);
     }
     return offset;
   }
@@ -55,8 +58,9 @@ export class TypeMapper implements MatchSources {
   }
 
   private idOf(node: number): number {
+    if (node === VOID_NODE) return 0;
     let id = this.ids.get(node);
-    if (id === undefined) {
+    if (id === ABSENT) {
       id = this.map(node);
       this.ids.set(node, id);
     }
@@ -64,7 +68,12 @@ export class TypeMapper implements MatchSources {
   }
 
   private name(stringId: number): number {
-    return this.builder.string(this.table.strings.strings[stringId]);
+    let offset = this.offsets.get(stringId + 1);
+    if (offset === ABSENT) {
+      offset = this.nameOffset(stringId) || this.builder.string(this.table.strings.strings[stringId]);
+      this.offsets.set(stringId + 1, offset);
+    }
+    return offset;
   }
 
   private map(node: number): number {
@@ -88,7 +97,8 @@ export class TypeMapper implements MatchSources {
       case Kind.FUNC_PROTO:
         return this.prototype(node);
       case Kind.FUNC: {
-        const [name, prototype] = [this.name(nameId), this.prototype(node)];
+        const name = this.name(nameId);
+        const prototype = this.prototype(node);
         return (
           builder.inherited.recordId([name, infoWord(kind, GLOBAL_LINKAGE), prototype]) ||
           builder.intern([name, infoWord(kind, 0), prototype])

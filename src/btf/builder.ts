@@ -71,8 +71,10 @@ export class BtfBuilder {
 
   /** The id of a record with exactly these words, which is added if the chain has none. */
   intern(record: readonly number[]): number {
+    const inherited = this.inherited.recordId(record);
+    if (inherited !== 0) return inherited;
     const index = this.records.internArray(record);
-    if (index === this.recordIds.length) this.recordIds.push(this.inherited.recordId(record) || this.append(record));
+    if (index === this.recordIds.length) this.recordIds.push(this.append(record));
     return this.recordIds.data[index];
   }
 

@@ -32,10 +32,13 @@ export const enum Field {
   hasChildren,
   /** The size of all attributes together, or -1 if it varies. */
   fixedSize,
+  /** Where among the attributes a four-byte sibling link is, or -1 if that varies or there is none. */
+  siblingAt,
   program,
   END,
 }
 
+const DW_AT_sibling = 1;
 const MAX_CODE = 1 << 20;
 const MAX_ABBREVIATIONS = 1 << 17;
 const FIXED_READERS = [Op.end, Op.u8, Op.u16, Op.u24, Op.u32, Op.end, Op.end, Op.end, Op.i64];
@@ -133,7 +136,7 @@ export class Abbreviations {
       scratchFields.push(cursor.uleb());
       scratchFields.push(cursor.u8());
       const program = scratchProgram.length;
-      scratchFields.push(compile(cursor, codes.length * Attribute.END, offsetSize, version));
+      compile(cursor, codes.length * Attribute.END, offsetSize, version);
       scratchFields.push(program);
       codes.push(code);
     }
@@ -157,9 +160,10 @@ function emitSkip(size: number): void {
   scratchProgram.push(size);
 }
 
-/** Appends one abbreviation's program and returns its fixed size. */
-function compile(cursor: Cursor, formsAt: number, offsetSize: number, version: number): number {
+/** Appends one abbreviation's program, and its fields `fixedSize` and `siblingAt`. */
+function compile(cursor: Cursor, formsAt: number, offsetSize: number, version: number): void {
   let fixedSize = 0;
+  let siblingAt = -1;
   let pendingSkip = 0;
   for (;;) {
     const code = cursor.uleb();
@@ -168,6 +172,7 @@ function compile(cursor: Cursor, formsAt: number, offsetSize: number, version: n
     const size = formSize(form, offsetSize, version);
     if (size === null) throw unknownForm(cursor, form);
     const implicit = form === DW_FORM.implicit_const ? cursor.sleb() : 1;
+    if (code === DW_AT_sibling && form === DW_FORM.ref4) siblingAt = fixedSize;
     fixedSize = size < 0 || fixedSize < 0 ? -1 : fixedSize + size;
     // An implicit constant beyond 32 bits does not fit the program; it reads as absent.
     const attribute: Attribute =
@@ -198,7 +203,8 @@ function compile(cursor: Cursor, formsAt: number, offsetSize: number, version: n
   }
   emitSkip(pendingSkip);
   scratchProgram.push(Op.end);
-  return fixedSize;
+  scratchFields.push(fixedSize);
+  scratchFields.push(siblingAt);
 }
 
 function unknownForm(cursor: Cursor, form: DW_FORM): InlinetraceError {

@@ -24,7 +24,11 @@ export class Entry {
   /** Reads the abbreviation code only. `tag`, `hasChildren`, `has` and `form` work from here on. */
   open(unit: Unit, position: number): void {
     const { bytes, abbreviations } = unit;
-    this.unit = unit;
+    // Storing a pointer costs more than comparing it.
+    if (this.unit !== unit) {
+      this.unit = unit;
+      this.forms = abbreviations.forms;
+    }
     this.position = position;
     if (!(position < bytes.length)) throw this.error('an entry lies past the end of its unit');
     let code = bytes[position];
@@ -42,7 +46,6 @@ export class Entry {
     if (index < 0) throw this.error(`abbreviation ${code} does not exist`);
     this.fieldsAt = index * Field.END;
     this.formsAt = index * Attribute.END;
-    this.forms = abbreviations.forms;
     const tag = abbreviations.fields[this.fieldsAt + Field.tag];
     if (tag === 0) throw this.error('an entry has no tag');
     this.tag = tag;
@@ -263,6 +266,47 @@ export class Entry {
   error(problem: string): InlinetraceError {
     return this.unit.cursor.error(problem, this.position);
   }
+}
+
+/** What a pass over a unit wants with the entries of one tag. */
+export const enum Interest {
+  /** Nothing with the entry, but it may have descendants of interest. */
+  descendants,
+  none,
+  /** Entries that only declare something are of no interest. */
+  definitions,
+  entry,
+}
+
+/**
+ * The position of the next entry, from `start` on, that needs a closer look. Nine entries in ten need none, and this
+ * loop steps over them, or over their subtrees, without decoding anything. `interests` is indexed by tag.
+ */
+export function skipUninteresting(unit: Unit, start: number, interests: Uint8Array): number {
+  const { bytes } = unit;
+  const { indexOf, fields, forms } = unit.abbreviations;
+  const end = bytes.length - 1;
+  let position = start;
+  while (position < end) {
+    let code = bytes[position];
+    let attributes = position + 1;
+    if (code >= 0x80) code = (code & 0x7f) | (bytes[attributes++] << 7);
+    const index = code < indexOf.length && code < 0x4000 ? indexOf[code] - 1 : -1;
+    if (index < 0) break;
+    const at = index * Field.END;
+    let interest: Interest = interests[fields[at + Field.tag] & 0xffff];
+    if (interest === Interest.definitions && forms[index * Attribute.END + Attribute.declaration] !== 0)
+      interest = Interest.none;
+    if (interest > Interest.none) break;
+    let next = attributes + fields[at + Field.fixedSize];
+    if (fields[at + Field.hasChildren] !== 0) {
+      const siblingAt = fields[at + Field.siblingAt];
+      next = interest === Interest.none && siblingAt >= 0 ? wordAt(bytes, attributes + siblingAt) : -1;
+    }
+    if (next < attributes || next > end) break;
+    position = next;
+  }
+  return position;
 }
 
 function wordAt(bytes: Uint8Array, at: number): number {

@@ -62,6 +62,15 @@ export class SymbolTable {
     return this.names.seek(this.field(index, 0).u32()).string();
   }
 
+  /** Compares without decoding. It says no to every name that is not ASCII. */
+  isNamed(index: number, name: string): boolean {
+    const { bytes } = this.names;
+    const start = this.field(index, 0).u32();
+    let at = 0;
+    while (at < name.length && bytes[start + at] === name.charCodeAt(at) && bytes[start + at] < 0x80) at++;
+    return at === name.length && bytes[start + at] === 0;
+  }
+
   type(index: number): number {
     return this.field(index, 4).u8() & 0xf;
   }
@@ -104,7 +113,8 @@ export class SymbolTable {
     let hashes = hashesByTable.get(this.bytes);
     if (hashes === undefined) {
       hashes = new Int32Array(this.count);
-      for (let index = 1; index < this.count; index++) hashes[index] = hashOfName(this.names.bytes, this.field(index, 0).u32());
+      for (let index = 1; index < this.count; index++)
+        hashes[index] = hashOfName(this.names.bytes, this.field(index, 0).u32());
       hashesByTable.set(this.bytes, hashes);
     }
     return hashes;

@@ -7,6 +7,7 @@ import protobuf from 'protobufjs';
 import { Cursor } from '../../dist/src/base/cursor.js';
 import { ABSENT, IntMap } from '../../dist/src/base/int-map.js';
 import { SequenceInterner } from '../../dist/src/base/interners.js';
+import { stableOrder } from '../../dist/src/base/order.js';
 import { PositionFinder } from '../../dist/src/base/search.js';
 import { printable, withCommas } from '../../dist/src/base/text.js';
 import { withoutTemplateArguments } from '../../dist/src/dwarf/qualified-names.js';
@@ -54,6 +55,15 @@ test('sequences get equal numbers exactly when they are equal', () => {
       }
     },
   );
+});
+
+test('the radix sort agrees with a stable sort', () => {
+  check(fc.array(fc.oneof(fc.nat(9), fc.nat())), (keys) => {
+    assert.deepEqual(
+      [...stableOrder(Int32Array.from(keys))],
+      [...keys.keys()].sort((left, right) => keys[left] - keys[right]),
+    );
+  });
 });
 
 test('positions are the same by search and by index', () => {
