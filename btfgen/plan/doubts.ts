@@ -35,8 +35,7 @@ function followsMergedCondition(graph: FlowGraph, tree: InlineTree, markers: Mar
   }
   let next = node;
   while (next < graph.nodeCount - 1 && !graph.has(next, Trait.Anchored)) next++;
-  // A jump label is no condition that the compiler could merge with another.
-  return graph.has(next, Trait.Branches) && graph.obstacle[next] === 0 && tree.contains(instance, tree.owner[next]);
+  return graph.has(next, Trait.Branches) && tree.contains(instance, tree.owner[next]);
 }
 
 export function doubtMarked(graph: FlowGraph, tree: InlineTree, markers: Markers, findings: Findings): void {
@@ -47,7 +46,7 @@ export function doubtMarked(graph: FlowGraph, tree: InlineTree, markers: Markers
   }
   // GCC drops an instance that has no instruction left, markers and all. Copies like this one come close to that.
   for (let scope = ROOT + 1; scope < tree.scopes.length; scope++) {
-    const hasEffect = (tree.traits[scope] & (Trait.Calls | Trait.Stores)) !== 0;
+    const hasEffect = (tree.traits[scope] & (Trait.Calls | Trait.Stores | Trait.Patched)) !== 0;
     if (!hasEffect && tree.size[scope] <= MAX_VANISHING_SIZE) findings.doubt(scope, 'no-effects');
   }
 }

@@ -121,7 +121,7 @@ export class Paths {
     if (from < start || from - start > MAX_SETUP) return 0;
     for (let done = start; done <= from; done++) {
       const isOwnStore = graph.has(done, Trait.Stores) && tree.contains(markers.scope[last], tree.owner[done]);
-      if (isOwnStore || graph.has(done, Trait.Calls | Trait.Branches)) return 0;
+      if (isOwnStore || graph.has(done, Trait.Calls | Trait.Branches | Trait.Patched)) return 0;
     }
     return this.hasEffectAhead(resumed - 1) ? resumed : 0;
   }

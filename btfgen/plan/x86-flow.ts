@@ -228,7 +228,7 @@ export class X86Flow {
       else if (kind === PatchKind.StaticCall) graph.obstacle[node] = Obstacle.StaticCall;
       else if (kind === PatchKind.Warning) this.patchedFalls = true;
       else if (kind === PatchKind.Fixup) graph.traits[node] |= Trait.Restarts;
-      if (kind !== PatchKind.Fixup) graph.traits[node] |= Trait.Branches;
+      graph.traits[node] |= Trait.Patched;
       if (target !== NO_ADDRESS && (target < address || target > address + length)) this.addJump(node, target);
     }
   }
@@ -285,7 +285,7 @@ export class X86Flow {
     const { data, length } = this.calls;
     for (let at = 0; at < length; at += 2) {
       const call = data[at];
-      if (graph.firstOut[call] === NONE || graph.has(call, Trait.Branches)) continue;
+      if (graph.firstOut[call] === NONE || graph.has(call, Trait.Exits)) continue;
       let last = call;
       while (last + 2 < graph.nodeCount && graph.has(last + 1, Trait.Padding) && !graph.isJoin(last + 1)) last++;
       if (graph.firstOut[last] === NONE || graph.isFork(last) || !graph.isJoin(last + 1)) continue;

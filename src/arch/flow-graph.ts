@@ -16,8 +16,10 @@ export const enum Trait {
   Stores = 32,
   /** It chooses between two ways on. */
   Branches = 64,
+  /** The kernel rewrites it, so it comes from an `asm` statement that the compiler has to keep. */
+  Patched = 128,
   /** Compilers hoist and sink arithmetic and loads freely, but these stay where the source has them. */
-  Anchored = Calls | Stores | Branches,
+  Anchored = Calls | Stores | Branches | Patched,
 }
 
 export const enum EdgeKind {

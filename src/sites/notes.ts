@@ -10,7 +10,7 @@ const CAVEATS = {
   join: 'paths that made no call may also pass the entry',
   'branch-free': 'the compiler may have merged the condition of this call into it, so the entry may run with no call',
   'shared-code': 'the compiler merged this copy with other code, so some paths into it may or may not be calls',
-  'no-effects': 'this function only computes a value, so the compiler may have dropped or merged calls without a trace',
+  'no-effects': 'this copy is tiny and changes nothing, so the compiler may have dropped other calls without a trace',
 } as const;
 
 const REFUSALS = {

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { Decoder } from '../../dist/src/arch/x86/decoder.js';
 import { WRITES_MEMORY, writesOf } from '../../dist/src/arch/x86/effects.js';
-import { checkUprobes, takesKprobe } from '../../dist/src/arch/x86/probeable.js';
+import { takesKprobe, takesUprobe } from '../../dist/src/arch/x86/probeable.js';
 import { kernel, runTool } from '../support/index.mjs';
 
 /** The decoder's `const enum`, which leaves nothing to import. */
@@ -115,18 +115,16 @@ test('knows what kprobes refuse', () => {
   );
 });
 
-test('checks that uprobes are on instructions that take one', () => {
-  // push %rbp; lock incl (%rdi); vpxor %xmm0,%xmm0,%xmm0; rep stosb; mov %rdi,%rax; ret
-  const code = Buffer.from('55f0ff07c5f9efc0f3aa4889f8c3', 'hex');
-  assert.deepEqual(checkUprobes(code, [0, 1, 2, 4, 8, 10, 11, 13, 14]), [
-    'ok',
-    'instruction',
-    'not-an-instruction',
-    'instruction',
-    'instruction',
-    'ok',
-    'not-an-instruction',
-    'ok',
-    'not-an-instruction',
-  ]);
+test('knows what uprobes refuse or mishandle', () => {
+  const refused = {
+    'lock incl (%rdi)': 'f0ff07',
+    'vpxor %xmm0,%xmm0,%xmm0': 'c5f9efc0',
+    'rep stosb': 'f3aa',
+    'cs nopw': '662e0f1f840000000000',
+    'xchg %rax,%r8': '4990',
+    jrcxz: 'e300',
+    syscall: '0f05',
+  };
+  for (const [name, hex] of Object.entries(refused)) assert.equal(takesUprobe(decoded(hex)), false, name);
+  for (const hex of ['55', '4889f8', 'ff5008', '7400', 'f30f1efa', 'c3']) assert.ok(takesUprobe(decoded(hex)), hex);
 });

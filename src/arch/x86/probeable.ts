@@ -1,7 +1,7 @@
 // The instructions that kprobes and uprobes refuse or mishandle, in Linux 6.1 and 6.12
 // (arch/x86/kernel/kprobes/core.c and arch/x86/kernel/uprobes.c).
 
-import { Decoder, Flow, Prefix } from './decoder';
+import { type Decoder, Flow, Prefix } from './decoder';
 
 /** `mov ss` holds off the trap that would end the step. */
 function loadsStackSegment(instruction: Decoder): boolean {
@@ -44,20 +44,4 @@ export function takesUprobe(instruction: Decoder): boolean {
     return (prefixes & Prefix.OperandSize) === 0 && opcode !== 0xc7 && (opcode & ~3) !== 0xe0;
   }
   return true;
-}
-
-export type UprobeVerdict = 'ok' | 'not-an-instruction' | 'instruction';
-
-/**
- * Judges uprobes at `offsets` into `code`, which starts with an instruction (a function's, say). The verdicts other
- * than `ok` are refusal codes.
- */
-export function checkUprobes(code: Uint8Array, offsets: readonly number[]): UprobeVerdict[] {
-  const verdicts = new Map<number, UprobeVerdict>(offsets.map((offset) => [offset, 'not-an-instruction']));
-  const last = offsets.reduce((highest, offset) => Math.max(highest, offset), -1);
-  const decoder = new Decoder();
-  for (let at = 0; at <= last && decoder.decode(code, at, code.length); at += decoder.length) {
-    if (verdicts.has(at)) verdicts.set(at, takesUprobe(decoder) ? 'ok' : 'instruction');
-  }
-  return offsets.map((offset) => verdicts.get(offset) ?? 'not-an-instruction');
 }
