@@ -1,6 +1,6 @@
 // Where a result goes and in which format. Both are settled before any work, so that a mistake costs no run.
 
-import { accessSync, closeSync, constants, openSync, statSync, writeFileSync } from 'node:fs';
+import { accessSync, closeSync, constants, fstatSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { isatty } from 'node:tty';
 import { fileError, InlinetraceError } from '../src/base/error';
@@ -47,13 +47,19 @@ function checkWritable(path: string): void {
   }
 }
 
-function fileIdentity(path: string): string | null {
+function fileIdentity(file: string | number): string | null {
   try {
-    const status = statSync(path, { bigint: true });
+    const status = typeof file === 'number' ? fstatSync(file, { bigint: true }) : statSync(file, { bigint: true });
     return status.isFile() ? `${status.dev}:${status.ino}` : null;
   } catch {
     return null;
   }
+}
+
+/** With stdout sent to a file, `/dev/stdout` looks like a file too, and a rename must not replace it. */
+function isStandardOutput(path: string): boolean {
+  const identity = fileIdentity(path);
+  return path === '-' || (identity !== null && identity === fileIdentity(1));
 }
 
 export class Destination {
@@ -64,7 +70,7 @@ export class Destination {
 
   /** `inputs` are saved results, which a conversion must not replace: only JSON can be read back. */
   constructor(flags: OutputFlags, preferTui: boolean, inputs: readonly string[] = []) {
-    this.path = flags.output === undefined || flags.output === '-' ? null : flags.output;
+    this.path = flags.output === undefined || isStandardOutput(flags.output) ? null : flags.output;
     this.format = chooseFormat(flags, this.path, preferTui);
     if (this.path === null) return;
     checkWritable(this.path);

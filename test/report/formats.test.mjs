@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { printable } from '../../dist/src/base/text.js';
-import { runInlinetrace, temporaryDirectory } from '../support/index.mjs';
+import { fixture, runInlinetrace, temporaryDirectory } from '../support/index.mjs';
 import {
   callgrindAnnotate,
   callgrindCounts,
@@ -65,6 +65,10 @@ const unfold = (frame) => frame.replaceAll('\\x3b', ';').replaceAll('\\x20', ' '
 
 test('viewers show the counts of the text report, with nested sites', () => {
   assertViewersAgree(saved(nestedProfile()));
+});
+
+test('and with the stacks and groups of a real run', () => {
+  assertViewersAgree(fixture('report/schema-1-linux-6.12.json'));
 });
 
 test('and with recursion, both kinds of copy, namesakes and counts past 32 bits', () => {

@@ -13,7 +13,7 @@ import { jsonDocument, jsonLine } from '../../dist/src/report/json.js';
 import { parseSavedResult } from '../../dist/src/report/saved.js';
 import { UNICODE_GLYPHS } from '../../dist/src/tui/canvas.js';
 import { View } from '../../dist/src/tui/view.js';
-import { INLINETRACE, runInlinetrace } from '../support/index.mjs';
+import { fixture, INLINETRACE, runInlinetrace } from '../support/index.mjs';
 import { hostileProfile, makeCounts, makeSelection, manySites, nestedProfile, saved } from './made-run.mjs';
 
 const open = (contents) => parseSavedResult(Buffer.from(contents), 'run.json');
@@ -27,6 +27,15 @@ function edited(change, json = document) {
 
 test('a saved result reads back as it was', () => {
   for (const profile of [nestedProfile(), hostileProfile()]) assert.deepEqual(open(jsonDocument(profile)), profile);
+});
+
+// These two files come from real runs of the first release. Never make them anew: later releases must open them.
+test('results of schema 1 open, and compare across kernels', () => {
+  const [before, after] = ['6.1', '6.12'].map((series) => fixture(`report/schema-1-linux-${series}.json`));
+  const { stdout } = runInlinetrace(['report', after]);
+  assert.match(stdout, /vfs_fsync {2}fs\/sync\.c:199\n {2}100 hits in total \(exact\)\..* missed 100 \(100%\)/);
+  assert.match(stdout, /100 matched[\s\S]*100% {2}datasync=0[\s\S]*Histogram[\s\S]*__x64_sys_fsync\+0x13/);
+  assert.match(runInlinetrace(['diff', before, after]).stdout, /100 +100 +0 +0% .* fs\/sync\.c:212 in do_fsync/);
 });
 
 test('line ends, indentation, byte order marks and unknown fields change nothing', () => {

@@ -4,8 +4,10 @@ import assert from 'node:assert/strict';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { printable } from '../../dist/src/base/text.js';
+import { tryReadText } from '../../dist/src/host/files.js';
 import {
   HOSTILE_NAMES,
   hostileProfile,
@@ -173,14 +175,25 @@ test('Ctrl-Z gives the terminal back until fg', async (context) => {
   await terminal.waitFor(/─ lookup ─/);
 });
 
+test('it ends when its terminal goes away', async () => {
+  const terminal = await openTerminal();
+  await terminal.run(['exec', process.execPath, PRESENT]);
+  await terminal.waitFor(/\? help/);
+  const status = `/proc/${await terminal.state('#{pane_pid}')}/status`;
+  await terminal.close();
+  const isRunning = () => /^State:\s+[^Z]/m.test(tryReadText(status) ?? '');
+  for (let tries = 0; tries < 1200 && isRunning(); tries++) await sleep(50);
+  assert.ok(!isRunning());
+});
+
 const ENDINGS = [
-  ['SIGTERM', 0, /^$/],
-  ['SIGHUP', 0, /^$/],
-  ['SIGUSR1', 1, /^inlinetrace: The made run has failed\.\n$/],
-  ['SIGUSR2', 1, /^inlinetrace: Internal error: a made bug\. .*\n$/],
+  ['a signal', 'SIGTERM', 0, /^$/],
+  ['a hang-up', 'SIGHUP', 0, /^$/],
+  ['an error', 'SIGUSR1', 1, /^inlinetrace: The made run has failed\.\n$/],
+  ['a bug', 'SIGUSR2', 1, /^inlinetrace: Internal error: a made bug\. .*\n$/],
 ];
-for (const [signal, status, errors] of ENDINGS) {
-  test(`the terminal is restored and the table stays after ${status === 0 ? signal : errors.source}`, async (context) => {
+for (const [cause, signal, status, errors] of ENDINGS) {
+  test(`the terminal is restored and the table stays after ${cause}`, async (context) => {
     const terminal = await start(context, [process.execPath, PRESENT]);
     await terminal.waitFor(/\? help/);
     terminal.signal(signal);
