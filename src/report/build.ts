@@ -17,7 +17,7 @@ import {
   type ProfileSite,
   SCHEMA,
 } from './profile';
-import { countedFunction, isTallied, partition } from './totals';
+import { countedFunction, isTallied, partition, sumOf } from './totals';
 
 const NOT_ATTACHED: Note = { code: 'not-attached', text: 'The run ended before this site was attached.' };
 const UNJUDGED: Note = { code: 'unjudged', text: '--where could not judge some hits, since a value was unreadable.' };
@@ -165,9 +165,22 @@ function countedSite(memo: SiteMemo, found: SiteCount | undefined, lossIsUnplace
   return memo.last;
 }
 
-function withObservations(site: ProfileSite, observations: Observations, tallies: readonly Tally[]): ProfileSite {
-  if (site.hits === null) return site;
-  const verdicts = observations.verdicts.get(site.id) ?? { matched: site.hits, rejected: 0, unjudged: 0 };
+/**
+ * While a run counts, its tallies are read a moment after its counters and may be ahead of them. The later reading is
+ * taken, so that no group outgrows its function. Which of several probes had the extra hits is not known.
+ */
+function caughtUp(site: ProfileSite, tallied: number): ProfileSite {
+  if (tallied <= (site.hits ?? 0)) return site;
+  const probes =
+    site.probes.length === 1 ? [{ ...site.probes[0], hits: Math.floor(tallied / site.probes[0].weight) }] : site.probes;
+  return { ...site, probes, hits: tallied };
+}
+
+function withObservations(counted: ProfileSite, observations: Observations, tallies: readonly Tally[]): ProfileSite {
+  if (counted.hits === null) return counted;
+  const untallied = observations.untallied.get(counted.id) ?? 0;
+  const site = caughtUp(counted, sumOf(tallies, (tally) => tally.hits) + untallied);
+  const verdicts = { rejected: 0, unjudged: 0, ...observations.verdicts.get(site.id), matched: site.hits ?? 0 };
   const isNewGap = verdicts.unjudged > 0 && !site.gaps.some((gap) => gap.code === UNJUDGED.code);
   return {
     ...site,
@@ -180,7 +193,7 @@ function withObservations(site: ProfileSite, observations: Observations, tallies
         stack,
         hits,
       })),
-      untallied: observations.untallied.get(site.id) ?? 0,
+      untallied,
     }),
   };
 }

@@ -234,7 +234,10 @@ export class View {
     const status = [
       span(filter === '' ? '' : `/${filter} `, 'warning'),
       span(hideIdle ? 'idle hidden ' : '', 'warning'),
-      span(count > this.layout().table.height ? `${this.cursorIndex() + 1}/${count}` : '', 'faint'),
+      span(
+        this.page === 'table' && count > this.layout().table.height ? `${this.cursorIndex() + 1}/${count}` : '',
+        'faint',
+      ),
     ];
     const line: Span[] = [];
     for (const [key, action] of this.hints()) {

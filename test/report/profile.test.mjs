@@ -143,6 +143,12 @@ test('groups, histograms and stacks add up over sites, with the unreadable and t
   assert.match(text, /6 hits \(not tallied: map full\)/);
 });
 
+test('groups that were read after the counters do not outgrow their function', () => {
+  const fields = { by: ['flags'], where: 'flags', tallies: [tally(0, 12, { values: ['1'] })] };
+  const [entry] = makeProfile([inlined({ hits: 10 })], { observations: observations(fields) }).functions;
+  assert.deepEqual([entry.hits, entry.verdicts.matched, entry.sites[0].probes[0].hits], [12, 12, 12]);
+});
+
 test('the intervals of a run add up to the run', () => {
   const sites = makeSites(NESTED_SPECS);
   const selection = makeSelection(sites);

@@ -61,7 +61,7 @@ export function csvRecords(text) {
 /** The counted functions in the table of our own text report. */
 export function textCounts(report) {
   const rows = report.matchAll(
-    /^ *([\d,]+) {2}(?:exact|lower-bound|approximate) +\S+ +\S+(?: of \S+)? +\S+ {2}(.+)$/gm,
+    /^ *([\d,]+) {2}(?:exact|lower-bound|approximate) +\S+ +\S+(?: of \S+)? +\S+ {2}(.+?)(?: \(since \S+\))?$/gm,
   );
   return new Map([...rows].map(([, hits, name]) => [name, Number(hits.replaceAll(',', ''))]));
 }
