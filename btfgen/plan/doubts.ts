@@ -38,11 +38,19 @@ function followsMergedCondition(graph: FlowGraph, tree: InlineTree, markers: Mar
   return graph.has(next, Trait.Branches) && tree.contains(instance, tree.owner[next]);
 }
 
+/** Two entries with no instruction between are two calls that came to nothing, or one whose markers were doubled. */
+function repeatsEntry(markers: Markers, entry: number): boolean {
+  for (let before = markers.first[markers.node[entry]]; before < entry; before++) {
+    if (markers.scope[before] === markers.scope[entry] && markers.kind[before] !== MarkerKind.Statement) return true;
+  }
+  return false;
+}
+
 export function doubtMarked(graph: FlowGraph, tree: InlineTree, markers: Markers, findings: Findings): void {
   for (let marker = 1; marker < markers.count; marker++) {
-    if (markers.kind[marker] !== MarkerKind.Statement && followsMergedCondition(graph, tree, markers, marker)) {
-      findings.doubt(markers.scope[marker], 'branch-free');
-    }
+    if (markers.kind[marker] === MarkerKind.Statement) continue;
+    if (followsMergedCondition(graph, tree, markers, marker)) findings.doubt(markers.scope[marker], 'branch-free');
+    if (repeatsEntry(markers, marker)) findings.doubt(markers.scope[marker], 'shared-code');
   }
   // GCC drops an instance that has no instruction left, markers and all. Copies like this one come close to that.
   for (let scope = ROOT + 1; scope < tree.scopes.length; scope++) {
