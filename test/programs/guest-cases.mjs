@@ -98,7 +98,9 @@ export const CASES = {
     // The kernel maps a page for stepping into each process that has hit a uprobe.
     const wasHit = ({ pid }) => readFileSync(`/proc/${pid}/maps`, 'utf8').includes('[uprobes]');
     assert.deepEqual([wasHit(traced), wasHit(other)], [true, false]);
+    await session.suspend();
     await traced.quit();
+    await session.resume();
     await session.ended;
     assert.deepEqual(noteCodes(await session.stop()), ['suspended', 'target-exited']);
   },

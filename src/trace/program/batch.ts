@@ -5,6 +5,7 @@
 // makes a writer wait until the probes are gone.
 
 import { closeSync, openSync } from 'node:fs';
+import { InlinetraceError } from '../../base/error';
 import type { Note } from '../../sites/model';
 import { refusalNote } from '../../sites/notes';
 import { closeDescriptors } from '../links';
@@ -31,6 +32,13 @@ function descriptorsOf(links: readonly Link[]): number[] {
   return links.map(({ descriptor }) => descriptor);
 }
 
+function exitedEarly(pid: number | null): InlinetraceError {
+  return new InlinetraceError(
+    'not-found',
+    `Process ${pid} exited before its probes were attached. To count a short run, start it with -- COMMAND.`,
+  );
+}
+
 export class UprobeBatch implements Batch {
   readonly via = 'uprobe';
   /** The file was opened for writing, so it can never be armed again. */
@@ -54,6 +62,7 @@ export class UprobeBatch implements Batch {
     const { file, pid } = this.settings;
     const refusals = await file.watched(pid, async (views) => {
       const refused = await this.link();
+      if (refused === null) throw exitedEarly(pid);
       const offsets = [...this.spots.values()].map(({ offset }) => offset);
       const unpatched = this.isArmed ? file.unpatched(views, offsets) : new Set();
       return [...this.spots].flatMap(([point, spot]): [Point, Note][] => {
@@ -136,7 +145,8 @@ export class UprobeBatch implements Batch {
     return [...this.spots.values(), ...(sentinel === null ? [] : [sentinel])];
   }
 
-  private async link(): Promise<Linked['refused']> {
+  /** Null if the process has exited. Later in the run that is no error: its counts are still wanted. */
+  private async link(): Promise<Linked['refused'] | null> {
     const { file, linker, pid } = this.settings;
     const linked: Linked = { links: this.links, refused: new Map() };
     if (this.isRetired || this.spots.size === 0) return linked.refused;
@@ -145,7 +155,7 @@ export class UprobeBatch implements Batch {
     else closeSync(lease);
     this.isArmed = true;
     if (file.isModified()) await this.retire();
-    else await linker.link(file.handle, this.allSpots(), pid, linked);
+    else if (!(await linker.link(file.handle, this.allSpots(), pid, linked))) return null;
     linker.direct(linked.links);
     return linked.refused;
   }

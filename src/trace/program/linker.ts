@@ -52,8 +52,11 @@ export class Linker {
     this.program = context.object.programDescriptor(PROGRAM_NAMES[mechanism]);
   }
 
-  /** Sets the probes in the process `pid`, or with null in all. They count once they are given to `direct`. */
-  async link(path: string, spots: readonly Spot[], pid: number | null, into: Linked): Promise<void> {
+  /**
+   * Sets the probes in the process `pid`, or with null in all. They count once they are given to `direct`.
+   * False if the process has exited.
+   */
+  async link(path: string, spots: readonly Spot[], pid: number | null, into: Linked): Promise<boolean> {
     // The last comes first. A refused group is halved, since the kernel does not say which of its probes it means.
     const groups = this.mechanism === 'multi' ? [spots] : spots.map((spot) => [spot]).reverse();
     let done = 0;
@@ -64,12 +67,13 @@ export class Linker {
         done += group.length;
       } catch (error) {
         const errno = errnoOf(error) ?? '';
-        if (errno === 'ESRCH') throw exitedEarly(pid);
+        if (errno === 'ESRCH') return false;
         if (!REFUSALS.test(errno)) throw error;
         if (group.length === 1) into.refused.set(group[0], errno);
         else groups.push(group.slice(group.length >> 1), group.slice(0, group.length >> 1));
       }
     }
+    return true;
   }
 
   /** Makes these the only links whose hits reach their slots. */
@@ -112,13 +116,6 @@ export class Linker {
     }
     return { descriptor: link, generation, spots };
   }
-}
-
-function exitedEarly(pid: number | null): InlinetraceError {
-  return new InlinetraceError(
-    'not-found',
-    `Process ${pid} exited before its probes were attached. To count a short run, start it with -- COMMAND.`,
-  );
 }
 
 function pmuType(): number {
