@@ -2,7 +2,8 @@
 //
 // Removes a run's kprobe events, so that the run need not wait for that and cannot fail to do it. Descriptor 3 is
 // kprobe_events, open for appending, and carries the run's lock. A prefix is "GROUP/" or "GROUP/EVENT ". Each line on
-// stdin is a prefix to remove now; those among the arguments go when stdin ends, which it does however the run dies.
+// stdin is a prefix to remove now. Those among the arguments go after an empty line, or when stdin ends, which it does
+// however the run dies.
 // With no prefix it only holds the descriptors it was given, and the kernel closes them at its expense.
 //
 // It is C because it lives as long as the run, and a second Node would cost 40 MB.
@@ -85,10 +86,12 @@ int main(int count, char **arguments) {
   signal(SIGINT, SIG_IGN);
   signal(SIGTERM, SIG_IGN);
   char line[256];
-  while (fgets(line, sizeof(line), stdin)) {
+  while (fgets(line, sizeof(line), stdin) && line[0] != '\n') {
     line[strcspn(line, "\n")] = '\0';
-    if (line[0] != '\0') remove_points(line);
+    remove_points(line);
   }
+  // The run died, and its PID namespace may be going too. Be killed here and not in the kernel: see src/trace/reaper.ts.
+  if (feof(stdin)) sleep(1);
   for (int index = 1; index < count; index++) reap(arguments[index]);
   return 0;
 }

@@ -121,10 +121,20 @@ static __always_inline void hit(struct pt_regs *context, __u32 slot, __u64 addre
 #endif
 }
 
-// A real function, so that the verifier goes through the body once and not once for each turn of the search.
-static __noinline int kprobe_hit(struct pt_regs *context, __u32 slot, __u64 address) {
-  hit(context, slot, address, false);
-  return 0;
+// A free place does not end the search, so routes can be removed without tombstones.
+static __always_inline struct route *find_route(__u64 address, __u32 batch) {
+  __u32 home = ((__u32)address * ROUTE_MULTIPLIER) >> route_shift;
+  bool known = false;
+#pragma nounroll
+  for (__u32 step = 0; step < ROUTE_WINDOW; step++) {
+    struct route *route = element(&it_routes, home + step);
+    if (!route || route->address != address) continue;
+    if (route->batch == batch) return route;
+    known = true;
+  }
+  struct control *control = element(&it_control, 0);
+  if (control && !known) __sync_fetch_and_add(&control->strays, 1);
+  return NULL;
 }
 
 // Every entry returns 0, which tells perf to record no sample.
@@ -134,19 +144,8 @@ SEC("kprobe")
 int it_kprobe(struct pt_regs *context) {
   // However the kernel implements a kprobe, it shows the state after an int3.
   __u64 address = context->rip - 1;
-  __u32 batch = bpf_get_attach_cookie(context);
-  __u32 home = ((__u32)address * ROUTE_MULTIPLIER) >> route_shift;
-  bool known = false;
-  // A free place does not end the search, so routes can be removed without tombstones.
-#pragma nounroll
-  for (__u32 step = 0; step < ROUTE_WINDOW; step++) {
-    struct route *route = element(&it_routes, home + step);
-    if (!route || route->address != address) continue;
-    if (route->batch == batch) return kprobe_hit(context, route->slot, address);
-    known = true;
-  }
-  struct control *control = element(&it_control, 0);
-  if (control && !known) __sync_fetch_and_add(&control->strays, 1);
+  struct route *route = find_route(address, bpf_get_attach_cookie(context));
+  if (route) hit(context, route->slot, address, false);
   return 0;
 }
 

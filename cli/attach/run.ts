@@ -9,6 +9,7 @@ import type { ImageSet, Selection } from '../../src/sites/selection';
 import { LaunchedCommand, signalStatus } from '../../src/trace/launcher';
 import type { Observer } from '../../src/trace/observe/observer';
 import { DEFAULT_MAX_PROBES } from '../../src/trace/plan';
+import { mustOutlastReapers } from '../../src/trace/reaper';
 import { Session } from '../../src/trace/session';
 import { observeRequest } from '../observe-flags';
 import { Presenter } from '../present';
@@ -156,6 +157,9 @@ export async function attach(patterns: readonly string[], words: Job['words'], f
     // A closed pipe or a second signal ends the process without unwinding.
     process.once('exit', () => command?.terminate());
     const { counts, status } = await count(job, presenter, command, interrupted);
+    if (mustOutlastReapers() && process.stderr.isTTY) {
+      tell('inlinetrace', 'Removing the probes first, since this PID namespace may end with the run.');
+    }
     if (status) process.exitCode = status;
     else if (flags.strict) requireComplete(job.selection, counts);
   } catch (error) {

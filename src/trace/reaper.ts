@@ -4,6 +4,7 @@ import { spawn } from 'node:child_process';
 import { closeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { InlinetraceError } from '../base/error';
+import { ownPidNamespace } from '../host/tasks';
 import { REAPER_PATH } from './addon';
 import { closeDescriptors } from './links';
 
@@ -12,6 +13,15 @@ export interface Reaper {
   remove(prefix: string): void;
   /** Tells it that the run is over. The run's death does the same. */
   release(): void;
+}
+
+/**
+ * Whether the process has to outlast its reapers. A PID namespace may end with it, and takes them along: their work
+ * would be left undone, and Linux 6.1 deadlocks for good if one of them then needs the kprobe lock (the optimiser holds
+ * that lock while it waits for the namespace's exiting init, which waits for the reaper).
+ */
+export function mustOutlastReapers(): boolean {
+  return ownPidNamespace() !== null;
 }
 
 /** The reaper holds `descriptors` until it exits, and removes `prefixes` through the first of them when released. */
@@ -36,7 +46,14 @@ export function startReaper(descriptors: readonly number[], prefixes: readonly s
   pipe.on('error', () => {});
   pipe.unref();
   child.unref();
-  return { remove: (prefix) => void pipe.write(`${prefix}\n`), release: () => void pipe.destroy() };
+  return {
+    remove: (prefix) => void pipe.write(`${prefix}\n`),
+    release() {
+      pipe.write('\n');
+      pipe.destroy();
+      if (mustOutlastReapers()) child.ref();
+    },
+  };
 }
 
 /** Closes descriptors without waiting for the kernel, which takes a grace period or two for each probe's. */
@@ -49,6 +66,7 @@ export function closeInBackground(descriptors: readonly number[]): void {
     void closeDescriptors(descriptors);
     return;
   }
+  // The holder's copies have to be the last to close.
   for (const descriptor of descriptors) closeSync(descriptor);
   holder.release();
 }

@@ -12,7 +12,8 @@ const STATISTICS = '/proc/sys/kernel/bpf_stats_enabled';
 
 needPackages(['bpftrace', 'bpftool']);
 const vm = await guest({ fresh: true });
-const [site] = functionNamed(await attachJson(vm, [...OURS, '--dry-run']), '__do_sys_umask').sites;
+const [site, ...others] = functionNamed(await attachJson(vm, [...OURS, '--dry-run']), '__do_sys_umask').sites;
+assert.deepEqual([others, site.probes.length], [[], 1]);
 const offset = site.offset + Number(BigInt(site.probes[0].address) - BigInt(site.address));
 
 /** The quickest burst, since anything else that runs only adds time. The pause lets the kernel optimise the probe. */
@@ -27,7 +28,7 @@ async function nanosecondsInProgram() {
   const runs = [];
   const read = async () => JSON.parse(await vm.check(['bpftool', '-j', 'prog'])).find(({ type }) => type === 'kprobe');
   for (let before = await read(); runs.length < 5; ) {
-    await vm.check([callsProgram(), 'cpu=1', `umask=${2 * CALLS}`]);
+    await vm.check([callsProgram(), 'cpu=1', `umask=${10 * CALLS}`]);
     const after = await read();
     runs.push((after.run_time_ns - (before.run_time_ns ?? 0)) / (after.run_cnt - (before.run_cnt ?? 0)));
     before = after;
