@@ -53,10 +53,26 @@ function wrongImage(pattern: Pattern, images: ImageSet): string | null {
   return `It is in ${someOf(dormant)}, not loaded now: load the module, or list ${dormant[0]}:${pattern.name}.`;
 }
 
+function withoutTemplateArguments(name: string): string {
+  const shorter = name.replace(/(?<!operator<?)<[^<>]*>/g, '');
+  return shorter === name ? name : withoutTemplateArguments(shorter);
+}
+
+/** The scopes of a C++ or Rust name are easier to get wrong than its last part. */
+function nearQualified(wanted: string, searched: readonly ImageMetadata[]): string[] {
+  const near = nearNames(wanted, allNames(searched));
+  if (near.length > 0 || !wanted.includes('::')) return near;
+  return nearNames(wanted.slice(wanted.lastIndexOf('::') + 2), allNames(searched));
+}
+
 function wrongName(pattern: Pattern, searched: readonly ImageMetadata[]): string {
   if (!pattern.isRegex && /^\^|\$$|\.[*+]|\||\\/.test(pattern.name)) return 'If it is a regex, add -r.';
+  const plain = withoutTemplateArguments(pattern.name);
+  if (plain !== pattern.name && searched.some((image) => image.functionsNamed(plain).length > 0)) {
+    return `Leave out the template arguments: ${plain} counts every instance.`;
+  }
   const blindness = searched.flatMap(({ limits }) => limits).find(({ code }) => code === 'no-symbols');
-  const near = nearNames(pattern.name.replace(/[*?^$]|\.[*+]/g, ''), allNames(searched));
+  const near = nearQualified(plain.replace(/[*?^$]|\.[*+]/g, ''), searched);
   const suggestion = near.length > 0 ? `Did you mean ${near.join(', ')}?` : '';
   if (suggestion || blindness) return `${suggestion} ${blindness?.text ?? ''}`.trim();
   return "A macro, an assembly routine or code that was not compiled in has no sites; try a glob such as '*word*'.";

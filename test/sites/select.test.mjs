@@ -62,7 +62,7 @@ const kernel = imageOf('vmlinux', [
   [times],
   [timesAssign],
 ]);
-const loop = imageOf('loop', [[loopIo], [lock, loopIo], [showLoop]]);
+const loop = imageOf('loop', [[loopIo], [declare('geo::scale', 'geo.cc', 3)], [lock, loopIo], [showLoop]]);
 const xfs = imageOf('xfs', [[declare('xfs_read', 'fs/xfs/read.c')]]);
 
 function imagesWith(uncovered = []) {
@@ -179,6 +179,8 @@ test('a pattern that matches nothing fails the selection, with what to try', () 
   assert.throws(() => chosen('xfs_read'), /It is in xfs/);
   assert.throws(() => chosen('loop:tcp_v4_rcv'), /It is in vmlinux: leave out 'loop:'/);
   assert.throws(() => chosen('^tcp_.*'), /add -r/);
+  assert.throws(() => chosen('geo<std::pair<int, int>>::scale<2>'), /template arguments: geo::scale counts/);
+  assert.throws(() => chosen('Some::Other::scale'), /Did you mean geo::scale/);
   assert.throws(() => chosen('qqqqqqqq'), /macro/);
 });
 
