@@ -1,0 +1,57 @@
+// Attaches a seeded random sample of a real kernel's sites, and compares the refusals with what `list` predicts.
+
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { openCatalog } from '../../dist/src/catalog/catalog.js';
+import { fixture, guest, kernel, kernelMetadata } from './index.mjs';
+
+const HOST_REFUSALS = ['notrace', 'blacklist'];
+
+/** Draws sites that can run, each as likely as any other, until `count` of them are in hosts that take kprobes. */
+async function drawSites(metadata, count, seed) {
+  const [image] = (await openCatalog({ btf: metadata })).named('vmlinux');
+  const functions = [...image.functionNames()].sort().flatMap((name) => image.functionsNamed(name));
+  const slots = functions.flatMap((each) => Array.from({ length: image.countSites(each) }, (_, at) => [each, at]));
+  const draws = fc.sample(fc.noBias(fc.nat(slots.length - 1)), { seed, numRuns: 2 * count });
+  const sample = [];
+  let eligible = 0;
+  for (const draw of new Set(draws)) {
+    const [sourceFunction, at] = slots[draw];
+    const site = image.sitesOf(sourceFunction)[at];
+    if (site.unreachable) continue;
+    sample.push({ name: sourceFunction.name, key: site.key });
+    if (!HOST_REFUSALS.includes(site.refused?.code) && ++eligible === count) break;
+  }
+  assert.equal(eligible, count);
+  return sample;
+}
+
+/** Returns a line of figures. The guest is a fresh one, since refused probes leave warnings in its log. */
+export async function checkRandomSites(series, count, seed) {
+  const metadata = kernelMetadata(kernel(series));
+  const sample = await drawSites(metadata, count, seed);
+  const vm = await guest({ kernel: series, fresh: true });
+  let outcomes;
+  try {
+    const file = join(vm.scratch, 'sample.json');
+    writeFileSync(file, JSON.stringify(sample));
+    const command = [process.execPath, fixture('accuracy/attach-sample.mjs'), metadata, file];
+    outcomes = JSON.parse(await vm.check(command, { timeoutSeconds: 120 + count / 5 }));
+  } finally {
+    await vm.close();
+  }
+  const unattached = outcomes.filter(({ predicted }) => !HOST_REFUSALS.includes(predicted));
+  const refused = outcomes.filter((outcome) => outcome.refused);
+  const surprises = refused.filter(({ predicted }) => predicted === null);
+  const falseAlarms = outcomes.filter((outcome) => outcome.predicted !== null && !outcome.refused);
+  assert.ok(unattached.length <= count * 0.01, JSON.stringify(unattached));
+  assert.ok(refused.length > count * 0.03, 'the sample holds refusals');
+  assert.ok(surprises.length <= refused.length * 0.02, JSON.stringify(surprises));
+  assert.ok(falseAlarms.length <= refused.length * 0.02, JSON.stringify(falseAlarms));
+  return (
+    `${series}: ${count - unattached.length} of ${count} attached; ${refused.length - surprises.length} of ` +
+    `${refused.length} refusals predicted; ${falseAlarms.length} predicted in vain`
+  );
+}
