@@ -99,6 +99,12 @@ test("a module's metadata needs only the kernel's base BTF beside it", () => {
   assert.equal(listed(['--btf', folder, 'loop_control_get_free']).functions[0].sites[0].module, 'loop');
 });
 
+test('a module is not opened for a name that it cannot have', () => {
+  const folder = folderWith('vmlinux.BTF', 'vmlinux.BTF.inline', 'vmlinux.sites', 'loop.sites');
+  assert.equal(listed(['--btf', folder, 'tcp_v4_rcv']).functions.length, 1);
+  assertFails(['--btf', folder, 'spin_lock_irq'], 1, /lacks loop.BTF/);
+});
+
 test('an out-of-tree module stands on its distilled base, with no kernel at hand', () => {
   const folder = temporaryDirectory('distilled');
   writeFileSync(join(folder, 'base'), blob([[1, 0x01000000, 4, 0x01000020]], ['', 'int']));
