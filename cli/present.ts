@@ -20,7 +20,6 @@ export interface RunShape {
 }
 
 const PROGRESS_MILLISECONDS = 80;
-const TUI_REFRESH_SECONDS = 1;
 const CLEAR_LINE = '\r\x1b[K';
 
 export class Presenter {
@@ -71,7 +70,7 @@ export class Presenter {
     const { interval, events, hasCommand } = this.shape;
     if (format === 'tui') {
       const { showLive } = await import('../src/tui/app');
-      return showLive(run, tuiFiles(this.flags.source, run.counts().kernel), interval ?? TUI_REFRESH_SECONDS);
+      return showLive(run, tuiFiles(this.flags.source, run.counts().kernel), interval);
     }
     if (!hasCommand && process.stderr.isTTY) {
       const { counted } = siteCensus(buildProfile(run.selection, run.counts()));

@@ -6,6 +6,7 @@ import { plural } from '../base/text';
 import { type LiveRun, type Progress, progressText } from '../report/live-run';
 import type { Profile } from '../report/profile';
 import { textReport } from '../report/text';
+import { sumOf } from '../report/totals';
 import { handleInput, type Request } from './controls';
 import type { SourceReader } from './detail';
 import { Feed } from './feed';
@@ -27,6 +28,13 @@ const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 const FIRST_REFRESH_MILLISECONDS = 250;
 const PROGRESS_MILLISECONDS = 80;
 const MESSAGE_MILLISECONDS = 5000;
+
+/** Reading a site's count costs about 2 µs, so beyond this a refresh every second would take over 1% of a core. */
+const MANY_SITES = 5000;
+
+function defaultRefreshSeconds({ selection }: LiveRun): number {
+  return sumOf(selection.functions, (entry) => entry.sites.length) > MANY_SITES ? 2 : 1;
+}
 
 function defaultFileName(): string {
   const local = new Date(Date.now() - new Date().getTimezoneOffset() * 60_000);
@@ -214,12 +222,12 @@ export async function showSaved(profile: Profile, files: Files): Promise<void> {
 }
 
 /** Shows a run until it ends or the user leaves, stops it, and gives what it counted since the last reset. */
-export async function showLive(run: LiveRun, files: Files, refreshSeconds: number): Promise<Profile> {
+export async function showLive(run: LiveRun, files: Files, refreshSeconds: number | null): Promise<Profile> {
   const feed = new Feed(run);
   const app = new App(feed.profile(), feed, files);
   const timers = [
     setTimeout(() => app.refresh(), FIRST_REFRESH_MILLISECONDS),
-    setInterval(() => app.refresh(), refreshSeconds * 1000),
+    setInterval(() => app.refresh(), (refreshSeconds ?? defaultRefreshSeconds(run)) * 1000),
   ];
   try {
     const ending = Promise.race([run.ended, app.closed]);

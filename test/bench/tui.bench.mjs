@@ -16,7 +16,7 @@ import { openTerminal } from '../support/tmux.mjs';
 
 const SITES = 10_000;
 const FRAMES = 60;
-const IDLE_SECONDS = 15;
+const IDLE_SECONDS = 16;
 
 function medianMilliseconds(prepare, work) {
   const times = Array.from({ length: FRAMES }, () => {
@@ -58,7 +58,7 @@ async function measureIdle() {
     const { user, system } = process.cpuUsage(before);
     percent = (user + system) / 1e4 / IDLE_SECONDS;
   })();
-  await showLive({ ...run, counts, ended }, { readSource: () => null }, 1);
+  await showLive({ ...run, counts, ended }, { readSource: () => null }, null);
   return percent;
 }
 
@@ -77,7 +77,7 @@ if (process.argv[2] === '--in-terminal') {
     frame('TUI frame after a key, 2,000 functions', many.scroll),
     frame('TUI frame sorted anew, 1 function', one.refresh),
     frame('TUI frame sorted anew, 2,000 functions', many.refresh),
-    { name: 'TUI reading new counts, once a second', ours: Math.max(one.intake, many.intake), unit: 'ms' },
-    { name: 'TUI idle, of one core', ours: idle, unit: '%', limit: 2 },
+    { name: 'TUI reading new counts, at each refresh', ours: Math.max(one.intake, many.intake), unit: 'ms' },
+    { name: 'TUI idle, refreshing every 2 s, of one core', ours: idle, unit: '%', limit: 2 },
   ]);
 }
