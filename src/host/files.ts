@@ -6,6 +6,7 @@ import {
   openSync,
   readFileSync,
   readSync,
+  realpathSync,
   renameSync,
   rmSync,
   statSync,
@@ -66,6 +67,8 @@ export function writeAtomically(files: ReadonlyMap<string, Uint8Array | string>)
         writeFileSync(path, contents);
         continue;
       }
+      // Through a symbolic link, it is the file that is replaced and not the link.
+      if (existing !== undefined) path = realpathSync(path);
       const temporary = join(dirname(path), `.${basename(path)}.${process.pid}.${Math.random().toString(36).slice(2)}`);
       const descriptor = openSync(temporary, 'wx');
       staged.set(path, temporary);
