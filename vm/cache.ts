@@ -2,7 +2,7 @@
 // An entry is a folder that is filled under a lock and renamed into place, so it is either whole or absent.
 
 import { createHash } from 'node:crypto';
-import { closeSync, existsSync, mkdirSync, openSync, renameSync, rmSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync, realpathSync, renameSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { runTool } from './tools';
@@ -10,7 +10,13 @@ import { runTool } from './tools';
 /** The checkout. This file runs from dist/vm/. */
 export const PROJECT_ROOT: string = resolve(__dirname, '../..');
 
-export const CACHE_ROOT: string = resolve(
+/** The path without symbolic links, which the guest cannot mount through. Its end need not exist yet. */
+export function realPath(path: string): string {
+  const absolute = resolve(path);
+  return existsSync(absolute) ? realpathSync(absolute) : join(realPath(dirname(absolute)), basename(absolute));
+}
+
+export const CACHE_ROOT: string = realPath(
   process.env.INLINETRACE_DEV_CACHE || join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'inlinetrace-dev'),
 );
 

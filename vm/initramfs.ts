@@ -2,6 +2,7 @@
 
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { InlinetraceError } from '../src/base/error';
 import { CACHE_ROOT, cached, digest, PROJECT_ROOT } from './cache';
 import { compileStatic } from './compile';
 import type { BootableKernel, DebianKernel } from './kernels';
@@ -59,7 +60,9 @@ function readDriver(file: string): Buffer {
 function settings(layout: GuestLayout): string {
   const { kernel } = layout;
   const nodeFolder = dirname(process.execPath);
-  const folders = [PROJECT_ROOT, CACHE_ROOT, ...layout.hostFolders].filter((folder) => existsSync(folder));
+  const folders = [PROJECT_ROOT, CACHE_ROOT, ...layout.hostFolders];
+  const absent = layout.hostFolders.find((folder) => !existsSync(folder));
+  if (absent !== undefined) throw new InlinetraceError('not-found', `Cannot share ${absent}: there is no such folder.`);
   if (!nodeFolder.startsWith('/usr/')) folders.push(dirname(nodeFolder));
   const values = {
     release: kernel.release,

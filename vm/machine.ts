@@ -4,11 +4,11 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { chmodSync, closeSync, existsSync, mkdirSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InlinetraceError } from '../src/base/error';
 import { tryReadText } from '../src/host/files';
-import { PROJECT_ROOT } from './cache';
+import { PROJECT_ROOT, realPath } from './cache';
 import { compileShared } from './compile';
 import { buildInitramfs } from './initramfs';
 import { type BootableKernel, debianKernel, type Series } from './kernels';
@@ -110,6 +110,11 @@ function fileServerCommand(socket: string, source: string, caching: string): str
   return ['unshare', '--map-root-user', '--mount', 'sh', '-c', script, 'sh', 'env', preload, ...command];
 }
 
+/** virtiofsd makes one for its socket before it listens, and never removes it. No other will use that socket. */
+function removeLockFile(socket: string): void {
+  if (process.getuid?.() === 0) rmSync(`/run/virtiofsd/${socket.replaceAll('/', '.')}.pid`, { force: true });
+}
+
 export class Machine implements MachineDescription {
   /** The line to the guest's agent. */
   channel!: Socket;
@@ -151,7 +156,7 @@ export class Machine implements MachineDescription {
     chmodSync(directory, 0o755);
     chmodSync(scratch, 0o1777);
     const shared = sharedFolder();
-    const hostFolders = (options.hostFolders ?? []).map((folder) => resolve(folder));
+    const hostFolders = (options.hostFolders ?? []).map(realPath);
     const layout = { kernel, shared, jobs, hostFolders, debugFiles: options.debugFiles ?? false };
     writeFileSync(join(directory, 'initramfs'), buildInitramfs(layout));
 
@@ -163,6 +168,7 @@ export class Machine implements MachineDescription {
       if (!this.running) return 'virtiofsd did not start. It needs root, or unprivileged user namespaces.';
       await sleep(5);
     }
+    for (const tag of ['host', 'shared']) removeLockFile(socket(tag));
     const connections = Promise.all(['channel', 'terminal', 'monitor'].map((name) => acceptOne(socket(name))));
     const ended = this.launch(['qemu-system-x86_64', ...qemuArguments(directory, kernel, options)]);
     const ready = connections.then((sockets) => {
@@ -205,11 +211,5 @@ export class Machine implements MachineDescription {
     }
     await Promise.all(this.exits);
     removeFolder(this.directory);
-    if (process.getuid?.() !== 0) return;
-    // virtiofsd never removes its lock files.
-    for (const tag of ['host', 'shared']) {
-      const name = join(this.directory, `${tag}.socket.pid`).replaceAll('/', '.');
-      rmSync(join('/run/virtiofsd', name), { force: true });
-    }
   }
 }

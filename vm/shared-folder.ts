@@ -5,11 +5,15 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { InlinetraceError } from '../src/base/error';
 
+/** QEMU's sockets are in this folder, and a socket's whole path must fit in 107 bytes. */
+const LONGEST_PARENT = 40;
+
 const owned = new Set<string>();
 
 export function sharedFolder(): string {
   const user = process.getuid?.();
-  const folder = join(realpathSync(tmpdir()), `inlinetrace-dev-${user}`);
+  const parent = realpathSync(tmpdir());
+  const folder = join(parent.length <= LONGEST_PARENT ? parent : '/tmp', `inlinetrace-dev-${user}`);
   mkdirSync(folder, { recursive: true, mode: 0o755 });
   const status = lstatSync(folder);
   if (!status.isDirectory() || status.uid !== user) {

@@ -87,6 +87,7 @@ test('a bare errno gets a remedy', () => {
   assert.match(explain(failure('EMFILE')), /^Cannot load it: refused\. Raise the limit/);
   assert.match(explain(failure('EPERM'), { 'proc/self/status': ROOT_STATUS.replace('\t0\n', '\t2\n') }), /seccomp/);
   assert.match(explain(failure('EPERM')), /SELinux/);
+  assert.match(explain(failure('ENODEV')), /ftrace may have shut itself down/);
   assert.match(explain(failure('EINVAL'), { 'proc/sys/kernel/osrelease': '5.10.0-8\n' }), /older than 5\.15/);
   assert.match(explain(failure('EINVAL', 'R1 is bad\nprocessed 9 insns\n')), /refused \(R1 is bad\)\. .*doctor/);
   const ours = new InlinetraceError('limit', 'Too many.');
