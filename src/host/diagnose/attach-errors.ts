@@ -13,7 +13,7 @@ import {
   type TargetKind,
 } from './checks';
 import { type HostFacts, readHostFacts } from './facts';
-import { missingBpfProgram, unloadableAddon } from './native-parts';
+import { missingBpfProgram, unbuiltAddon, unloadableAddon } from './native-parts';
 
 const DOCTOR = '`inlinetrace doctor` checks what tracing needs.';
 
@@ -26,7 +26,7 @@ export function preflight(kind: TargetKind, facts: HostFacts = readHostFacts()):
   // Without /proc the privileges are unknown, and the missing mount is the thing to report.
   const findings = [...(facts.unmounted.length > 0 ? [] : [checkPrivileges(facts)]), checkKernelOptions(facts, kind)];
   if (kind === 'kernel') findings.push(checkLockdown(facts), checkArmed(facts));
-  const found = findings.find(({ status }) => status === 'problem');
+  const found = [...unbuiltAddon(), ...findings].find(({ status }) => status === 'problem');
   if (found !== undefined) throw errorOf(found);
 }
 

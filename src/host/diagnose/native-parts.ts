@@ -7,7 +7,8 @@ import { tryReadText } from '../files';
 import { type Finding, problem } from './checks';
 
 /** This file runs from dist/src/host/diagnose/. */
-const REBUILD = `node ${join(resolve(__dirname, '../../../..'), 'scripts/install.mjs')}`;
+const PACKAGE_ROOT = resolve(__dirname, '../../../..');
+const REBUILD = `node ${join(PACKAGE_ROOT, 'scripts/install.mjs')}`;
 
 interface Distribution {
   readonly install: string;
@@ -41,6 +42,16 @@ export function unloadableAddon(error: unknown): Finding {
     return finding('`attach` needs a native addon, which was not built when inlinetrace was installed.', remedy);
   }
   return finding(`The native addon that \`attach\` needs does not load here (${reason}).`, remedy);
+}
+
+/** A problem if the addon, and so the helper programs that are built with it, is not there. It loads nothing. */
+export function unbuiltAddon(): Finding[] {
+  try {
+    require.resolve(join(PACKAGE_ROOT, 'dist/addon/inlinetrace.node'));
+    return [];
+  } catch (error) {
+    return [unloadableAddon(error)];
+  }
 }
 
 export function missingBpfProgram(): Finding {
