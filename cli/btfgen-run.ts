@@ -1,6 +1,7 @@
 // Runs `btfgen` and prints its summary.
 
 import type { CarrierRequest } from '../btfgen/carrier/carrier';
+import { tuneEngine } from '../btfgen/engine';
 import { type GenerateOptions, generate } from '../btfgen/generate';
 import type { Summary } from '../btfgen/summary';
 import { InlinetraceError } from '../src/base/error';
@@ -45,6 +46,7 @@ function carrierStep(flags: BtfgenFlags): GenerateOptions['addFiles'] {
 }
 
 export async function runBtfgen(inputs: readonly string[], flags: BtfgenFlags): Promise<void> {
+  tuneEngine();
   const bar = new ProgressBar();
   const { jobs, base, debugFile, force } = flags;
   let summary: Summary;
