@@ -1,5 +1,4 @@
-// The interpreter behind --by, --hist, --where, --events and -K. Each slot has a recipe, compiled by src/expr, and
-// src/expr/instructions.ts mirrors the definitions here.
+// The interpreter behind --by, --hist, --where, --events and -K. Each slot has a recipe, compiled by src/expr.
 //
 // All state lives in a map and one bpf_loop() turn runs one instruction, so the verifier sees a single short body
 // however long the recipes are. Everything that user space reads or writes is mmapped: a map system call would
@@ -13,144 +12,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#define OBSERVE_REGISTERS 64
-#define OBSERVE_RECORD_BYTES 4096
-#define OBSERVE_STACK_BYTES (127 * 8)
-#define OBSERVE_COMM_BYTES 16
-#define OBSERVE_MAX_STEPS (1 << 23)
-// A uprobe's program can be preempted by another task's, and interrupted by a kprobe's.
-#define OBSERVE_NESTING 8
-// Nothing is mapped here, and trying would cost a page fault.
-#define OBSERVE_NULL_PAGE 4096
-
-enum observe_opcode {
-  OP_END,
-  // target = left OP (right + immediate), unknown if either is.
-  OP_ADD,
-  OP_SUB,
-  OP_MUL,
-  OP_DIV,
-  OP_MOD,
-  OP_SIGNED_DIV,
-  OP_SIGNED_MOD,
-  OP_AND,
-  OP_OR,
-  OP_XOR,
-  OP_SHL,
-  OP_SHR,
-  OP_SAR,
-  OP_EQ,
-  OP_NE,
-  OP_LT,
-  OP_LE,
-  OP_GT,
-  OP_GE,
-  OP_BELOW,
-  OP_ABOVE,
-  OP_SIGN_EXTEND, // keeps the low `right` bits
-  OP_FLOOR_POWER, // the greatest power of two in `left`; if `right` is set, in its magnitude and with its sign
-  OP_BOTH, // three-valued: false && unknown is false
-  OP_EITHER,
-  OP_LOAD, // target = the `size` bytes at left + immediate
-  OP_TASK, // target = enum observe_task
-  OP_PEEK, // target = the record's word at `offset`, unknown if `field` is
-  // The rest have no target.
-  OP_SKIP_IF, // skips `offset` instructions if `left` is known to equal the immediate
-  OP_VERDICT, // counts `left` as true, false or unknown from counter `immediate` on; skips unless it is true
-  OP_BEGIN, // clears `offset` bytes of the record and names its owner
-  // These fill the record at `offset`, or else mark `field` as unknown.
-  OP_STORE,
-  OP_COPY,
-  OP_STRING, // of at most `right` characters, unless that is REGISTER_ZERO
-  OP_COMM,
-  OP_STACK,
-  // These bump counter `immediate` when there is no room.
-  OP_TALLY,
-  OP_SEND,
-};
-
-enum observe_task { TASK_PID, TASK_TID, TASK_CPU, TASK_TIME };
-
-// Registers 0 to 15 hold the probed CPU's, by DWARF number. REGISTER_PROBE is the probed instruction's address.
-enum observe_register { REGISTER_ZERO = 16, REGISTER_UNKNOWN, REGISTER_PROBE };
-
-struct observe_instruction {
-  __u8 opcode;
-  __u8 target;
-  __u8 left;
-  __u8 right;
-  __u16 offset;
-  __u8 size;
-  __u8 field;
-  __u64 immediate;
-};
-
-struct observe_settings {
-  __u64 counters_per_cpu;
-  __u64 group_limit;
-  __u64 groups_used;
-};
-
-struct observe_slot {
-  // Instruction 0 is always OP_END.
-  __u64 first_instruction;
-  // Hits that found every scratch area of their CPU in use.
-  __u64 crowded_out;
-};
-
-// A tally's key, or an event.
-struct observe_record {
-  __u64 owner;
-  __u64 unknown_fields;
-  // Offsets count from the record's start. The slack lets the verifier see that any field fits at any offset.
-  __u8 fields[OBSERVE_RECORD_BYTES + OBSERVE_STACK_BYTES];
-};
-
-struct observe_scratch {
-  __u64 busy;
-  __u64 next_instruction;
-  __u64 unknown_registers;
-  __u64 registers[OBSERVE_REGISTERS];
-  struct observe_record record;
-};
-
-// The loader sets every size that is given as 1, 8 or 4096 here.
-#define OBSERVE_ARRAY(name, bytes)     \
-  struct {                             \
-    __uint(type, BPF_MAP_TYPE_ARRAY);  \
-    __uint(map_flags, BPF_F_MMAPABLE); \
-    __uint(max_entries, 1);            \
-    __uint(key_size, sizeof(__u32));   \
-    __uint(value_size, bytes);         \
-  } name SEC(".maps")
-
-OBSERVE_ARRAY(it_obs_settings, sizeof(struct observe_settings));
-OBSERVE_ARRAY(it_obs_slots, sizeof(struct observe_slot));
-OBSERVE_ARRAY(it_obs_code, sizeof(struct observe_instruction));
-// CPU by CPU: one counter for each group, then those that the recipes name.
-OBSERVE_ARRAY(it_obs_counters, sizeof(__u64));
-// Each group's key, by the group's number.
-OBSERVE_ARRAY(it_obs_keys, 8);
-
-// Each group's number, by its key.
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1);
-  __uint(key_size, 8);
-  __uint(value_size, sizeof(__u32));
-} it_obs_groups SEC(".maps");
-
-struct {
-  __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, 4096);
-} it_obs_events SEC(".maps");
-
-struct {
-  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, OBSERVE_NESTING);
-  __uint(key_size, sizeof(__u32));
-  __uint(value_size, sizeof(struct observe_scratch));
-} it_obs_scratch SEC(".maps");
+#include "observe-layout.h"
 
 struct observe_frame {
   void *context;
@@ -391,11 +253,13 @@ static long observe_step(__u32 turn, struct observe_frame *frame) {
 }
 
 // Preemption does not unwind in order as interrupts do, so each area has a flag rather than the CPU a depth.
-static __always_inline struct observe_scratch *observe_claim_scratch(void) {
+static __always_inline struct observe_scratch *observe_claim_scratch(bool user) {
+  __u32 first = bpf_get_smp_processor_id() * OBSERVE_AREAS_PER_CPU;
+
 #pragma nounroll
-  for (__u32 turn = 0; turn < OBSERVE_NESTING; turn++) {
-    __u32 level = turn;
-    struct observe_scratch *scratch = bpf_map_lookup_elem(&it_obs_scratch, &level);
+  for (__u32 turn = 0; turn < (user ? OBSERVE_SPARE_AREAS : OBSERVE_AREAS_PER_CPU); turn++) {
+    __u32 area = first + turn;
+    struct observe_scratch *scratch = bpf_map_lookup_elem(&it_obs_scratch, &area);
 
     if (scratch && __sync_val_compare_and_swap(&scratch->busy, 0, 1) == 0) return scratch;
   }
@@ -432,7 +296,7 @@ static __always_inline void observe_hit(void *context, const struct pt_regs *reg
   struct observe_scratch *scratch;
 
   if (!settings || !slot) return;
-  scratch = observe_claim_scratch();
+  scratch = observe_claim_scratch(user);
   if (!scratch) {
     __sync_fetch_and_add(&slot->crowded_out, 1);
     return;

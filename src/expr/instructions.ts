@@ -1,4 +1,4 @@
-// The instruction set and limits of the interpreter in bpf/observe.h, which says what each instruction does.
+// The instruction set and limits of the BPF interpreter. bpf/observe-layout.h says what each instruction does.
 
 import { CPU_REGISTERS, OPERATORS } from './term';
 

@@ -145,8 +145,8 @@ class Parser {
     if (words.length === 0 || this.peek(ahead).text !== ')') return null;
     const next = this.peek(ahead + 1);
     const operandFollows = next.kind !== 'end' && (next.kind !== 'symbol' || '(!~'.includes(next.text));
-    const fixedWidth = /^(__)?[us](8|16|32|64)$/.test(words[0]);
-    if (stars === 0 && !TYPE_WORDS.has(words[0]) && !fixedWidth && !operandFollows) return null;
+    const looksLikeType = /^(__)?[us](8|16|32|64)$|_t$/.test(words[0]);
+    if (stars === 0 && !TYPE_WORDS.has(words[0]) && !looksLikeType && !operandFollows) return null;
     const span = { start: this.peek(1).start, end: this.peek(ahead - 1).end };
     this.at += ahead + 1;
     return { words: words.filter((word) => word !== 'const'), stars, ...span };

@@ -1,4 +1,4 @@
-// The loader's picture of bpf/observe.h against the header itself, and its readers of the kernel's tables.
+// The loader's picture of bpf/observe-layout.h against the header itself, and its readers of the kernel's tables.
 
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
@@ -13,10 +13,11 @@ import {
   STACK_BYTES,
 } from '../../dist/src/expr/instructions.js';
 import { TASK_VALUES } from '../../dist/src/expr/term.js';
+import { AREAS_PER_CPU, SPARE_AREAS } from '../../dist/src/trace/observe/maps.js';
 import { SymbolTable } from '../../dist/src/trace/observe/symbols.js';
 import { PROJECT_ROOT } from '../support/index.mjs';
 
-const header = readFileSync(join(PROJECT_ROOT, 'bpf/observe.h'), 'utf8').replace(/\/\/.*/g, '');
+const header = readFileSync(join(PROJECT_ROOT, 'bpf/observe-layout.h'), 'utf8').replace(/\/\/.*/g, '');
 
 function enumerators(name) {
   const body = new RegExp(`enum ${name} {([^}]*)}`).exec(header)[1];
@@ -28,7 +29,14 @@ test('opcodes and limits agree with the header', () => {
   assert.deepEqual(enumerators('observe_task'), TASK_VALUES);
   assert.deepEqual(enumerators('observe_register'), ['zero', 'unknown', 'probe']);
   assert.match(header, new RegExp(`REGISTER_ZERO = ${REGISTER_ZERO},`));
-  for (const [name, value] of Object.entries({ REGISTERS, RECORD_BYTES, STACK_BYTES, COMM_BYTES })) {
+  for (const [name, value] of Object.entries({
+    REGISTERS,
+    RECORD_BYTES,
+    STACK_BYTES,
+    COMM_BYTES,
+    AREAS_PER_CPU,
+    SPARE_AREAS,
+  })) {
     const factors = new RegExp(`#define OBSERVE_${name} (.*)`).exec(header)[1].match(/\d+/g);
     assert.equal(
       factors.reduce((product, factor) => product * factor, 1),

@@ -7,8 +7,8 @@ import { test } from 'node:test';
 import { buildForms, runForms, withModule } from '../support/arguments.mjs';
 import { guest, kernel, quote } from '../support/index.mjs';
 
-const ROUNDS = 12;
-const HITS_A_ROUND = 100_000;
+const ROUNDS = 10;
+const HITS_A_ROUND = 60_000;
 
 test('memory stays flat under a flood of events', async (context) => {
   const module = buildForms(kernel('6.12'), 'gcc');

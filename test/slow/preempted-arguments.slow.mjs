@@ -8,7 +8,7 @@ import { BTFGEN, fixture, guest, runTool, temporaryDirectory } from '../support/
 
 const [THREADS, CALLS] = [24, 500];
 
-test('hits that preempt each other keep their own values', async (context) => {
+test('hits that preempt each other keep their own values', async () => {
   const directory = temporaryDirectory('threads');
   const program = join(directory, 'threads');
   runTool('gcc', ['-O2', '-g', '-pie', '-fPIE', '-pthread', '-o', program, fixture('arguments/threads.c')]);
@@ -18,12 +18,8 @@ test('hits that preempt each other keep their own values', async (context) => {
   const words = ['-x', program, 'work', '--by', `worker->name, ${slow}, triple, text`];
   const vm = await guest({ append: 'preempt=full' });
   const [{ hits, groups, untallied = 0 }] = (await observe(vm, directory, words, [program])).functions;
-  context.diagnostic(`${untallied} of ${hits} hits found no scratch area`);
-  assert.equal(hits, THREADS * CALLS);
-  assert.equal(
-    groups.reduce((sum, group) => sum + group.hits, untallied),
-    hits,
-  );
+  assert.deepEqual({ hits, untallied }, { hits: THREADS * CALLS, untallied: 0 });
+  assert.ok(groups.every((group) => group.hits === CALLS));
   const expected = Array.from(
     { length: THREADS },
     (_, number) => `worker-${number},${number},${number * 3},from a PIE`,

@@ -1,4 +1,4 @@
-// The loader's side of the maps of bpf/observe.h: their sizes, and views of their memory.
+// The loader's side of the maps of bpf/observe-layout.h: their sizes, and views of their memory.
 
 import { InlinetraceError } from '../../base/error';
 import { encodeInstructions, INSTRUCTION_BYTES, type Instruction } from '../../expr/instructions';
@@ -7,6 +7,9 @@ import { Ring } from './ring';
 
 /** Holds a burst of some 40,000 events between two polls. */
 const RING_BYTES = 4 << 20;
+/** Scratch areas, as bpf/observe.h searches them. */
+export const AREAS_PER_CPU = 2;
+export const SPARE_AREAS = 256;
 
 export interface Capacity {
   readonly cpus: number;
@@ -34,6 +37,7 @@ enum Slot {
 export function sizeMaps(object: BpfObject, capacity: Capacity): void {
   const { cpus, slots, instructions, counters, groups, keyBytes } = capacity;
   object.setMaxEntries('it_obs_slots', slots);
+  object.setMaxEntries('it_obs_scratch', cpus * AREAS_PER_CPU + SPARE_AREAS);
   object.setMaxEntries('it_obs_code', instructions);
   object.setMaxEntries('it_obs_counters', cpus * (groups + counters));
   if (groups > 0) {
