@@ -93,5 +93,9 @@ int main(int count, char **arguments) {
   // The run died, and its PID namespace may be going too. Be killed here and not in the kernel: see src/trace/reaper.ts.
   if (feof(stdin)) sleep(1);
   for (int index = 1; index < count; index++) reap(arguments[index]);
+  // One by one, and the first last: it may be a lease that has to outlast the probes, and exit keeps no such order.
+  int end = EVENTS;
+  while (fcntl(end, F_GETFD) >= 0) end++;
+  while (end > EVENTS) close(--end);
   return 0;
 }

@@ -56,7 +56,7 @@ export function startReaper(descriptors: readonly number[], prefixes: readonly s
   };
 }
 
-/** Closes descriptors without waiting for the kernel, which takes a grace period or two for each probe's. */
+/** Closes descriptors without waiting for the kernel, which takes a grace period or two for each probe's. The first is closed last. */
 export function closeInBackground(descriptors: readonly number[]): void {
   if (descriptors.length === 0) return;
   let holder: Reaper;
