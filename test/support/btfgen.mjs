@@ -116,9 +116,14 @@ export function assertAgreesWithLibdw(elf, image, summary) {
   }
   const instances = instancesByLibdw(elf);
   const callOf = ([, , name, line, parent, file, ...place]) => [name, line, parent, basename(file), ...place].join(' ');
-  const elsewhere = instances.filter((instance) => !(claim(`${instance[0]} ${instance[1]} ${callOf(instance)}`) && claim(callOf(instance))));
+  const elsewhere = instances.filter(
+    (instance) => !(claim(`${instance[0]} ${instance[1]} ${callOf(instance)}`) && claim(callOf(instance))),
+  );
   const missing = elsewhere.filter((instance) => !claim(callOf(instance)));
-  assert.ok(elsewhere.length - leftOut <= instances.length / 100 + unmarked, `${elsewhere.length} are not at their entry`);
+  assert.ok(
+    elsewhere.length - leftOut <= instances.length / 100 + unmarked,
+    `${elsewhere.length} are not at their entry`,
+  );
   assert.equal(instances.length, summary.instances);
   assert.ok(
     missing.length <= leftOut,
