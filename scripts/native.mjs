@@ -16,7 +16,10 @@ export const BPF_PACKAGES = ['clang', 'llvm', 'libbpf-dev', 'linux-libc-dev'];
 function run(program, args) {
   const { status, error, stdout, stderr } = spawnSync(program, args, { cwd: ROOT, encoding: 'utf8' });
   if (error?.code === 'ENOENT') throw new Error(`${program} is not installed`);
-  if (status !== 0) throw new Error(`${program} failed:\n${`${stdout}${stderr}`.replace(/^gyp .*\n/gm, '').trim()}`);
+  if (status === 0) return;
+  // The first errors name the cause, such as a missing header. C++ follows them with pages more.
+  const lines = `${stdout}${stderr}`.split('\n').filter((line) => !line.startsWith('gyp '));
+  throw new Error(`${program} failed:\n${lines.slice(0, 25).join('\n').trim()}`);
 }
 
 /** The files, but not the folders, in one of the project's folders. */

@@ -146,5 +146,5 @@ test('without the addon or without libbpf, attach gives a remedy that works, and
   const vm = await guest({ hostFolders: [dirname(currentNode())] });
   await vm.check('rm /usr/lib/x86_64-linux-gnu/libbpf.so*');
   assert.match((await attach(form)).stderr, /apt install libbpf1/);
-  assert.match(await vm.check([join(form.bin, 'inlinetrace'), 'report', saved]), /100 .* vfs_fsync/);
+  assert.match(await vm.check([join(form.bin, 'inlinetrace'), 'report', saved]), /100 hits in total/);
 });
