@@ -84,7 +84,7 @@ export function encodeImage(
   split: boolean,
 ): EncodedImage {
   const { name, kind, buildId, data } = image;
-  const scan = mergeParts([scanner.part(), ...others], scanner.types, data.path);
+  const scan = mergeParts(scanner, others, data.path);
   const btf = encodeBtf(scanner, scan, plan);
   const { base, inline, sections, bytesBeforeDedup } = btf;
   const sites = new SitesEncoder(scanner.image, scanner.types, scan, btf).encode();

@@ -3,12 +3,12 @@
 
 import { InlinetraceError } from '../../src/base/error';
 import { IntList } from '../../src/base/int-list';
-import { SequenceInterner, sequenceAt } from '../../src/base/interners';
+import type { SequenceInterner } from '../../src/base/interners';
 import { stableOrder } from '../../src/base/order';
 import { MAX_VLEN } from '../../src/btf/kinds';
-import { Role, type Status, StatusTable } from '../../src/sites/stored/schema';
-import { addCounts, emptyCounts, Row, type ScanCounts, type ScanPart } from '../scan/results';
-import type { TypeTable } from '../types/type-table';
+import { Role, type Status } from '../../src/sites/stored/schema';
+import { addCounts, Row, type ScanCounts, type ScanPart } from '../scan/results';
+import type { Scanner } from '../scan/scanner';
 
 /** What one LOCSEC can hold. A distribution's kernel has a thirtieth of it. */
 const MAX_ROWS = MAX_VLEN;
@@ -26,14 +26,11 @@ export interface MergedScan {
   readonly counts: ScanCounts;
 }
 
-function renumber(count: number, numberOf: (old: number) => number): Int32Array {
-  const numbers = new Int32Array(count);
-  for (let old = 0; old < count; old++) numbers[old] = numberOf(old);
-  return numbers;
-}
-
-function byAddress(rows: Int32Array, isInline: readonly boolean[]): { entries: Int32Array; scopes: Int32Array } {
-  const order = stableOrder(renumber(rows.length / Row.END, (row) => rows[row * Row.END + Row.address]));
+function divide(
+  rows: Int32Array,
+  order: Int32Array,
+  isInline: readonly boolean[],
+): Pick<MergedScan, 'entries' | 'scopes'> {
   const entries = new IntList(order.length);
   const scopes = new IntList();
   for (let at = 0; at < order.length; at++)
@@ -41,56 +38,63 @@ function byAddress(rows: Int32Array, isInline: readonly boolean[]): { entries: I
   return { entries: entries.view(), scopes: scopes.view() };
 }
 
-/** `types` is the table of the first part, and takes in those of the others. */
-export function mergeParts(parts: readonly ScanPart[], types: TypeTable, file: string): MergedScan {
-  const statuses = new StatusTable();
-  const locParams = new SequenceInterner();
-  const locProtos = new SequenceInterner();
-  const details = new SequenceInterner();
-  const counts = emptyCounts();
-  for (const part of parts) {
-    addCounts(counts, part.counts);
-    const numbers = part === parts[0] ? null : types.merge(part.types);
-    const statusOf = part.statuses.map((status) => statuses.intern(status));
-    const paramOf = renumber(
-      part.locParams.starts.length - 1,
-      (old) => locParams.intern(sequenceAt(part.locParams, old)) + 1,
-    );
-    const { words } = part.locProtos;
-    for (let at = 0; at < words.length; at++) if (words[at] !== 0) words[at] = paramOf[words[at] - 1];
-    const [protoOf, detailsOf] = (
-      [
-        [part.locProtos, locProtos],
-        [part.details, details],
-      ] as const
-    ).map(([from, to]) =>
-      renumber(from.starts.length - 1, (old) => to.intern(from.words, from.starts[old], from.starts[old + 1])),
-    );
-    for (const { rows } of part.units) {
-      for (let at = 0; at < rows.length; at += Row.END) {
-        rows[at + Row.status] = statusOf[rows[at + Row.status]];
-        if (rows[at + Row.locProto] >= 0) rows[at + Row.locProto] = protoOf[rows[at + Row.locProto]];
-        if (rows[at + Row.details] >= 0) rows[at + Row.details] = detailsOf[rows[at + Row.details]];
-        if (numbers === null) continue;
-        rows[at + Row.function] = numbers.nodes[rows[at + Row.function]];
-        rows[at + Row.callFile] = numbers.strings[rows[at + Row.callFile]];
-      }
+/** Gives another thread's rows the scanner's numbers. */
+function adopt(scanner: Scanner, part: ScanPart): void {
+  const { writer } = scanner;
+  addCounts(writer.counts, part.counts);
+  const { nodes, strings } = scanner.types.merge(part.types);
+  const statuses = part.statuses.map((status) => writer.statuses.intern(status));
+  const params = scanner.argumentTable.locParams.merge(part.locParams);
+  const slots = part.locProtos.words;
+  for (let at = 0; at < slots.length; at++) if (slots[at] !== 0) slots[at] = params[slots[at] - 1] + 1;
+  const protos = writer.locProtos.merge(part.locProtos);
+  const details = writer.details.merge(part.details);
+  const renumber = (rows: Int32Array): void => {
+    for (let at = 0; at < rows.length; at += Row.END) {
+      rows[at + Row.function] = nodes[rows[at + Row.function]];
+      rows[at + Row.callFile] = strings[rows[at + Row.callFile]];
+      rows[at + Row.status] = statuses[rows[at + Row.status]];
+      if (rows[at + Row.locProto] >= 0) rows[at + Row.locProto] = protos[rows[at + Row.locProto]];
+      if (rows[at + Row.details] >= 0) rows[at + Row.details] = details[rows[at + Row.details]];
     }
-  }
+  };
+  for (const { rows } of part.units) renumber(rows);
+}
 
-  const units = parts.flatMap((part) => part.units).sort((left, right) => left.unit - right.unit);
+/** Copies a unit's rows to `start`, and their addresses into a list of their own. */
+function place(unit: Int32Array, start: number, rows: Int32Array, addresses: Int32Array): void {
+  const first = start / Row.END;
+  rows.set(unit, start);
+  for (let at = start, row = first; at < start + unit.length; at += Row.END, row++) {
+    if (rows[at + Row.parent] >= 0) rows[at + Row.parent] += first;
+    addresses[row] = rows[at + Row.address];
+  }
+}
+
+/** The scanner's tables take in those of the other threads. */
+export function mergeParts(scanner: Scanner, others: readonly ScanPart[], file: string): MergedScan {
+  for (const part of others) adopt(scanner, part);
+  const units = [scanner, ...others].flatMap((part) => part.units).sort((left, right) => left.unit - right.unit);
   const length = units.reduce((sum, unit) => sum + unit.rows.length, 0);
   if (length / Row.END > MAX_ROWS)
     throw new InlinetraceError('limit', `${file} has more sites than the limit of ${MAX_ROWS}.`);
   const rows = new Int32Array(length);
+  const addresses = new Int32Array(length / Row.END);
   let start = 0;
   for (const unit of units) {
-    rows.set(unit.rows, start);
-    for (let at = start + Row.parent; at < start + unit.rows.length; at += Row.END)
-      if (rows[at] >= 0) rows[at] += start / Row.END;
+    place(unit.rows, start, rows, addresses);
     start += unit.rows.length;
   }
+  const { statuses, locProtos, details, counts } = scanner.writer;
+  const { locParams } = scanner.argumentTable;
   const isInline = statuses.statuses.map((status) => status.role === Role.inline);
-  const { entries, scopes } = byAddress(rows, isInline);
-  return { rows, entries, scopes, statuses: statuses.statuses, locParams, locProtos, details, counts };
+  return {
+    rows,
+    ...divide(rows, stableOrder(addresses), isInline),
+    statuses: statuses.statuses,
+    locParams,
+    locProtos,
+    details,
+    counts,
+  };
 }

@@ -112,27 +112,28 @@ export class SitesEncoder {
       compareText(types.strings.strings[left], types.strings.strings[right]),
     ))
       this.pathNumber(path);
-    const fileOf = (node: number): number => this.pathNumber(types.get(node, Node.file));
-    const lineOf = (node: number): number => (fileOf(node) === 0 ? 0 : Math.max(0, types.get(node, Node.line)));
-    let sorted: Int32Array = new Int32Array(functions);
-    for (const keyOf of [(node: number): number => funcIds[node], lineOf, fileOf]) {
-      const before = sorted;
-      sorted = stableOrder(before.map(keyOf)).map((at) => before[at]);
+    const [funcs, lines, files] = [0, 1, 2].map(() => new Int32Array(functions.length));
+    for (let index = 0; index < functions.length; index++) {
+      const node = functions[index];
+      funcs[index] = funcIds[node];
+      files[index] = this.pathNumber(types.get(node, Node.file));
+      lines[index] = files[index] === 0 ? 0 : Math.max(0, types.get(node, Node.line));
     }
+    const sorted = stableOrder(funcs, lines, files);
 
     const columns = { func: new IntList(), file: new IntList(), line: new IntList() };
     const variants = new IntMap();
     let namesHere: number[] = [];
     for (let index = 0; index < sorted.length; index++) {
-      const node = sorted[index];
-      const func = funcIds[node];
+      const at = sorted[index];
+      const node = functions[at];
+      const func = funcs[at];
       const last = columns.func.length - 1;
-      if (last < 0 || columns.file.data[last] !== fileOf(node) || columns.line.data[last] !== lineOf(node))
-        namesHere = [];
+      if (last < 0 || columns.file.data[last] !== files[at] || columns.line.data[last] !== lines[at]) namesHere = [];
       if (namesHere.length === 0 || columns.func.data[last] !== func) {
         columns.func.push(func);
-        columns.file.push(fileOf(node));
-        columns.line.push(lineOf(node));
+        columns.file.push(files[at]);
+        columns.line.push(lines[at]);
         const variant = variants.get(func);
         variants.set(func, variant === ABSENT ? 0 : variant + 1);
       }

@@ -26,12 +26,12 @@ export class Scanner {
   readonly types = new TypeTable();
   readonly typeReader: TypeReader;
   readonly writer: RowWriter;
-  private readonly units: UnitRows[] = [];
+  readonly units: UnitRows[] = [];
   private readonly paths: SourcePaths;
   private readonly origins: OriginReader;
   private readonly folded: FoldedBodies;
   private readonly tree: TreeReader;
-  private readonly argumentTable: ArgumentTable;
+  readonly argumentTable: ArgumentTable;
   private readonly locator: ArgumentLocator;
   private readonly planner: Planner;
   private readonly merged: MergedBodies | null;

@@ -3,7 +3,7 @@
 // A named struct, union or enum is a leaf here, known by name, size and declaration. Its members are read from DWARF only
 // when it is encoded, once for the whole image. That is what keeps the scan far cheaper than a full BTF encoder.
 
-import { SequenceInterner, type Sequences, StringInterner, sequenceAt } from '../../src/base/interners';
+import { SequenceInterner, type Sequences, StringInterner } from '../../src/base/interners';
 import { INT_SIGNED, Kind } from '../../src/btf/kinds';
 import type { Reference } from '../../src/dwarf/dwarf';
 
@@ -107,18 +107,20 @@ export class TypeTable {
   /** Takes in another thread's table, and returns what its strings and nodes are numbered here. */
   merge(other: TypeTableData): { strings: Int32Array; nodes: Int32Array } {
     const strings = new Int32Array(other.strings.map((text) => this.strings.intern(text)));
-    const nodes = new Int32Array(other.nodes.starts.length - 1);
+    const { words, starts } = other.nodes;
+    const nodes = new Int32Array(starts.length - 1);
     for (let node = 0; node < nodes.length; node++) {
-      const words = sequenceAt(other.nodes, node);
-      words[Node.name] = strings[words[Node.name]];
-      words[Node.file] = strings[words[Node.file]];
-      words[Node.fullName] = strings[words[Node.fullName]];
-      words[Node.target] = nodes[words[Node.target]];
-      for (let at = Node.ITEMS; at < words.length; at += Item.END) {
+      const start = starts[node];
+      const end = starts[node + 1];
+      words[start + Node.name] = strings[words[start + Node.name]];
+      words[start + Node.file] = strings[words[start + Node.file]];
+      words[start + Node.fullName] = strings[words[start + Node.fullName]];
+      words[start + Node.target] = nodes[words[start + Node.target]];
+      for (let at = start + Node.ITEMS; at < end; at += Item.END) {
         words[at + Item.name] = strings[words[at + Item.name]];
         words[at + Item.type] = nodes[words[at + Item.type]];
       }
-      nodes[node] = this.nodes.intern(words);
+      nodes[node] = this.nodes.intern(words, start, end);
     }
     for (const [node, reference] of other.definitions) this.define(nodes[node], reference);
     return { strings, nodes };

@@ -17,10 +17,6 @@ export interface Sequences {
   readonly starts: Int32Array;
 }
 
-export function sequenceAt(sequences: Sequences, id: number): Int32Array {
-  return sequences.words.subarray(sequences.starts[id], sequences.starts[id + 1]);
-}
-
 export class SequenceInterner {
   readonly words = new IntList();
   readonly starts = new IntList();
@@ -50,6 +46,13 @@ export class SequenceInterner {
     table[cell + 1] = hash;
     if (count * 4 > table.length) this.grow();
     return count - 1;
+  }
+
+  /** Takes in another thread's sequences, and returns what they are numbered here. */
+  merge({ words, starts }: Sequences): Int32Array {
+    const ids = new Int32Array(starts.length - 1);
+    for (let id = 0; id < ids.length; id++) ids[id] = this.intern(words, starts[id], starts[id + 1]);
+    return ids;
   }
 
   /** Copying first keeps `intern` to one kind of array, which it needs to stay fast. */

@@ -1,19 +1,28 @@
-const DIGIT_BITS = 11;
+const DIGIT_BITS = 13;
 const DIGITS = 1 << DIGIT_BITS;
 
 /**
- * The indexes of `keys`, none of which may be negative, in rising order of key; equal keys keep their order.
- * A radix sort, which for a kernel's sites is several times as quick as the built-in one.
+ * The indexes of rows in rising order of their keys, none of which may be negative; equal rows keep their order. Of several
+ * columns of keys, the last counts most. A radix sort, which for a kernel's sites is several times as quick as the built-in one.
  */
-export function stableOrder(keys: Int32Array): Int32Array {
-  let order: Int32Array = new Int32Array(keys.length);
-  let spare: Int32Array = new Int32Array(keys.length);
-  for (let index = 0; index < keys.length; index++) order[index] = index;
-  for (let shift = 0; shift < 31; shift += DIGIT_BITS) {
-    distribute(keys, shift, order, spare);
-    [order, spare] = [spare, order];
+export function stableOrder(...columns: Int32Array[]): Int32Array {
+  let order: Int32Array = new Int32Array(columns[0].length);
+  let spare: Int32Array = new Int32Array(order.length);
+  for (let index = 0; index < order.length; index++) order[index] = index;
+  for (const keys of columns) {
+    const bits = usedBits(keys);
+    for (let shift = 0; shift < 31 && bits >> shift !== 0; shift += DIGIT_BITS) {
+      distribute(keys, shift, order, spare);
+      [order, spare] = [spare, order];
+    }
   }
   return order;
+}
+
+function usedBits(keys: Int32Array): number {
+  let bits = 0;
+  for (let index = 0; index < keys.length; index++) bits |= keys[index];
+  return bits;
 }
 
 function distribute(keys: Int32Array, shift: number, from: Int32Array, to: Int32Array): void {
