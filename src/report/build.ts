@@ -201,7 +201,8 @@ function withObservations(counted: ProfileSite, observations: Observations, tall
 /** Whether hits were lost that no site owns up to. Then no count is known to be whole. */
 function hasUnplacedLoss(counts: Counts): boolean {
   if (!counts.lostHits) return false;
-  for (const count of counts.sites.values()) if (count.gaps.length > 0) return false;
+  for (const count of counts.sites.values())
+    if (count.gaps.some(({ code }) => code === UNPLACED_LOSS.code)) return false;
   return true;
 }
 

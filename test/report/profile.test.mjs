@@ -20,6 +20,7 @@ import {
   observations,
   PUT,
   RECEIVE,
+  sourceFunction,
   tally,
 } from './made-run.mjs';
 
@@ -193,4 +194,12 @@ test('every form of location has a spelling', () => {
   ];
   const image = { architecture: 'x86-64', linkBase: 0xffffffff81000000n };
   for (const [location, text] of spellings) assert.equal(locationText(location, image), text);
+});
+
+test('only a site that lost hits accounts for them', () => {
+  const accuracyBeside = (code) => {
+    const specs = [inlined({ hits: 1 }), [sourceFunction('hot'), [], { hits: 9, gaps: [note(code)] }]];
+    return makeProfile(specs, { lostHits: 2 }).functions[0].accuracy;
+  };
+  assert.deepEqual(['lost-hits', 'cut-short'].map(accuracyBeside), ['exact', 'lower-bound']);
 });
