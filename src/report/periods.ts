@@ -2,7 +2,7 @@
 // differences between two of its profiles, and a saved stream of intervals is read back as their sum.
 
 import type { Profile, ProfileSite, SiteTally } from './profile';
-import { countedFunction } from './totals';
+import { countedFunction, sumOf } from './totals';
 
 type Operation = (later: number, earlier: number) => number;
 
@@ -32,14 +32,22 @@ function combineTallies(later: readonly SiteTally[], earlier: readonly SiteTally
 function combineSites(later: ProfileSite, earlier: ProfileSite, startedAt: number, operation: Operation): ProfileSite {
   const isBlank = (site: ProfileSite): boolean => !site.verdicts && site.probes.every((probe) => !probe.hits);
   if (later.hits === null || (later.startedAt === startedAt && !earlier.hits && isBlank(earlier))) return later;
+  const probes = later.probes.map((probe, index) => ({
+    ...probe,
+    hits: operation(probe.hits ?? 0, earlier.probes[index]?.hits ?? 0),
+  }));
+  // A step back shows in no interval's hits, so their sum would be too high. The probes' own counts only ever grow.
+  const hits = probes.some(({ weight }) => weight < 0)
+    ? Math.max(
+        0,
+        sumOf(probes, (probe) => probe.weight * probe.hits),
+      )
+    : operation(later.hits, earlier.hits ?? 0);
   return {
     ...later,
     startedAt,
-    hits: operation(later.hits, earlier.hits ?? 0),
-    probes: later.probes.map((probe, index) => ({
-      ...probe,
-      hits: operation(probe.hits ?? 0, earlier.probes[index]?.hits ?? 0),
-    })),
+    hits,
+    probes,
     ...(later.verdicts && { verdicts: combineFields(later.verdicts, earlier.verdicts, operation) }),
     ...(later.tallies && {
       tallies: combineTallies(later.tallies, earlier.tallies ?? [], operation),

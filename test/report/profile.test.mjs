@@ -203,3 +203,18 @@ test('only a site that lost hits accounts for them', () => {
   };
   assert.deepEqual(['lost-hits', 'cut-short'].map(accuracyBeside), ['exact', 'lower-bound']);
 });
+
+test('intervals add up to the run although a count with a negative weight stepped back', () => {
+  const sites = makeSites([inlined({})]);
+  const selection = makeSelection(sites);
+  const reading = (duration, added, subtracted) => {
+    const counts = makeCounts(sites, { duration }, () => added - subtracted);
+    const { probes } = counts.sites.get(sites[0].key);
+    const [probe] = probes.splice(0);
+    probes.push({ ...probe, hits: added }, { ...probe, address: probe.address + 4n, weight: -1, hits: subtracted });
+    return buildProfile(selection, counts);
+  };
+  const [first, second, third] = [reading(1, 11, 0), reading(2, 11, 1), reading(3, 16, 1)];
+  const sum = [first, profileSince(second, first), profileSince(third, second)].reduce(joinIntervals);
+  assert.equal(sum.functions[0].hits, 15);
+});
