@@ -20,8 +20,15 @@ export interface StreamOptions {
   readonly verbose: boolean;
 }
 
-/** `-d 3 -i 1` leaves a sliver after the third interval, which is worth a result only if it has hits. */
+/** `-d 3 -i 1` leaves a sliver after the third interval, which is worth a result only if it has news. */
 const SLIVER = 0.2;
+
+/** The last checks of a run come after its last full interval, and may find losses or gaps where there is no hit. */
+function hasNews(now: Profile, before: Profile): boolean {
+  const factsOf = ({ lostHits, events, notes, functions }: Profile): string =>
+    JSON.stringify([lostHits, events, notes, functions]);
+  return factsOf(now) !== factsOf(before);
+}
 
 function intervalText(period: Profile, isFirst: boolean, { format, verbose }: StreamOptions): string {
   if (format === 'json') return jsonLine({ type: 'interval', ...period });
@@ -81,8 +88,8 @@ export async function presentStream(run: LiveRun, destination: Destination, opti
 
   if (interval !== null) {
     const last = periodUpTo(profile);
-    const isEmptySliver = last.duration < interval * SLIVER && last.functions.every((entry) => entry.hits === 0);
-    if (previous === null || !isEmptySliver) destination.append(intervalText(last, previous === null, options));
+    const isEmptySliver = previous !== null && last.duration < interval * SLIVER && !hasNews(profile, previous);
+    if (!isEmptySliver) destination.append(intervalText(last, previous === null, options));
   }
   // JSON and CSV get no total after their intervals: a script that adds up the records would count all twice.
   if (format === 'text') {

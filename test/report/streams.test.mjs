@@ -6,10 +6,11 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
+import { presentStream } from '../../dist/cli/present-stream.js';
 import { printable } from '../../dist/src/base/text.js';
 import { runInlinetrace, runTool } from '../support/index.mjs';
 import { csvRecords } from '../support/profile-readers.mjs';
-import { HOSTILE_NAMES } from './made-run.mjs';
+import { HOSTILE_NAMES, makeCounts, makeSelection, makeSites, NESTED_SPECS } from './made-run.mjs';
 
 const PRESENT = fileURLToPath(new URL('present-made-run.mjs', import.meta.url));
 const present = (...flags) => runTool(process.execPath, [PRESENT, ...flags]);
@@ -67,4 +68,28 @@ test('a stream ends quietly on a closed pipe, and with the cause on a full disk'
   const single = run('"$@" -i 1 -f folded');
   assert.match(single.stderr, /holds one result/);
   assert.equal(single.status, 2);
+});
+
+test('the sliver after the last interval is printed if the end of the run found a loss', async () => {
+  const accuracies = async (lostHits) => {
+    const sites = makeSites(NESTED_SPECS.slice(0, 1));
+    let end;
+    const run = {
+      selection: makeSelection(sites),
+      ended: new Promise((resolve) => {
+        end = resolve;
+      }),
+      counts: () => {
+        end();
+        return makeCounts(sites);
+      },
+      stop: async () => makeCounts(sites, { lostHits }),
+    };
+    const lines = [];
+    const destination = { append: (line) => lines.push(line), close: () => {}, isBackedUp: false };
+    await presentStream(run, destination, { format: 'json', interval: 0.001, events: false, verbose: false });
+    return lines.map((line) => JSON.parse(line).functions[0].accuracy);
+  };
+  assert.deepEqual(await accuracies(0), ['exact']);
+  assert.deepEqual(await accuracies(4), ['exact', 'lower-bound']);
 });
