@@ -3,7 +3,7 @@
 
 import { compareText } from '../base/text';
 import { type Accuracy, type Profile, type ProfileFunction, type ProfileSite, SCHEMA } from './profile';
-import { type Doubts, meanRate, partition, totalsOf } from './totals';
+import { type Doubts, meanRate, NO_DOUBTS, partition, totalsOf } from './totals';
 import { isSubset, secondsText, tasksText } from './wording';
 
 export interface Count {
@@ -147,7 +147,7 @@ function callChanges(functions: Pair<ProfileFunction>, profiles: readonly [Profi
       const [before, after] = pair.map((sites, side) => {
         if (sites === null) return null;
         const { file = null, line = null } = sites[0].frames?.[0] ?? {};
-        return { file, line, ...countOf(sites, { caveats: functions[side]?.caveats ?? [], gaps: [] }, profiles[side]) };
+        return { file, line, ...countOf(sites, functions[side] ?? NO_DOUBTS, profiles[side]) };
       });
       const [site] = pair[0] ?? pair[1] ?? [];
       return { kind: site.kind, caller: callerOf(site), ...changeOf(before, after) };

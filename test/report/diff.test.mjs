@@ -85,3 +85,10 @@ test('every hit of either result is in exactly one call line', () => {
   });
   fc.assert(property, { seed: 5 });
 });
+
+test("a function's gap shows in its call lines, which are all that CSV has", () => {
+  const [whole, partial] = [0, 1].map(() => makeProfile(callsAt(PUT, { 110: 100 })));
+  partial.functions[0].gaps.push(note('module-without-metadata'));
+  const [call] = compareProfiles(whole, partial).functions[0].calls;
+  assert.deepEqual([call.before.accuracy, call.after.accuracy, call.accuracy], ['exact', 'lower-bound', 'approximate']);
+});
