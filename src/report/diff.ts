@@ -162,7 +162,9 @@ function warningsOf(before: Profile, after: Profile, functions: readonly Functio
     warnings.push(`The runs lasted ${durations}: unless they did the same work, compare rates and not hits.`);
   }
   // One pid in place of another is the same kind of filter.
-  const [from, to] = [before, after].map((profile) => tasksText(profile).replace(/\d+/g, 'N'));
+  const [from, to] = [before, after].map((profile) =>
+    tasksText({ filters: profile.filters.map((filter) => filter.replace(/^([pt]id) \d+$/, '$1')) }),
+  );
   if (from !== to) warnings.push('The runs counted different tasks.');
   if ((before.observed?.where ?? null) !== (after.observed?.where ?? null)) {
     warnings.push('The runs had different --where conditions.');

@@ -92,3 +92,11 @@ test("a function's gap shows in its call lines, which are all that CSV has", () 
   const [call] = compareProfiles(whole, partial).functions[0].calls;
   assert.deepEqual([call.before.accuracy, call.after.accuracy, call.accuracy], ['exact', 'lower-bound', 'approximate']);
 });
+
+test('filters that differ in a number are unlike, unless it is a pid or a tid', () => {
+  const warningsFor = (...filters) =>
+    compareProfiles(...filters.map((filter) => makeProfile(callsAt(PUT, { 110: 1 }), { filters: [filter] }))).warnings;
+  assert.deepEqual(warningsFor('pid 4', 'pid 77'), []);
+  assert.match(warningsFor('cpu 0-1', 'cpu 0-63').join(), /different tasks/);
+  assert.match(warningsFor('comm worker1', 'comm worker2').join(), /different tasks/);
+});
