@@ -144,7 +144,7 @@ function keepWithin(choices: Choices, within: readonly Pattern[]): Note[] {
 }
 
 /** Code in a `.c` file is compiled into the images that link that file; code in a header, into any. */
-function mayBeCopiedAnywhere({ declared }: SourceFunction): boolean {
+export function mayBeCopiedAnywhere({ declared }: SourceFunction): boolean {
   return declared === null || !declared.file.endsWith('.c');
 }
 

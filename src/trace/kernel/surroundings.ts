@@ -4,6 +4,7 @@ import { formatCpuList, onlineCpus } from '../../host/cpus';
 import { livepatchedFunctions } from '../../host/diagnose/facts';
 import { loadedModules } from '../../host/kernel';
 import type { Site } from '../../sites/model';
+import { mayBeCopiedAnywhere } from '../../sites/select';
 import { GAP } from '../notes';
 import type { Incident } from '../target';
 import type { KernelImages } from './images';
@@ -40,8 +41,7 @@ export class Surroundings {
     const modules = new Set(loadedModules());
     for (const module of modules) {
       if (this.modules.has(module)) continue;
-      // Only a header's function can have copies in other code.
-      yield { note: GAP.moduleLoaded(module), affects: (site) => site.function.declared?.file.endsWith('.h') ?? false };
+      yield { note: GAP.moduleLoaded(module), affects: (site) => mayBeCopiedAnywhere(site.function) };
     }
     this.modules = modules;
   }
