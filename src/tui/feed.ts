@@ -7,7 +7,7 @@ import { profileSince } from '../report/periods';
 import type { Profile } from '../report/profile';
 import { partition } from '../report/totals';
 import type { Counts } from '../sites/counts';
-import type { Frame, Site } from '../sites/model';
+import type { Frame, Note, Site } from '../sites/model';
 import type { HitEvent } from '../sites/observations';
 import type { Selection } from '../sites/selection';
 import { INLINED_SEPARATOR } from './nodes';
@@ -93,6 +93,13 @@ export class Feed {
     return removed;
   }
 
+  /** The copies of an enclosing function that are not counted hold these calls too. */
+  private gapsAround(sites: readonly Site[]): Note[] {
+    const enclosing = new Set(sites.flatMap(({ frames }) => frames?.map((frame) => frame.function.key) ?? []));
+    const gaps = this.run.selection.functions.flatMap((entry) => (enclosing.has(entry.function.key) ? entry.gaps : []));
+    return [...new Map(gaps.map((gap) => [gap.text, gap])).values()];
+  }
+
   private reselect(): void {
     const functions = new Map(this.run.selection.functions.map((entry) => [entry.function.key, entry]));
     for (const [key, sites] of partition([...this.batches.values()].flat(), (site) => site.function.key)) {
@@ -103,7 +110,7 @@ export class Feed {
         totalSites: this.run.countSites(sourceFunction),
         chosenBy: 'inside' as const,
         caveats: [],
-        gaps: [],
+        gaps: this.gapsAround(sites),
       };
       functions.set(key, { ...entry, sites: [...(known?.sites ?? []), ...sites] });
     }

@@ -197,3 +197,11 @@ test('input decodes alike wherever a read ends', () => {
     );
   }
 });
+
+test('calls attached from the keyboard share the gaps of the function around them', async () => {
+  const selection = makeSelection(makeSites(NESTED_SPECS).slice(0, 1));
+  selection.functions[0].gaps.push({ code: 'no-module-metadata', text: 'Any copies in ext4 are not counted.' });
+  const feed = new Feed(steppedRun(selection));
+  await feed.attach('receive', ['vmlinux:0'], () => {});
+  assert.equal(feed.profile().functions.find((entry) => entry.name === 'lookup').accuracy, 'lower-bound');
+});
