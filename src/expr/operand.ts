@@ -38,7 +38,9 @@ export function listNames(
   names: readonly string[],
   others: Iterable<string> = [],
 ): string {
-  const near = nearNames(wanted, [...names, ...others]).slice(0, 3);
+  // A listed name may have its type after it, which is not for the user to type.
+  const bare = [...names, ...others].map((name) => name.split(' (')[0]);
+  const near = nearNames(wanted, [...new Set(bare)]).slice(0, 3);
   const rest = names.length - MAX_LISTED_NAMES;
   const list = `${heading}: ${names.slice(0, MAX_LISTED_NAMES).join(', ') || 'none'}${rest > 0 ? ` and ${rest} more` : ''}.`;
   return near.length === 0 ? list : `Did you mean ${near.join(' or ')}?\n${list}`;

@@ -128,3 +128,7 @@ test('any string of tokens is accepted or refused with a usage error', () => {
     { numRuns: 5000, seed: 6 },
   );
 });
+
+test('a parameter is suggested once, without its type', () => {
+  assert.match(complaint({ by: ['sampl'] }), /Did you mean sample\?/);
+});
