@@ -4,6 +4,7 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -131,6 +132,13 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
   }
 
   void load(const Napi::CallbackInfo &info) {
+    // A kernel without CONFIG_CGROUPS has no such map type. The code that uses the map is dead unless --cgroup is given.
+    bpf_map *map;
+    bpf_object__for_each_map(map, opened(info.Env())) {
+      if (bpf_map__type(map) == BPF_MAP_TYPE_CGROUP_ARRAY && access("/proc/self/cgroup", F_OK) != 0) {
+        bpf_map__set_autocreate(map, false);
+      }
+    }
     libbpfLog.clear();
     if (bpf_object__load(opened(info.Env())) < 0) throw loggedError(info.Env(), "bpf_object__load");
   }
