@@ -3,20 +3,26 @@
 import { InlinetraceError } from '../../src/base/error';
 import { plural } from '../../src/base/text';
 import type { Note } from '../../src/sites/model';
+import type { Observations } from '../../src/sites/observations';
 import type { Selection } from '../../src/sites/selection';
 
 export interface Outcome {
   readonly sites: ReadonlyMap<string, { readonly refused: Note | null; readonly gaps?: readonly Note[] }>;
   readonly lostHits?: number | null;
+  readonly observations?: Pick<Observations, 'events' | 'untallied'> | null;
 }
 
-export function requireComplete(selection: Selection, { sites, lostHits }: Outcome): void {
+export function requireComplete(selection: Selection, { sites, lostHits, observations }: Outcome): void {
   const all = [...sites.values()];
   const refused = all.filter((site) => site.refused !== null).length;
   const gaps = [...all, ...selection.functions].flatMap((each) => each.gaps ?? []);
+  const lostEvents = observations?.events?.lost ?? 0;
+  const ungrouped = [...(observations?.untallied.values() ?? [])].reduce((sum, hits) => sum + hits, 0);
   const causes = [
     ...(refused > 0 ? [`${plural(refused, 'site')} refused`] : []),
     ...(lostHits ? [`${plural(lostHits, 'hit')} lost`] : []),
+    ...(lostEvents > 0 ? [`${plural(lostEvents, 'event')} lost`] : []),
+    ...(ungrouped > 0 ? [`${plural(ungrouped, 'hit')} in no group`] : []),
     ...new Set(gaps.map(({ code }) => code).filter((code) => !(lostHits && code === 'lost-hits'))),
   ];
   if (causes.length === 0) return;

@@ -14,6 +14,7 @@ export class Monitor {
   private readonly meter: OverheadMeter<Tap>;
   /** The hits of each tap that the meter has booked. */
   private readonly booked = new WeakMap<Tap, number>();
+  private readonly lasting: Incident[] = [];
   private bookedUntil = 0;
   /** The price of a hit; null while the target has not measured any. */
   private sampleCost: number | null = null;
@@ -67,7 +68,17 @@ export class Monitor {
     if (this.slots.read('untracked_tasks') > 0) this.record({ note: GAP.untrackedTasks, affects: () => true });
   }
 
-  record({ note, affects }: Incident): void {
+  /** A module that was loaded earlier is as uncovered for sites that are attached now. */
+  recallLastingIncidents(): void {
+    for (const incident of this.lasting) this.mark(incident);
+  }
+
+  record(incident: Incident): void {
+    if (incident.note.code === 'module-loaded') this.lasting.push(incident);
+    this.mark(incident);
+  }
+
+  private mark({ note, affects }: Incident): void {
     if (this.ledger.markSites(affects, note)) this.remark(note);
   }
 

@@ -255,6 +255,7 @@ export class Session {
       throw error;
     }
     this.monitor.begin(taps);
+    this.monitor.recallLastingIncidents();
     const { seconds } = this.clock;
     for (const entry of entries) entry.startedAt = seconds;
     for (const tap of taps) tap.baseline = slots.counted(tap.point.slot);
