@@ -8,7 +8,7 @@ import { prepareLookup } from '../src/btf/lookup';
 import { withElf } from '../src/host/elf-source';
 import { type EncodedImage, encodeImage, planBtf } from './encode/image-encoder';
 import { identify, type OpenImage, openImage } from './image/open-image';
-import { expandModules, isFolder, moduleNameOf, readBase } from './inputs';
+import { expandModules, isFolder, moduleNameOf, namesakeText, readBase } from './inputs';
 import { encodeModules, type ModuleResult, type ModulesJob, newTickets, scanUnits, type UnitsJob } from './jobs';
 import { type Destination, writeImageFiles } from './output';
 import { Pool } from './pool';
@@ -88,11 +88,7 @@ function withoutNamesakes(paths: readonly string[], failures: { input: string; e
   for (const path of paths) {
     const first = byName.get(moduleNameOf(path));
     if (first === undefined) byName.set(moduleNameOf(path), path);
-    else
-      failures.push({
-        input: path,
-        error: `${path} is left out, because ${first} has the same module name. Give only the one that is loaded.`,
-      });
+    else failures.push({ input: path, error: namesakeText(path, first) });
   }
   return [...byName.values()];
 }
@@ -145,9 +141,18 @@ export async function generate(options: GenerateOptions): Promise<Summary> {
     };
     const progress = (fraction: number): void => options.onProgress?.(fraction, 'modules');
     const [own, others] = await pool.run<ModuleResult[], ModuleResult[]>(job, () => encodeModules(job, progress));
-    for (const result of [...own, ...others.flat()].sort((left, right) => left.index - right.index)) {
-      if ('summary' in result) images.push(result.summary);
-      else failures.push({ input: paths[result.index], error: result.error });
+    const renamed: string[] = [];
+    const collect = (results: ModuleResult[], inputs: readonly string[]): void => {
+      for (const result of results.sort((left, right) => left.index - right.index)) {
+        if ('summary' in result) images.push(result.summary);
+        else if ('error' in result) failures.push({ input: inputs[result.index], error: result.error });
+        else renamed.push(inputs[result.index]);
+      }
+    };
+    collect([...own, ...others.flat()], paths);
+    if (renamed.length > 0) {
+      const owners = new Map(images.map(({ name, input }) => [name, input]));
+      collect(encodeModules({ ...job, tickets: newTickets(), paths: renamed, owners }), renamed);
     }
     progress(1);
   } finally {

@@ -52,6 +52,10 @@ export function moduleNameOf(path: string): string {
     .replaceAll('-', '_');
 }
 
+export function namesakeText(path: string, kept: string): string {
+  return `${path} is left out, because ${kept} has the same module name. Give only the one that is loaded.`;
+}
+
 /** A raw BTF file, or the `.BTF` section of an ELF file. */
 export function readBase(path: string): Btf {
   if (!isElf(readHead(path, 4))) return new Btf(readBytes(path), path);

@@ -5,6 +5,7 @@ import { Btf } from '../src/btf/btf';
 import { encodeImage, planBtf } from './encode/image-encoder';
 import type { ImageData } from './image/image-data';
 import { openImage } from './image/open-image';
+import { moduleNameOf, namesakeText } from './inputs';
 import { type Destination, writeImageFiles } from './output';
 import { Scanner } from './scan/scanner';
 import type { ImageSummary } from './summary';
@@ -25,11 +26,17 @@ export interface ModulesJob {
   readonly kernel: { readonly btf: Uint8Array; readonly file: string; readonly release: string | null } | null;
   readonly split: boolean;
   readonly destination: Destination;
+  /**
+   * The input that each module name's files come from. Threads cannot share it, so without it a module whose file has
+   * another name is put off: it might write over the files of a namesake.
+   */
+  readonly owners?: Map<string, string>;
 }
 
 export type ModuleResult = { readonly index: number } & (
   | { readonly summary: ImageSummary }
   | { readonly error: string }
+  | { readonly putOff: true }
 );
 
 export function newTickets(): Tickets {
@@ -55,7 +62,7 @@ export function scanUnits(job: UnitsJob, onProgress?: (fraction: number) => void
   return scanner;
 }
 
-function encodeModule(path: string, job: ModulesJob, kernel: Btf | null): ImageSummary {
+function encodeModule(path: string, job: ModulesJob, kernel: Btf | null): ImageSummary | null {
   const image = openImage(path, { shared: false });
   try {
     if (image.kind !== 'module') {
@@ -71,10 +78,14 @@ function encodeModule(path: string, job: ModulesJob, kernel: Btf | null): ImageS
         `${path} was built for kernel ${image.release}, not ${release}. Give it with its own kernel.`,
       );
     }
+    if (job.owners === undefined && image.name !== moduleNameOf(path)) return null;
+    const owner = job.owners?.get(image.name);
+    if (owner !== undefined) throw new InlinetraceError('usage', namesakeText(path, owner));
     const plan = planBtf(image, kernel);
     const scanner = scanUnits({ kind: 'units', tickets: newTickets(), data: image.data });
     const { files, summary } = encodeImage(image, scanner, [], plan, job.split);
     writeImageFiles(image.name, files, job.destination);
+    job.owners?.set(image.name, path);
     return summary;
   } finally {
     image.close();
@@ -88,7 +99,8 @@ export function encodeModules(job: ModulesJob, onProgress?: (fraction: number) =
   for (const index of take(job.tickets, job.paths.length)) {
     onProgress?.(index / job.paths.length);
     try {
-      results.push({ index, summary: encodeModule(job.paths[index], job, kernel) });
+      const summary = encodeModule(job.paths[index], job, kernel);
+      results.push(summary === null ? { index, putOff: true } : { index, summary });
     } catch (error) {
       if (!(error instanceof InlinetraceError)) throw error;
       results.push({ index, error: error.message });

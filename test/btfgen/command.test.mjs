@@ -1,7 +1,7 @@
 // btfgen as a user meets it: refusals, overwriting, and the forms of its output.
 
 import assert from 'node:assert/strict';
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import protobuf from 'protobufjs';
@@ -81,6 +81,31 @@ test("it replaces its own files, and another tool's only with --force", () => {
   );
   generated(['--split', '--force', shapes], directory);
   assert.equal(sitesNamed(openMetadata(directory, 'shapes'), 'measure').length, 3);
+});
+
+/** Builds a module that declares the name `shapes`, whatever its file is called. */
+function buildModule(path, compiler = 'gcc') {
+  const modinfo = join(temporaryDirectory('modinfo'), 'modinfo');
+  writeFileSync(modinfo, 'name=shapes\0');
+  runTool('objcopy', [`--add-section=.modinfo=${modinfo}`, buildShapes(compiler, ['-r']), path]);
+  return path;
+}
+
+test("a renamed module does not write over its namesake's files", () => {
+  const tree = temporaryDirectory('tree');
+  const { directory } = generated(['--split', buildModule(join(tree, 'shapes.ko'))]);
+  const renamed = buildModule(join(tree, 'shapes_old.ko'), 'clang');
+  for (const jobs of ['1', '2']) {
+    const output = temporaryDirectory('namesakes');
+    const { status, stderr } = runBtfgen(['--split', '-j', jobs, '-o', output, tree]);
+    assert.match(stderr, /shapes_old\.ko is left out, because .*shapes\.ko has the same module name/);
+    assert.equal(status, 1);
+    for (const file of readdirSync(directory))
+      assert.ok(readFileSync(join(output, file)).equals(readFileSync(join(directory, file))), file);
+  }
+  rmSync(join(tree, 'shapes.ko'));
+  const [only] = generated(['--split', tree]).summary.images;
+  assert.deepEqual([only.name, only.input], ['shapes', renamed]);
 });
 
 test('a failed write leaves no file behind', () => {
