@@ -1,7 +1,7 @@
 // The files that the command line names: folders of modules, and base BTF.
 
 import { readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { fileError, InlinetraceError } from '../src/base/error';
 import { compareText } from '../src/base/text';
 import { Btf } from '../src/btf/btf';
@@ -41,7 +41,11 @@ export function expandModules(paths: readonly string[]): string[] {
       throw new InlinetraceError('not-found', `There is no module (*.ko) below ${path}. Check the path.`);
     return found;
   });
-  return [...new Set(modules)];
+  const byFile = new Map<string, string>();
+  for (const path of modules) if (!byFile.has(resolve(path))) byFile.set(resolve(path), path);
+  // A debug file beside its module is read with that module, and is no second one.
+  for (const file of byFile.keys()) byFile.delete(`${file.replace(/\.(xz|zst|gz)$/, '')}.debug`);
+  return [...byFile.values()];
 }
 
 /** The name that kbuild gives the module in a file. */

@@ -108,6 +108,20 @@ test("a renamed module does not write over its namesake's files", () => {
   assert.deepEqual([only.name, only.input], ['shapes', renamed]);
 });
 
+test('a module with its debug file beside it, or named twice, is one module', () => {
+  const tree = temporaryDirectory('tree');
+  const path = buildModule(join(tree, 'shapes.ko'));
+  runTool('objcopy', ['--only-keep-debug', path, `${path}.debug`]);
+  runTool('objcopy', ['--strip-debug', path]);
+  const { images } = generated(['--split', tree, `${tree}/./shapes.ko`]).summary;
+  assert.deepEqual(
+    images.map(({ input }) => input),
+    [path],
+  );
+  runTool('gzip', [path]);
+  assert.equal(generated(['--split', tree]).summary.images[0].input, `${path}.gz`);
+});
+
 test('a failed write leaves no file behind', () => {
   const directory = temporaryDirectory('blocked');
   mkdirSync(join(directory, 'shapes.sites'));
