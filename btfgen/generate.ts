@@ -10,7 +10,7 @@ import { type EncodedImage, encodeImage, planBtf } from './encode/image-encoder'
 import { identify, type OpenImage, openImage } from './image/open-image';
 import { expandModules, isFolder, moduleNameOf, namesakeText, readBase } from './inputs';
 import { encodeModules, type ModuleResult, type ModulesJob, newTickets, scanUnits, type UnitsJob } from './jobs';
-import { type Destination, writeImageFiles } from './output';
+import { type Destination, holdsModules, writeImageFiles } from './output';
 import { Pool } from './pool';
 import type { ScanPart } from './scan/results';
 import type { Scanner } from './scan/scanner';
@@ -69,7 +69,7 @@ async function encodeFirst(
     void pool.close();
     const encoded = encodeImage(image, scanner, others, plan, options.split);
     // Modules are split on the kernel's types alone, which a combined blob no longer is.
-    if (hasModules && !options.split && image.kind === 'kernel')
+    if (!options.split && image.kind === 'kernel' && (hasModules || holdsModules(destination)))
       encoded.files.set(`${name}.BTF.base`, encoded.base.bytes);
     await options.addFiles?.(encoded, image);
     writeImageFiles(name, encoded.files, destination);

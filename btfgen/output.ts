@@ -1,6 +1,6 @@
 // Writes an image's files, without destroying blobs of the same names that another tool wrote.
 
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { InlinetraceError } from '../src/base/error';
@@ -18,6 +18,18 @@ function earlierRun(sitesPath: string): SitesHeader | null {
     return readSitesHeader(readBytes(sitesPath), sitesPath);
   } catch {
     return null;
+  }
+}
+
+/** Whether an earlier run left modules there whose BTF builds on the kernel's. */
+export function holdsModules({ directory }: Destination): boolean {
+  try {
+    return readdirSync(directory).some(
+      (file) => file.endsWith('.sites') && earlierRun(join(directory, file))?.parent === 'kernel',
+    );
+  } catch {
+    // Writing says what is wrong with the folder.
+    return false;
   }
 }
 

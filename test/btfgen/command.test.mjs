@@ -122,6 +122,18 @@ test('a module with its debug file beside it, or named twice, is one module', ()
   assert.equal(generated(['--split', tree]).summary.images[0].input, `${path}.gz`);
 });
 
+test('encoding a kernel again keeps the base that the modules beside it stand on', () => {
+  const folder = temporaryDirectory('kernel');
+  const [empty, kernel] = [join(folder, 'empty'), join(folder, 'vmlinux')];
+  writeFileSync(empty, '');
+  runTool('objcopy', [`--add-section=.init.text=${empty}`, `--add-section=.init.data=${empty}`, shapes, kernel]);
+  const { directory } = generated([kernel, buildModule(join(folder, 'shapes.ko'))]);
+  const base = readFileSync(join(directory, 'vmlinux.BTF.base'));
+  generated([kernel], directory);
+  assert.ok(readFileSync(join(directory, 'vmlinux.BTF.base')).equals(base));
+  assert.deepEqual(readdirSync(generated([kernel]).directory).sort(), ['vmlinux.BTF', 'vmlinux.sites']);
+});
+
 test('a failed write leaves no file behind', () => {
   const directory = temporaryDirectory('blocked');
   mkdirSync(join(directory, 'shapes.sites'));
