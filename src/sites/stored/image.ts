@@ -87,7 +87,7 @@ class StoredImage implements ImageMetadata {
       throw new InlinetraceError(
         'mismatch',
         `${stranger.file}: BTF at offset 0x0: this is not the BTF that ${this.file} was made with (the checksum differs). ` +
-          'One of them is damaged or from another build: run btfgen again and copy all its files.',
+          "One of them is damaged or from another build: run btfgen again and copy all its files, with a module also its kernel's vmlinux.BTF.",
       );
     }
     this.loaded = { btf, tree: new ScopeTree(this.header, message, btf), signatures: new Signatures(btf) };
