@@ -63,7 +63,8 @@ async function measureIdle() {
 }
 
 if (process.argv[2] === '--in-terminal') {
-  const figures = { one: measureFrames(1), many: measureFrames(2000), idle: await measureIdle() };
+  // Idle comes first, or it would include collecting the garbage of the other measurements.
+  const figures = { idle: await measureIdle(), one: measureFrames(1), many: measureFrames(2000) };
   writeFileSync(process.argv[3], JSON.stringify(figures));
 } else {
   const results = join(temporaryDirectory('bench'), 'figures.json');
