@@ -14,6 +14,7 @@ import { MEMORY_CHANGED, type PlannedSite, type Scope } from '../scan/scope';
 import { Slot } from '../scan/tree-reader';
 import { type ArgumentTable, UNAVAILABLE } from './argument-table';
 import { evaluate, type Situation } from './evaluator';
+import { afterPrelude } from './prelude';
 import { assemble, constant, LARGE, register, type Value } from './value';
 
 /** A parameter's size times two, plus one if it is signed; 0 if it has no size. */
@@ -74,7 +75,9 @@ export class ArgumentLocator implements Situation {
     const form = this.slots.data[at + Slot.form];
     if (form === 0) return UNAVAILABLE;
     if (form < 0) return this.constantArgument(-form, this.slots.data[at + Slot.value], shape);
-    const length = this.findExpression(at);
+    let length = this.findExpression(at, this.address);
+    if (length === 0 && this.atHostEntry && scope.parent === null)
+      length = this.findExpression(at, afterPrelude(this.image, this.address));
     if (length <= 0 || length > MAX_EXPRESSION_BYTES) return UNAVAILABLE;
     const listed = isList(form);
     const cursor = listed ? this.list.cursor : this.unit.cursor;
@@ -89,7 +92,7 @@ export class ArgumentLocator implements Situation {
 
   frameBase(): Value | null {
     const at = this.bodyAt;
-    const length = this.inFrameBase || at < 0 ? 0 : this.findExpression(at);
+    const length = this.inFrameBase || at < 0 ? 0 : this.findExpression(at, this.address);
     if (length <= 0) return null;
     const cursor = isList(this.slots.data[at + Slot.form]) ? this.list.cursor : this.unit.cursor;
     // A frame base that names a register describes the frame once the prologue has built it.
@@ -167,14 +170,14 @@ export class ArgumentLocator implements Situation {
     return argument;
   }
 
-  /** Moves a cursor to the slot's expression for the site, and returns its length. */
-  private findExpression(at: number): number {
+  /** Moves a cursor to the slot's expression at an address, and returns its length. */
+  private findExpression(at: number, address: number): number {
     const slots = this.slots.data;
     const form = slots[at + Slot.form];
     const value = slots[at + Slot.value];
     if (!isList(form)) return blockAt(this.unit, form, value);
     const list = this.list.open(this.unit, form, value);
-    if (!seekLocation(list, slots[at + Slot.views], this.address, this.view)) return 0;
+    if (!seekLocation(list, slots[at + Slot.views], address, this.view)) return 0;
     list.cursor.seek(list.expressionAt);
     return list.expressionLength;
   }

@@ -27,9 +27,11 @@ export class FoldedBodies {
 
   /** Appends them to `bodies`. `definitions` are the positions of the unit's subprograms that have no code. */
   add(unit: Unit, bodies: Scope[][], definitions: Int32Array): void {
-    const described = new Map<number, Scope>();
-    for (const [body] of bodies)
-      for (let at = 0; at < body.ranges.length; at += 2) described.set(body.ranges[at], body);
+    // By symbol, since a body may begin after its symbol does: on arm64, after ftrace's no-ops.
+    const described = new Map<FunctionSymbol | null, Scope>();
+    for (const [body] of bodies) {
+      for (let at = 0; at < body.ranges.length; at += 2) described.set(this.image.functionAt(body.ranges[at]), body);
+    }
     let byName: Map<string, number> | null = null;
     const addBody = (name: string, { start, size }: FunctionSymbol): Scope | null => {
       byName ??= this.indexNames(unit, definitions);
@@ -56,7 +58,7 @@ export class FoldedBodies {
 
     this.sharing.length = 0;
     for (const symbol of this.symbolsOf(unit)) {
-      const owner = described.get(symbol.start);
+      const owner = described.get(symbol);
       if (
         owner === undefined
           ? NO_FUNCTION.test(symbol.name) || symbol.size === 0

@@ -41,13 +41,8 @@ export class UnitFiles {
   private resolve(program: LineProgram, file: number): number {
     const name = program.fileName(file);
     if (name === '') return 0;
-    if (name.includes('/')) {
-      // clang names a file by a path from directory 0, which may lead anywhere.
-      const written = name.startsWith('/')
-        ? name
-        : `${this.folderAsWritten(program, program.directoryOf(file))}/${name}`;
-      return this.paths.strings.intern(this.shorten(program, written));
-    }
+    // clang names a file by a path from one of a few directories, which may lead anywhere.
+    if (name.includes('/')) return this.paths.strings.intern(this.shorten(program, this.pathAsWritten(program, file)));
     const directory = program.directoryOf(file);
     this.folders[directory] ??= this.paths.folder(this.shorten(program, this.folderAsWritten(program, directory)));
     const folder = this.folders[directory];
@@ -57,6 +52,11 @@ export class UnitFiles {
       folder.files.set(name, id);
     }
     return id;
+  }
+
+  private pathAsWritten(program: LineProgram, file: number): string {
+    const name = program.fileName(file);
+    return name.startsWith('/') ? name : `${this.folderAsWritten(program, program.directoryOf(file))}/${name}`;
   }
 
   private folderAsWritten(program: LineProgram, directory: number): string {
@@ -83,7 +83,9 @@ export class UnitFiles {
       if (root !== undefined) roots.add(root);
     };
     for (let directory = 1; directory < program.directoryCount; directory++) consider(program.directoryName(directory));
-    for (let file = 0; roots.size === 1 && file < program.fileCount; file++) consider(program.fileName(file));
+    for (let file = 0; file < program.fileCount; file++) {
+      if (program.fileName(file).includes('/')) consider(this.pathAsWritten(program, file));
+    }
     return [...roots].sort((left, right) => right.length - left.length);
   }
 }

@@ -173,3 +173,15 @@ test('a parameter that is not yet in its stack slot is unavailable', () => {
     [null, null],
   );
 });
+
+for (const [compiler, ...flags] of [
+  ['clang', '-pg', '-mfentry', '-fcf-protection=branch'],
+  ['gcc', '-fpatchable-function-entry=2'],
+]) {
+  test(`what ${compiler} ${flags.join(' ')} puts before a function neither hides its arguments nor doubles it`, () => {
+    const image = openMetadata(generated(['--split', buildShapes(compiler, ['-r', ...flags])]).directory, 'shapes');
+    const registers = sitesNamed(image, 'first').map(({ params }) => params.map(({ location }) => location?.register));
+    assert.deepEqual(registers, [[5, 4]]);
+    assert.equal(sitesNamed(image, 'twin_a').length, 1);
+  });
+}

@@ -12,6 +12,7 @@ import {
   ownKernel,
   PROJECT_ROOT,
   quote,
+  runInlinetrace,
   runTool,
   temporaryDirectory,
 } from '../support/index.mjs';
@@ -51,6 +52,11 @@ for (const compiler of ['gcc', 'clang']) {
       for (const name of ['vmlinux.BTF.inline', 'vmlinux.sites', 'binfmt_misc.sites']) {
         assert.ok(existsSync(join(installed, name)), name);
       }
+    });
+
+    await suite.test('paths are relative to the source tree, though the build was elsewhere', () => {
+      const { functions } = JSON.parse(runInlinetrace(['list', '--btf', installed, '--json', 'vfs_fsync']).stdout);
+      assert.equal(functions[0].declared.file, 'fs/sync.c');
     });
 
     await suite.test('it boots, and attach needs no flag, for the kernel or for its module', async () => {
