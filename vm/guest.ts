@@ -99,11 +99,6 @@ export class Guest {
     return !this.gone && !this.channel.destroyed;
   }
 
-  /** The kernel's warnings and errors so far. */
-  get consoleLog(): string {
-    return readFileSync(join(this.directory, 'console.log'), 'utf8');
-  }
-
   async run(command: Command, options: RunOptions = {}): Promise<CommandResult> {
     return (await this.start(command, options)).result;
   }

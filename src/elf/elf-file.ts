@@ -20,7 +20,6 @@ export const SHF_EXECINSTR = 4;
 export const SHF_TLS = 0x400;
 export const SHF_COMPRESSED = 0x800;
 export const SHN_XINDEX = 0xffff;
-export const PT_LOAD = 1;
 
 const HEADER_SIZE = 64;
 const SECTION_HEADER_SIZE = 64;

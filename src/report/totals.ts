@@ -39,11 +39,6 @@ export function isSeenBySymbol({ kind, symbol, probes }: ListedSite): boolean {
   return kind === 'outline' && !CLONE_SUFFIX.test(symbol ?? '') && probes.every(({ via }) => via !== 'breakpoint');
 }
 
-/** A caveat outranks a gap: a count that may be too high is no lower bound. */
-export function worstAccuracy(left: Accuracy, right: Accuracy): Accuracy {
-  return left === 'approximate' || right === 'exact' ? left : right;
-}
-
 /** What is known against a function as a whole. */
 export type Doubts = Pick<ListedFunction, 'caveats' | 'gaps'>;
 
