@@ -98,13 +98,14 @@ export class MarkedEntries {
    * first call stops, with nothing done, at the very statement that the second goes on to do.
    */
   private isRepeated(entry: number, end: number): boolean {
-    const { markers, tree } = this;
+    const { markers, tree, paths } = this;
     const instance = markers.scope[entry];
     let last = entry;
     while (last + 1 < end && tree.contains(instance, markers.scope[last + 1])) last++;
     if (last === end - 1 || !markers.isSamePosition(last, end - 1)) return false;
     const other = markers.scope[end - 1];
-    return tree.contains(instance, other) || (tree.isWithinCall(instance, other) && this.paths.hasEffectAhead(end - 1));
+    if (tree.contains(instance, other)) return true;
+    return tree.isWithinCall(instance, other) && (paths.takesOver(end - 1, last) || paths.hasEffectAhead(end - 1));
   }
 
   /**

@@ -96,13 +96,17 @@ export class Markers {
 
   /**
    * Whether `instance` is its caller's own tail under another function's name, because GCC found the two tails to be
-   * identical. It is called from the position of the declaration, as is all that a function made by a macro calls.
+   * identical. It is called from the position of either declaration, as is all that a function made by a macro calls.
    */
   isForeignTail(instance: number): boolean {
     const { scopes, parent, lastInside } = this.tree;
     const caller = parent[instance];
     const { callFile, callLine, callColumn } = scopes[instance];
-    if (!isDeclaredAt(scopes[caller].origin, callFile, callLine, callColumn)) return false;
+    if (!isDeclaredAt(scopes[caller].origin, callFile, callLine, callColumn)) {
+      // No call in the source stands at the declaration of what it calls, unless one macro made the caller as well.
+      const isElsewhere = this.tree.line[caller] !== callLine || this.tree.file[caller] !== callFile;
+      return isElsewhere && isDeclaredAt(scopes[instance].origin, callFile, callLine, callColumn);
+    }
     for (let scope = caller + 1; scope <= lastInside[caller]; scope++)
       if (this.tree.sharesDeclaration(scope)) return false;
     if (this.tree.sharesDeclaration(caller)) return false;

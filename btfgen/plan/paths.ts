@@ -123,7 +123,13 @@ export class Paths {
       const isOwnStore = graph.has(done, Trait.Stores) && tree.contains(markers.scope[last], tree.owner[done]);
       if (isOwnStore || graph.has(done, Trait.Calls | Trait.Branches | Trait.Patched)) return 0;
     }
-    return this.hasEffectAhead(resumed - 1) ? resumed : 0;
+    return this.takesOver(resumed - 1, last) || this.hasEffectAhead(resumed - 1) ? resumed : 0;
+  }
+
+  /** Whether the instance of `earlier` has no instruction left, and that of its copy `marker` has the next one. */
+  takesOver(marker: number, earlier: number): boolean {
+    const { scope, node } = this.markers;
+    return this.tree.size[scope[earlier]] === 0 && this.tree.owner[node[marker]] === scope[marker];
   }
 
   /** Whether a store, call or branch of the marker's own instance comes before any marker at a later address. */

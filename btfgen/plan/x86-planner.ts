@@ -1,17 +1,19 @@
 // Plans one body whose machine code is at hand.
 
-import { NONE } from '../../src/arch/flow-graph';
+import { NONE, Trait } from '../../src/arch/flow-graph';
 import type { CodeImage } from '../image/code-image';
 import { SPLIT_TAIL } from '../scan/scope';
 import { doubtMarked } from './doubts';
-import { Findings } from './findings';
+import { type Entry, Findings } from './findings';
 import type { Hosts } from './hosts';
 import { type InlineTree, ROOT } from './inline-tree';
 import { MarkedEntries } from './marked-entries';
 import { Markers } from './markers';
 import { Paths } from './paths';
 import { ProbePlacer } from './probes';
+import { entryOnEdge, guardedEdge, wholeCopyOf } from './remnants';
 import type { RowIndex } from './row-index';
+import { SkippedCalls } from './skipped-calls';
 import { guessEntry } from './unmarked-entries';
 import { X86Flow } from './x86-flow';
 
@@ -21,6 +23,7 @@ export class X86Planner {
   private readonly markers: Markers;
   private readonly paths: Paths;
   private readonly marked: MarkedEntries;
+  private readonly skipped: SkippedCalls;
   private readonly placer: ProbePlacer;
 
   constructor(
@@ -33,6 +36,7 @@ export class X86Planner {
     this.markers = new Markers(graph, tree);
     this.paths = new Paths(graph, tree, this.markers);
     this.marked = new MarkedEntries(graph, tree, this.markers, this.paths, this.findings);
+    this.skipped = new SkippedCalls(graph, tree, this.markers, this.paths, this.findings);
     this.placer = new ProbePlacer(this.flow);
   }
 
@@ -54,6 +58,7 @@ export class X86Planner {
       markers.load(rows, flow.ranges);
       this.paths.load();
       this.marked.find();
+      this.skipped.find();
       doubtMarked(flow.graph, tree, markers, findings);
       for (let scope = ROOT + 1; scope < body.length; scope++) {
         if (markers.isForeignTail(scope)) body[scope].leftOut = SPLIT_TAIL;
@@ -109,7 +114,26 @@ export class X86Planner {
       scope.leftOut = guess === null && !scope.hasEntryPc ? 'no-code' : 'merged';
       return;
     }
-    findings.entries.push(guess);
+    const isRemnant = isMarked && (tree.traits[index] & Trait.Anchored) === 0;
+    const placed = isRemnant ? this.entryOfRemnant(guess) : guess;
+    if (placed === null) scope.leftOut = 'merged';
+    else findings.entries.push(placed);
     findings.doubt(index, 'no-entry-mark');
+  }
+
+  /** Null when its calls are counted at another instance, which then takes on the doubt. */
+  private entryOfRemnant(guess: Entry): Entry | null {
+    const { tree, findings } = this;
+    const { graph } = this.flow;
+    const edge = guardedEdge(graph, tree, guess);
+    const entry = edge === NONE ? null : entryOnEdge(graph, tree, guess.scope, edge, findings.entries);
+    if (entry !== null) return entry;
+    const whole = wholeCopyOf(tree, guess.scope);
+    if (whole === NONE) return guess;
+    const other = tree.scopes[whole];
+    other.sites = other.sites.map((site) =>
+      site.caveats.includes('shared-code') ? site : { ...site, caveats: [...site.caveats, 'shared-code'] },
+    );
+    return null;
   }
 }

@@ -26,6 +26,18 @@ const SHAPES = [
   { name: 'recursive', calls: 120 },
 ];
 
+/** GCC gives these their shape only with some flags, so only the kernel's are tried. */
+const KERNEL_SHAPES = [
+  { name: 'after_loop', calls: 30, isTrap: true },
+  { name: 'after_body', calls: 30, isTrap: true },
+  { name: 'after_goto', calls: 15 },
+  { name: 'hoisted', calls: 9, isTrap: true },
+  { name: 'merged_load', calls: 30, isTrap: true },
+  { name: 'tail_lender', calls: 30, isTrap: true },
+  { name: 'tail_borrower', calls: 30 },
+  { name: 'fragment', calls: 30, isTrap: true },
+];
+
 function measure(compiler, flags) {
   needPackages([compiler, 'valgrind']);
   const folder = temporaryDirectory('shapes');
@@ -48,7 +60,7 @@ function measure(compiler, flags) {
 
 const withKernelFlags = measure('gcc', KERNEL_FLAGS);
 
-for (const { name, calls, isTrap } of SHAPES) {
+for (const { name, calls, isTrap } of [...SHAPES, ...KERNEL_SHAPES]) {
   test(`${name} is counted exactly`, () => {
     const { hits, naiveHits } = withKernelFlags(name);
     assert.equal(hits, calls);
