@@ -15,6 +15,10 @@ const DEFAULT_PATH = '/bin:/usr/bin';
 const SCRIPT_HEAD_BYTES = 256;
 const MAX_INTERPRETERS = 4;
 const TOOL_MILLISECONDS = 30_000;
+const PT_DYNAMIC = 2;
+const DYNAMIC_ENTRY_BYTES = 16;
+/** DT_DEPAUDIT and DT_AUDIT. */
+const AUDIT_TAGS = [0x6fff_fefbn, 0x6fff_fefcn];
 
 function isRunnable(path: string): boolean {
   const status = statusOf(path);
@@ -58,6 +62,24 @@ export function dynamicLinkerOf(executable: string): string | null {
   }
 }
 
+/** Whether the executable names an audit library, which the linker runs even under `--list`, or cannot be read. */
+function mayRunAuditor(executable: string): boolean {
+  try {
+    return withElf(executable, (elf) => {
+      for (const { offset, fileSize } of elf.segments().filter(({ type }) => type === PT_DYNAMIC)) {
+        const entries = elf.readRange('the dynamic segment', offset, fileSize);
+        for (let at = 0; at + DYNAMIC_ENTRY_BYTES <= entries.length; at += DYNAMIC_ENTRY_BYTES) {
+          if (AUDIT_TAGS.includes(entries.readBigUInt64LE(at))) return true;
+        }
+      }
+      return false;
+    });
+  } catch (error) {
+    if (error instanceof InlinetraceError) return true;
+    throw error;
+  }
+}
+
 function outputOf(program: string, args: readonly string[]): string {
   return spawnSync(program, args, { encoding: 'utf8', stdio: 'pipe', timeout: TOOL_MILLISECONDS }).stdout ?? '';
 }
@@ -67,6 +89,7 @@ function outputOf(program: string, args: readonly string[]): string {
  * capabilities, preloads), so it is asked; with `--list` it runs none of the program's code. `executable` is absolute.
  */
 export function startupLibraries(linker: string, executable: string): string[] {
+  if (mayRunAuditor(executable)) return [];
   const lines = outputOf(linker, ['--list', executable]).matchAll(/^\t(?:.* => )?(.*\/.*) \(0x[0-9a-f]+\)$/gm);
   return [...lines].map(([, path]) => path);
 }

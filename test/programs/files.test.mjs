@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
@@ -84,6 +84,20 @@ test("a command's libraries are found by its run path, through a wrapper or a sc
     1,
     /No library 'libnone' is installed, or among steps, libscale.so.1, libc/,
   );
+});
+
+test('looking for the libraries of a program does not run the audit library that it names', () => {
+  const cwd = temporaryDirectory('audited');
+  const mark = join(cwd, 'ran');
+  const auditor = `#include <fcntl.h>\nunsigned la_version(unsigned version) { creat("${mark}", 0600); return version; }`;
+  writeFileSync(join(cwd, 'auditor.c'), auditor);
+  writeFileSync(join(cwd, 'main.c'), 'int main(void) { return 0; }');
+  runTool('gcc', ['-shared', '-fPIC', '-o', 'auditor.so', 'auditor.c'], { cwd });
+  runTool('gcc', [`-Wl,--audit=${join(cwd, 'auditor.so')}`, '-o', 'main', 'main.c'], { cwd });
+  assert.equal(new ProgramFiles({ binary: join(cwd, 'main') }, []).named('libc').length, 1);
+  assert.ok(!existsSync(mark));
+  runTool(join(cwd, 'main'), []);
+  assert.ok(existsSync(mark));
 });
 
 test('a loaded module keeps its name, and a file of the command is taken otherwise', () => {
