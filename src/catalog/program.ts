@@ -19,6 +19,7 @@ import { type ProgramFile, ProgramFiles } from './program-files';
 import { bindImage, fileOfImage, fingerprintOf, type ImageFile, ProgramImages } from './program-images';
 import { imageNames, type Store } from './store';
 import { checked, openStored, SITES } from './stored';
+import { requireTrustedBeside } from './trust';
 
 interface Build extends ImageFile {
   readonly buildId: string | null;
@@ -78,7 +79,9 @@ function findDwarf({ access, twin, path, root }: Build): string | null {
     withElf(file, (elf) => {
       if (hasDebugInfo(elf)) return file;
       const asNamed = new ElfFile({ ...elf.source, name });
-      return findDebugFile(asNamed) ?? (root === '/' ? null : findDebugFile(asNamed, root));
+      const installed = findDebugFile(asNamed);
+      if (installed !== null) requireTrustedBeside(installed, name);
+      return installed ?? (root === '/' ? null : findDebugFile(asNamed, root));
     });
   return inFile(access, path) ?? (twin === undefined ? null : inFile(twin, twin));
 }

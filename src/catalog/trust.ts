@@ -56,3 +56,13 @@ export function requireTrusted(path: string): void {
     `${path} is not trusted, because ${problem}. Make it root's alone, or name it with --btf or -k.`,
   );
 }
+
+/** For a file that was found by way of `named`. If another user controls `named`, naming it has accepted that. */
+export function requireTrustedBeside(path: string, named: string): void {
+  try {
+    requireTrusted(named);
+  } catch {
+    return;
+  }
+  requireTrusted(path);
+}

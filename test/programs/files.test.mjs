@@ -3,12 +3,13 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { namesProgram } from '../../dist/src/catalog/program-choice.js';
 import { namesFile, ProgramFiles } from '../../dist/src/catalog/program-files.js';
+import { foreignControl } from '../../dist/src/catalog/trust.js';
 import { parseMappings } from '../../dist/src/host/mappings.js';
 import {
   fixture,
@@ -141,6 +142,16 @@ test('a debug link, and a file that dwz shares between programs, give the same s
     runTool('objcopy', ['--strip-all', '--add-gnu-debuglink=.debug/one', program, name], { cwd });
     assert.deepEqual(listed(['-x', join(cwd, name), '*'], emptyCache()), listed(['-x', program, '*']));
   }
+});
+
+test("root takes no debug file that others can write for a program that is root's alone", () => {
+  const stripped = withDebugLink(steps);
+  chmodSync(stripped, 0o755);
+  chmodSync(`${stripped}.dwarf`, 0o666);
+  const { stderr, status } = runInlinetrace(['list', '-x', stripped, 'main'], emptyCache());
+  const isGuarded = process.geteuid() === 0 && foreignControl(stripped) === null;
+  assert.equal(status, Number(isGuarded), stderr);
+  assert.equal(/steps\.dwarf is not trusted/.test(stderr), isGuarded);
 });
 
 test('debuginfod is asked for the DWARF of a stripped program', async (context) => {
