@@ -34,7 +34,12 @@ export async function runList(patterns: readonly string[], flags: ListFlags): Pr
   tellNotes(selection.notes);
   if (flags.emit !== undefined) {
     const { emitProbes } = await import('../src/expr/emit/index');
-    const { text, notes } = emitProbes(flags.emit, selection, (name) => images.fileOf?.(name) ?? null);
+    const { text, notes } = emitProbes(
+      flags.emit,
+      selection,
+      (name) => images.fileOf?.(name) ?? null,
+      (name) => images.searched(name),
+    );
     tellNotes(notes);
     process.stdout.write(text);
   } else if (flags.json) {

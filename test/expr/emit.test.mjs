@@ -5,9 +5,9 @@ import { test } from 'node:test';
 import { emitProbes } from '../../dist/src/expr/emit/index.js';
 import { image, imageOf, inRegister, siteOf } from './setting.mjs';
 
-function emit(format, sites, pathOf) {
+function emit(format, sites, pathOf, holders) {
   const functions = [{ function: sites[0].function, sites, gaps: [], caveats: [] }];
-  const { text, notes } = emitProbes(format, { functions }, pathOf);
+  const { text, notes } = emitProbes(format, { functions }, pathOf, holders);
   const code = text.split('\n').filter((line) => !/^(#|\/\/|$)/.test(line));
   return { text, code, notes: notes.map((note) => note.code) };
 }
@@ -73,6 +73,20 @@ test('a site that cannot be probed whole is left out, and said to be', () => {
   ]);
   assert.deepEqual(notes, ['left-out']);
   assert.throws(() => emit('bpftrace', [refused]), /No site can be written for bpftrace \(1 site: notrace host\)/);
+});
+
+test("bpftrace is not given a module's symbol that another image has too", () => {
+  const withHost = (kind) => ({
+    ...imageOf(image.types, kind),
+    functionsNamed: () => [1],
+    sitesOf: () => [{ kind: 'outline', host: { symbol: 'host' } }],
+  });
+  const [kernel, module] = [withHost('kernel'), withHost('module')];
+  const emitted = (format, ...holders) =>
+    emit(format, [siteOf('other', [], { image: module })], undefined, () => holders);
+  assert.equal(emitted('bpftrace', module).code[0], 'kprobe:host+16');
+  assert.throws(() => emitted('bpftrace', kernel, module), /several symbols are called host/);
+  assert.match(emitted('kprobe-events', kernel, module).code[0], /:host\+16$/);
 });
 
 test('a plan that subtracts gives way to the entry, with a caveat', () => {

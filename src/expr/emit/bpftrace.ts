@@ -3,7 +3,7 @@
 import { hex } from '../../base/text';
 import type { Probe, Site } from '../../sites/model';
 import { load, type Operator, type Term } from '../term';
-import { type Argument, type Definition, type Dialect, PT_REGS_NAMES, symbolicPoint } from './dialect';
+import { type Argument, type Definition, type Dialect, type Holders, PT_REGS_NAMES, symbolicPoint } from './dialect';
 
 const SIGNS: Readonly<Partial<Record<Operator, string>>> = {
   add: '+',
@@ -68,7 +68,7 @@ function spell(term: Term, definition: Definition): string | null {
 }
 
 /** `pathOf` gives the file of a program's image. */
-export function bpftraceDialect(pathOf: (name: string) => string | null): Dialect {
+export function bpftraceDialect(pathOf: (name: string) => string | null, holders: Holders): Dialect {
   return {
     comment: '//',
     header: ['Run it with: bpftrace FILE'],
@@ -79,7 +79,8 @@ export function bpftraceDialect(pathOf: (name: string) => string | null): Dialec
         if (path === null || /[^ -~]|["\\*]/.test(path)) return { obstacle: 'the path of its file cannot be written' };
         return `uprobe:"${path}":${hex(probe.address)}`;
       }
-      const point = symbolicPoint(site, probe);
+      // The point names no module, and a bare symbol is looked up in the kernel first, then in every module.
+      const point = symbolicPoint(site, probe, site.image.info.kind === 'module' ? holders : undefined);
       if ('obstacle' in point) return point;
       return `kprobe:${point.symbol}${point.offset === 0n ? '' : `+${point.offset}`}`;
     },

@@ -1,6 +1,6 @@
 // What a tool's probe syntax has to provide, and the facts that it is given.
 
-import type { Probe, Site } from '../../sites/model';
+import type { ImageMetadata, Probe, Site } from '../../sites/model';
 import { sourceNameOf } from '../../sites/pattern';
 import type { Place } from '../term';
 
@@ -35,16 +35,23 @@ export interface Dialect {
 /** Both tools name x86 registers as `struct pt_regs` does. By DWARF number. */
 export const PT_REGS_NAMES = 'ax dx cx bx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15'.split(' ');
 
-/** `symbol+offset`, unless that would be refused or, worse, land in a namesake. */
-export function symbolicPoint(site: Site, probe: Probe): { symbol: string; offset: bigint } | { obstacle: string } {
+/** The images that may have a function of that name. */
+export type Holders = (name: string) => readonly ImageMetadata[];
+
+/** `symbol+offset`, unless that would be refused or, worse, land in a namesake, in its own image or in `holders`. */
+export function symbolicPoint(
+  site: Site,
+  probe: Probe,
+  holders: Holders = () => [],
+): { symbol: string; offset: bigint } | { obstacle: string } {
   const { host, image } = site;
   if (host === null) return { obstacle: 'no symbol holds it' };
   const offset = probe.address - site.address + BigInt(host.offset);
   if (probe.section !== site.section || offset < 0n) return { obstacle: `a probe lies outside ${host.symbol}` };
   if (!/^[\w.$]+$/.test(host.symbol)) return { obstacle: 'the name of its host cannot be written' };
-  const copies = image
-    .functionsNamed(sourceNameOf(host.symbol))
-    .flatMap((namesake) => image.sitesOf(namesake))
+  const name = sourceNameOf(host.symbol);
+  const copies = [...new Set([image, ...holders(name)])]
+    .flatMap((holder) => holder.functionsNamed(name).flatMap((namesake) => holder.sitesOf(namesake)))
     .flatMap((copy) => (copy.kind === 'outline' && copy.host !== null ? [copy.host.symbol] : []));
   // A `.cold` or `.part` symbol is no site, so go by whether the functions that it may belong to share a name.
   const rivals = copies.includes(host.symbol) ? copies.filter((symbol) => symbol === host.symbol) : copies;

@@ -9,7 +9,7 @@ import { hitByHitPlan } from '../hit-plan';
 import { textOf } from '../operand';
 import { placeAt, placeOf } from '../term';
 import { bpftraceDialect } from './bpftrace';
-import type { Argument, Dialect } from './dialect';
+import type { Argument, Dialect, Holders } from './dialect';
 import { kprobeEventsDialect } from './kprobe-events';
 
 export type EmitFormat = 'bpftrace' | 'kprobe-events';
@@ -109,6 +109,7 @@ export function emitProbes(
   format: EmitFormat,
   selection: Selection,
   pathOf: (name: string) => string | null = () => null,
+  holders: Holders = () => [],
 ): { readonly text: string; readonly notes: Note[] } {
   const images = new Set(selection.functions.flatMap(({ sites }) => sites.map(({ image }) => image.info)));
   if ([...images].some(({ architecture }) => architecture !== 'x86-64')) {
@@ -117,7 +118,7 @@ export function emitProbes(
       '--emit supports x86-64 only. list -v shows the addresses and locations.',
     );
   }
-  const dialect = format === 'bpftrace' ? bpftraceDialect(pathOf) : kprobeEventsDialect();
+  const dialect = format === 'bpftrace' ? bpftraceDialect(pathOf, holders) : kprobeEventsDialect();
   const emitter = new Emitter(dialect);
   emitter.say(
     'Made by inlinetrace. The offsets hold only for this very build; on another they may crash what is traced.',
