@@ -124,7 +124,7 @@ function withinTest(pattern: Pattern): (site: Site) => boolean {
   };
 }
 
-/** Drops the sites outside `within`, and returns a note if that leaves a function that was named without any. */
+/** Drops the sites outside `within`, and notes each named function left without any, and each pattern that keeps none. */
 function keepWithin(choices: Choices, within: readonly Pattern[]): Note[] {
   const tests = within.map(withinTest);
   const all = [...choices.values()].flatMap((choice) => [...choice.sites.values()]);
@@ -140,7 +140,12 @@ function keepWithin(choices: Choices, within: readonly Pattern[]): Note[] {
   if (choices.size === 0) throw nothingWithin(within, all);
   const left = new Set([...choices.values()].map((choice) => choice.function.name));
   const lost = [...new Set(emptied)].filter((name) => !left.has(name));
-  return lost.length === 0 ? [] : [{ code: 'none-within', text: `--in leaves no site of ${someOf(lost)}.` }];
+  // Beside a pattern that keeps sites, a misspelt one would only make the counts lower.
+  const idle = within.filter((_, index) => !all.some(tests[index]));
+  return [
+    ...(lost.length === 0 ? [] : [`--in leaves no site of ${someOf(lost)}.`]),
+    ...idle.map((pattern) => nothingWithin([pattern], all).message),
+  ].map((text) => ({ code: 'none-within', text }));
 }
 
 /** Code in a `.c` file is compiled into the images that link that file; code in a header, into any. */

@@ -162,6 +162,12 @@ test('--in matches the host or any inline parent', () => {
   assert.match(notes[0].text, /no site of show/);
 });
 
+test('an --in that keeps nothing is pointed out, also beside one that keeps sites', () => {
+  const notes = (...within) => select(imagesWith(), { patterns: ['spin_lock'], within }).notes;
+  assert.match(notes('tcp_v4_fill_cb', 'tcp_v4_rvc')[0]?.text, /is in 'tcp_v4_rvc'. Did you mean tcp_v4_rcv/);
+  assert.deepEqual(notes('tcp_v4_fill_cb', 'tcp_v4_rcv'), []);
+});
+
 test('a loaded module without metadata is named, and is a gap only where it could hold copies', () => {
   const run = (pattern, within) => select(imagesWith(['fuse']), { patterns: [pattern], within });
   const gaps = (pattern, within) => run(pattern, within).functions[0].gaps.length;
