@@ -110,6 +110,7 @@ function assertSameFiles(left, right) {
 }
 
 test('zstd sections give the same files', () => {
+  needPackages(['zstd']);
   const elf = buildShapes('gcc');
   const plain = generated(['--split', elf]);
   runTool('objcopy', ['--compress-debug-sections=zstd', elf]);

@@ -1,7 +1,10 @@
 // Running `inlinetrace attach` in a guest, and seeing what it has left there.
 
 import assert from 'node:assert/strict';
-import { compileStatic, fixture, kernelMetadata } from './index.mjs';
+import { compileStatic, fixture, kernelMetadata, needPackages } from './index.mjs';
+
+// Without it, the search for leftover BPF objects would find none.
+needPackages(['bpftool']);
 
 export const KPROBE_EVENTS = '/sys/kernel/tracing/kprobe_events';
 
