@@ -67,7 +67,7 @@ function askLibdw(vmlinux, sample) {
 }
 
 /** For each description that DWARF gives of the parameter there, a function from a machine to the value. */
-function descriptionsOf({ site, address, parameter }, { instances, cfa, frameBase }, size) {
+function descriptionsOf({ site, address, parameter }, { instances, cfa, frameBase }, size, atAnyView) {
   const inline = Number(site.kind === 'inline');
   const ofCall = instances.filter(
     (each) => each.inline === inline && (!inline || each.line === (site.frames[0].line ?? 0)),
@@ -87,7 +87,7 @@ function descriptionsOf({ site, address, parameter }, { instances, cfa, frameBas
         const current = described.entries.filter(({ from, to }) => to < 0 || (view < to && from < to));
         const covering = current.filter(({ from }) => from <= view);
         const atView = covering.length > 0 ? covering : current.slice(0, 1);
-        return (entered.length > 0 ? atView : described.entries).map(
+        return (entered.length > 0 && !atAnyView ? atView : described.entries).map(
           ({ operations }) =>
             (machine) =>
               evaluate(operations, size, { ...machine, frame }),
@@ -120,18 +120,26 @@ test('10,000 locations of the real vmlinux mean what libdw says', async (context
   const [image] = images.searched();
   const sample = sampleOf(image);
   const answers = askLibdw(debian.vmlinux, sample);
-  const tally = { byView: 0 };
+  const tally = { byView: 0, atAnotherView: 0 };
   const wrong = sample.filter((drawn, index) => {
     const size = Math.min(drawn.parameter.size, 16);
-    const { descriptions, byView } = descriptionsOf(drawn, JSON.parse(answers[index]), size);
+    const answer = JSON.parse(answers[index]);
+    const isAmong = ({ descriptions }) =>
+      descriptions.some((description) => agrees(description, drawn.location, size, image.info.linkBase));
+    const atEntryView = descriptionsOf(drawn, answer, size, false);
     tally[drawn.location.kind] = (tally[drawn.location.kind] ?? 0) + 1;
-    tally.byView += Number(byView);
-    return !descriptions.some((description) => agrees(description, drawn.location, size, image.info.linkBase));
+    tally.byView += Number(atEntryView.byView);
+    if (isAmong(atEntryView)) return false;
+    // An unrolled loop or a join can put copies of an entry at the address of the first, and libdw knows the view of that
+    // one alone. They are rare, so a mistake in views would break the bound below.
+    tally.atAnotherView++;
+    return !isAmong(descriptionsOf(drawn, answer, size, true));
   });
   context.diagnostic(`seed ${SEED}: ${sample.length} locations, ${wrong.length} wrong, ${JSON.stringify(tally)}`);
   const describe = ({ site, address, parameter, location }) =>
     `${address.toString(16)} ${site.function.name} ${parameter.name}: ${locationText(location, image.info)}`;
   assert.deepEqual(wrong.slice(0, 20).map(describe), []);
+  assert.ok(tally.atAnotherView <= SAMPLE / 500);
   assert.ok(sample.length >= SAMPLE && tally.byView > SAMPLE / 2);
   for (const kind of ['register', 'offset', 'memory', 'constant', 'address', 'expression'])
     assert.ok(tally[kind] > 0, kind);
