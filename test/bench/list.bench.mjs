@@ -10,6 +10,9 @@ import {
   printFigures,
 } from '../support/index.mjs';
 
+// With this set, Node parses a bundle of certificates before it runs any script, which takes longer than its own start.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 needPackages(['linux-perf']);
 const { vmlinux } = kernel('6.12');
 const metadata = kernelMetadata(kernel('6.12'));
