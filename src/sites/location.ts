@@ -4,6 +4,7 @@
 export const MAX_EXPRESSION_STEPS = 16;
 export const MAX_EXPRESSION_DEPTH = 4;
 
+// `.sites` stores an operator as its place in these two lists, so their order cannot change.
 export const UNARY_OPERATORS = ['neg', 'not'] as const;
 /** On 64-bit words, with the left operand pushed first. `shr` is logical, `sar` arithmetic; comparisons are signed. */
 export const BINARY_OPERATORS = [
