@@ -3,15 +3,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { DEFAULT_MAX_GROUPS, type ObserveRequest } from '../src/trace/observe/request';
 
-export interface ObserveFlags {
-  readonly by?: readonly string[];
-  readonly hist?: string;
-  readonly where?: string;
-  readonly events?: boolean;
-  readonly maxEvents?: number;
-  readonly stacks?: boolean;
-  readonly maxGroups?: number;
-}
+/** Each flag has the name of the request's field that it sets. */
+export type ObserveFlags = ObserveRequest;
 
 export const EXPRESSION_HELP = `
 Expressions are C, over the function's parameters and pid, tid, cpu and comm:
