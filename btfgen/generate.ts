@@ -10,7 +10,7 @@ import { type EncodedImage, encodeImage, planBtf } from './encode/image-encoder'
 import { identify, type OpenImage, openImage } from './image/open-image';
 import { expandModules, isFolder, moduleNameOf, namesakeText, readBase } from './inputs';
 import { encodeModules, type ModuleResult, type ModulesJob, newTickets, scanUnits, type UnitsJob } from './jobs';
-import { type Destination, holdsModules, writeImageFiles } from './output';
+import { holdsModules, type OutputPlace, writeImageFiles } from './output';
 import { Pool } from './pool';
 import type { ScanPart } from './scan/results';
 import type { Scanner } from './scan/scanner';
@@ -47,7 +47,7 @@ async function encodeFirst(
   path: string,
   base: Btf | null,
   options: GenerateOptions,
-  destination: Destination,
+  destination: OutputPlace,
   hasModules: boolean,
 ): Promise<EncodedImage> {
   const size = statSync(options.debugFile ?? path, { throwIfNoEntry: false })?.size ?? 0;

@@ -6,7 +6,7 @@ import { encodeImage, planBtf } from './encode/image-encoder';
 import type { ImageData } from './image/image-data';
 import { openImage } from './image/open-image';
 import { moduleNameOf, namesakeText } from './inputs';
-import { type Destination, writeImageFiles } from './output';
+import { type OutputPlace, writeImageFiles } from './output';
 import { Scanner } from './scan/scanner';
 import type { ImageSummary } from './summary';
 
@@ -25,7 +25,7 @@ export interface ModulesJob {
   readonly paths: readonly string[];
   readonly kernel: { readonly btf: Uint8Array; readonly file: string; readonly release: string | null } | null;
   readonly split: boolean;
-  readonly destination: Destination;
+  readonly destination: OutputPlace;
   /**
    * The input that each module name's files come from. Threads cannot share it, so without it a module whose file has
    * another name is put off: it might write over the files of a namesake.

@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { InlinetraceError } from '../src/base/error';
 import { makeDirectory, readBytes, writeAtomically } from '../src/host/files';
-import { readSitesHeader, type SitesHeader } from '../src/sites/stored/header';
+import { readSitesHeader, type SitesHeader } from '../src/sites/sites-file/header';
 
-export interface Destination {
+export interface OutputPlace {
   readonly directory: string;
   readonly force: boolean;
 }
@@ -22,7 +22,7 @@ function earlierRun(sitesPath: string): SitesHeader | null {
 }
 
 /** Whether an earlier run left modules there whose BTF builds on the kernel's. */
-export function holdsModules({ directory }: Destination): boolean {
+export function holdsModules({ directory }: OutputPlace): boolean {
   try {
     return readdirSync(directory).some(
       (file) => file.endsWith('.sites') && earlierRun(join(directory, file))?.parent === 'kernel',
@@ -42,7 +42,7 @@ function wroteBlob(earlier: SitesHeader | null, path: string, bytes: Uint8Array)
 export function writeImageFiles(
   name: string,
   files: ReadonlyMap<string, Uint8Array>,
-  { directory, force }: Destination,
+  { directory, force }: OutputPlace,
 ): void {
   const earlier = earlierRun(join(directory, `${name}.sites`));
   const writes = new Map([...files].map(([file, bytes]) => [join(directory, file), bytes]));

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { btfgenCommand } from './btfgen-command';
-import { runProgram } from './program';
+import { btfgenCommand } from './btfgen/command';
+import { runProgram } from './shared/program';
 
 void runProgram(btfgenCommand());

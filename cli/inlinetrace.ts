@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { inlinetraceCommand } from './inlinetrace-command';
-import { runProgram } from './program';
+import { inlinetraceCommand } from './commands/tree';
+import { runProgram } from './shared/program';
 
 void runProgram(inlinetraceCommand());

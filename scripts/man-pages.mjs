@@ -2,8 +2,8 @@
 
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { btfgenCommand } from '../dist/cli/btfgen-command.js';
-import { inlinetraceCommand } from '../dist/cli/inlinetrace-command.js';
+import { btfgenCommand } from '../dist/cli/btfgen/command.js';
+import { inlinetraceCommand } from '../dist/cli/commands/tree.js';
 import { writeFileAtomically } from '../dist/src/host/files.js';
 import { ROOT } from './native.mjs';
 

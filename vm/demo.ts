@@ -6,7 +6,7 @@ import { PROJECT_ROOT } from './cache';
 import { compileStatic } from './compile';
 import { guestOf } from './guest';
 import { debianKernel } from './kernels';
-import { Machine } from './machine';
+import { VirtualMachine } from './machine';
 import { kernelMetadata } from './metadata';
 import { runOnTerminal, runStreaming } from './terminal';
 import { announce, quote } from './tools';
@@ -23,7 +23,7 @@ async function main(given: readonly string[]): Promise<number> {
   const metadata = kernelMetadata(kernel, ['overlay']);
   const traffic = compileStatic(join(PROJECT_ROOT, 'vm/guest/traffic.c'));
   announce(`Booting Linux ${kernel.release} in QEMU`);
-  const machine = await Machine.start({ kernel });
+  const machine = await VirtualMachine.start({ kernel });
   const guest = guestOf(machine);
   try {
     // The guest gets what a production machine would have: the generated files, and no DWARF.

@@ -9,7 +9,7 @@ import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InlinetraceError } from '../src/base/error';
 import type { BootableKernel } from './kernels';
-import { type BootOptions, Machine, type MachineDescription, machineFailure } from './machine';
+import { type BootOptions, type MachineDescription, machineFailure, VirtualMachine } from './machine';
 import { lastLines, quote } from './tools';
 
 const DEFAULT_TIMEOUT_SECONDS = 300;
@@ -188,10 +188,10 @@ async function within<Value>(seconds: number, promise: Promise<Value>): Promise<
   }
 }
 
-export function guestOf(machine: Machine): Guest {
+export function guestOf(machine: VirtualMachine): Guest {
   return new Guest(machine, machine.channel, () => machine.stop());
 }
 
 export async function boot(options: BootOptions = {}): Promise<Guest> {
-  return guestOf(await Machine.start(options));
+  return guestOf(await VirtualMachine.start(options));
 }

@@ -115,7 +115,7 @@ function removeLockFile(socket: string): void {
   if (process.getuid?.() === 0) rmSync(`/run/virtiofsd/${socket.replaceAll('/', '.')}.pid`, { force: true });
 }
 
-export class Machine implements MachineDescription {
+export class VirtualMachine implements MachineDescription {
   /** The line to the guest's agent. */
   channel!: Socket;
   /** The guest's /dev/hvc0. */
@@ -128,9 +128,11 @@ export class Machine implements MachineDescription {
   private constructor(readonly kernel: BootableKernel) {}
 
   /** Resolves once the guest takes commands. */
-  static async start(options: BootOptions = {}): Promise<Machine> {
+  static async start(options: BootOptions = {}): Promise<VirtualMachine> {
     needPackages(VM_PACKAGES);
-    const machine = new Machine(typeof options.kernel === 'object' ? options.kernel : debianKernel(options.kernel));
+    const machine = new VirtualMachine(
+      typeof options.kernel === 'object' ? options.kernel : debianKernel(options.kernel),
+    );
     let timer: NodeJS.Timeout | undefined;
     const late = new Promise<string>((expire) => {
       timer = setTimeout(expire, BOOT_SECONDS * 1000, `The guest did not boot within ${BOOT_SECONDS} s.`);

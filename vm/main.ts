@@ -5,7 +5,7 @@ import { Command, InvalidArgumentError } from 'commander';
 import { InlinetraceError, messageOf } from '../src/base/error';
 import { guestOf } from './guest';
 import { ALL_SERIES, debianKernel, forgetKernel, kernelHeaders, ownKernel, type Series } from './kernels';
-import { Machine } from './machine';
+import { VirtualMachine } from './machine';
 import { runOnTerminal, runStreaming } from './terminal';
 import { quote } from './tools';
 
@@ -40,7 +40,7 @@ async function main(words: string[], flags: Flags): Promise<number> {
   }
   const cwd = REPLACED_FOLDERS.test(here) ? '/' : here;
   const modules = flags.modules === undefined ? null : resolve(here, flags.modules);
-  const machine = await Machine.start({
+  const machine = await VirtualMachine.start({
     kernel: debian ?? ownKernel(resolve(here, flags.kernel), modules),
     append: flags.append,
     debugFiles: flags.debugFiles,

@@ -7,12 +7,12 @@ import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { InlinetraceError, messageOf } from '../src/base/error';
 import { Guest } from './guest';
-import { type BootOptions, Machine, type MachineDescription } from './machine';
+import { type BootOptions, type MachineDescription, VirtualMachine } from './machine';
 import { temporaryFolder } from './shared-folder';
 
 type Reply = MachineDescription | { readonly error: string };
 
-export interface Pool {
+export interface GuestPool {
   readonly socket: string;
   close(): Promise<void>;
 }
@@ -32,15 +32,15 @@ function readMessage<Message>(socket: Socket): Promise<Message> {
   });
 }
 
-export async function startPool(): Promise<Pool> {
-  const machines = new Map<string, Machine>();
+export async function startPool(): Promise<GuestPool> {
+  const machines = new Map<string, VirtualMachine>();
 
-  async function machineFor(options: BootOptions): Promise<Machine> {
+  async function machineFor(options: BootOptions): Promise<VirtualMachine> {
     const key = JSON.stringify(options);
     const known = machines.get(key);
     if (known?.running) return known;
     await known?.stop();
-    const machine = await Machine.start(options);
+    const machine = await VirtualMachine.start(options);
     machines.set(key, machine);
     return machine;
   }

@@ -2,7 +2,7 @@
 
 import { closeSync, openSync, readSync } from 'node:fs';
 import type { Guest } from './guest';
-import type { Machine } from './machine';
+import type { VirtualMachine } from './machine';
 import { quote } from './tools';
 
 const FOLLOW_MILLISECONDS = 50;
@@ -10,7 +10,12 @@ const FOLLOW_MILLISECONDS = 50;
 const END_MARK = '\x1b]inlinetrace-vm-end\x07';
 
 /** Runs shell text on the terminal, with its keys, signals and size, and returns the status. */
-export async function runOnTerminal(machine: Machine, guest: Guest, command: string, cwd = '/'): Promise<number> {
+export async function runOnTerminal(
+  machine: VirtualMachine,
+  guest: Guest,
+  command: string,
+  cwd = '/',
+): Promise<number> {
   const { stdin, stdout } = process;
   const size = (): string => `stty rows ${stdout.rows || 24} cols ${stdout.columns || 80}`;
   const resize = (): void => void guest.run(`${size()} -F /dev/hvc0`).catch(() => {});

@@ -4,11 +4,11 @@
 import { SequenceInterner } from '../../src/base/interners';
 import { locParamRecord } from '../../src/sites/loc-param';
 import type { Location } from '../../src/sites/location';
-import { encodeLocation } from '../../src/sites/stored/details';
+import { encodeLocation } from '../../src/sites/sites-file/details';
 import type { CodeImage } from '../image/code-image';
 import { MEMORY_CHANGED } from '../scan/scope';
 
-export const UNAVAILABLE = 0;
+export const NO_ARGUMENT = 0;
 
 function dependenciesOf(location: Location): number {
   const bit = (register: number): number => 1 << Math.min(register, 15);
@@ -44,7 +44,7 @@ export class ArgumentTable {
   constructor(private readonly image: CodeImage) {}
 
   add(location: Location | null, size: number): number {
-    if (location === null) return UNAVAILABLE;
+    if (location === null) return NO_ARGUMENT;
     const record = locParamRecord(location, size);
     this.slots.push(record === null ? 0 : this.locParams.internArray(record) + 1);
     this.dependencies.push(dependenciesOf(location));

@@ -6,7 +6,17 @@ import { readSigned64 } from '../../src/dwarf/dwarf';
 import { Entry, littleEndian } from '../../src/dwarf/entry';
 import type { Unit } from '../../src/dwarf/unit';
 import { type BinaryOperator, MAX_EXPRESSION_STEPS } from '../../src/sites/location';
-import { binary, constant, load, narrowed, type Piece, plus, register, unary, type Value } from './value';
+import {
+  binary,
+  constantValue,
+  loadedValue,
+  narrowed,
+  offsetValue,
+  type Piece,
+  register,
+  type SymbolicValue,
+  unary,
+} from './value';
 
 /** The state of the program in which an expression is read. */
 export interface Situation {
@@ -17,10 +27,10 @@ export interface Situation {
   readonly atHostEntry: boolean;
   /** Set by an evaluation whose result depends on the unit or the address, and not on the bytes alone. */
   usedContext: boolean;
-  frameBase(): Value | null;
-  frameAddress(): Value | null;
+  frameBase(): SymbolicValue | null;
+  frameAddress(): SymbolicValue | null;
   /** `address` is relative to the image's base. */
-  linkAddress(address: number): Value | null;
+  linkAddress(address: number): SymbolicValue | null;
 }
 
 const MAX_OPERATIONS = 128;
@@ -55,7 +65,7 @@ const baseType = new Entry();
 
 class Evaluation {
   readonly pieces: Piece[] = [];
-  private stack: Value[] = [];
+  private stack: SymbolicValue[] = [];
   /** Whether the top of the stack is the piece's value, not its address. */
   private isValue = false;
   /** Set while the top of the stack has an integer type narrower than a word, in which arithmetic would wrap. */
@@ -84,12 +94,12 @@ class Evaluation {
     return true;
   }
 
-  private push(value: Value | null | undefined): boolean {
+  private push(value: SymbolicValue | null | undefined): boolean {
     if (value) this.stack.push(value);
     return Boolean(value);
   }
 
-  private replaceTop(change: (top: Value) => Value | null): boolean {
+  private replaceTop(change: (top: SymbolicValue) => SymbolicValue | null): boolean {
     const top = this.stack.pop();
     return top !== undefined && this.push(change(top));
   }
@@ -116,18 +126,18 @@ class Evaluation {
     if (op === DW_OP.bregx || (op >= DW_OP.breg0 && op <= DW_OP.breg31)) {
       return this.pushRegister(op === DW_OP.bregx ? cursor.uleb() : op - DW_OP.breg0, cursor.bigLeb(true));
     }
-    if (op >= DW_OP.lit0 && op <= DW_OP.lit31) return this.push(constant(BigInt(op - DW_OP.lit0)));
+    if (op >= DW_OP.lit0 && op <= DW_OP.lit31) return this.push(constantValue(BigInt(op - DW_OP.lit0)));
     if (op >= DW_OP.const1u && op <= DW_OP.const8s) {
       const size = 1 << ((op - DW_OP.const1u) >> 1);
       const bits = littleEndian(cursor.take(size));
-      return this.push(constant(op & 1 ? BigInt.asIntN(size * 8, bits) : bits));
+      return this.push(constantValue(op & 1 ? BigInt.asIntN(size * 8, bits) : bits));
     }
     const operator = BINARY[op];
     if (operator !== undefined) return this.combine(operator);
     switch (op) {
       case DW_OP.constu:
       case DW_OP.consts:
-        return this.push(constant(cursor.bigLeb(op === DW_OP.consts)));
+        return this.push(constantValue(cursor.bigLeb(op === DW_OP.consts)));
       case DW_OP.addr:
         return this.push(situation.linkAddress(readSigned64(cursor) - situation.unit.dwarf.addressBase));
       case DW_OP.addrx:
@@ -137,17 +147,17 @@ class Evaluation {
         const resume = cursor.position;
         const base = situation.frameBase();
         cursor.position = resume;
-        return this.push(base && plus(base, offset));
+        return this.push(base && offsetValue(base, offset));
       }
       case DW_OP.call_frame_cfa:
         return this.push(situation.frameAddress());
       case DW_OP.deref:
       case DW_OP.deref_size: {
         const size = op === DW_OP.deref ? 8 : cursor.u8();
-        return size >= 1 && size <= 8 && this.replaceTop((address) => load(address, size));
+        return size >= 1 && size <= 8 && this.replaceTop((address) => loadedValue(address, size));
       }
       case DW_OP.plus_uconst:
-        return this.replaceTop((top) => plus(top, cursor.bigLeb(false)));
+        return this.replaceTop((top) => offsetValue(top, cursor.bigLeb(false)));
       case DW_OP.neg:
       case DW_OP.not:
         return this.replaceTop((top) => unary(op === DW_OP.neg ? 'neg' : 'not', top));
@@ -199,7 +209,7 @@ class Evaluation {
 
   private implicitValue(bytes: Uint8Array): boolean {
     this.isValue = true;
-    return bytes.length <= 8 && this.push(constant(littleEndian(bytes)));
+    return bytes.length <= 8 && this.push(constantValue(littleEndian(bytes)));
   }
 
   /** Integer conversions only, which compilers use to extend a value. Type 0 is the untyped word. */
@@ -214,13 +224,13 @@ class Evaluation {
     const isBit = baseType.string(Attribute.name).endsWith('_1');
     this.cursor.position = resume;
     const signed = encoding === DW_ATE.signed || encoding === DW_ATE.signed_char;
-    if (isBit) return !signed && this.replaceTop((top) => binary('and', top, constant(1n)));
+    if (isBit) return !signed && this.replaceTop((top) => binary('and', top, constantValue(1n)));
     return size >= 1 && size <= 8 && encoding >= DW_ATE.signed && this.replaceTop((top) => narrowed(top, size, signed));
   }
 }
 
 /** The pieces of an object of `size` bytes, from the `length` bytes at the cursor. Null if any is unavailable. */
-export function evaluate(cursor: Cursor, length: number, size: number, situation: Situation): Piece[] | null {
+export function evaluateLocation(cursor: Cursor, length: number, size: number, situation: Situation): Piece[] | null {
   const evaluation = new Evaluation(cursor, situation);
   return evaluation.run(cursor.position + length, size) ? evaluation.pieces : null;
 }

@@ -10,17 +10,17 @@ import type { FrameTable } from '../../src/dwarf/frames';
 import { ListReader, seekLocation } from '../../src/dwarf/lists';
 import type { Unit } from '../../src/dwarf/unit';
 import type { CodeImage } from '../image/code-image';
-import { MEMORY_CHANGED, type PlannedSite, type Scope } from '../scan/scope';
+import { MEMORY_CHANGED, type Scope, type SitePlan } from '../scan/scope';
 import { Slot } from '../scan/tree-reader';
-import { type ArgumentTable, UNAVAILABLE } from './argument-table';
-import { evaluate, type Situation } from './evaluator';
+import { type ArgumentTable, NO_ARGUMENT } from './argument-table';
+import { evaluateLocation, type Situation } from './evaluator';
 import { afterPrelude } from './prelude';
-import { assemble, constant, LARGE, register, type Value } from './value';
+import { assemble, constantValue, LARGE, register, type SymbolicValue } from './value';
 
 /** A parameter's size times two, plus one if it is signed; 0 if it has no size. */
-export type Shape = number;
+export type ArgumentShape = number;
 
-export function shapeOf(size: number, signed: boolean): Shape {
+export function shapeOf(size: number, signed: boolean): ArgumentShape {
   return size >= 1 ? Math.min(size, LARGE) * 2 + (signed ? 1 : 0) : 0;
 }
 
@@ -61,7 +61,7 @@ export class ArgumentLocator implements Situation {
     this.byClang = !unit.producer.startsWith('GNU');
   }
 
-  enterSite(body: Scope, site: PlannedSite): void {
+  enterSite(body: Scope, site: SitePlan): void {
     this.bodyAt = body.argumentsAt;
     this.address = site.address;
     this.view = site.view;
@@ -69,28 +69,28 @@ export class ArgumentLocator implements Situation {
   }
 
   /** The number in the argument table of the scope's parameter `index` at the site. */
-  locate(scope: Scope, index: number, shape: Shape): number {
-    if (scope.argumentsAt < 0 || shape === 0) return UNAVAILABLE;
+  locate(scope: Scope, index: number, shape: ArgumentShape): number {
+    if (scope.argumentsAt < 0 || shape === 0) return NO_ARGUMENT;
     const at = scope.argumentsAt + (index + 1) * Slot.END;
     const form = this.slots.data[at + Slot.form];
-    if (form === 0) return UNAVAILABLE;
+    if (form === 0) return NO_ARGUMENT;
     if (form < 0) return this.constantArgument(-form, this.slots.data[at + Slot.value], shape);
     let length = this.findExpression(at, this.address);
     if (length === 0 && this.atHostEntry && scope.parent === null)
       length = this.findExpression(at, afterPrelude(this.image, this.address));
-    if (length <= 0 || length > MAX_EXPRESSION_BYTES) return UNAVAILABLE;
+    if (length <= 0 || length > MAX_EXPRESSION_BYTES) return NO_ARGUMENT;
     const listed = isList(form);
     const cursor = listed ? this.list.cursor : this.unit.cursor;
     const number = cursor.bytes[cursor.position] - DW_OP.reg0;
     const cell = length === 1 && number >= 0 && number < 32 ? shape * 32 + number : 0;
     let argument = this.inRegister[cell];
-    if (argument === UNAVAILABLE) argument = this.expressionArgument(cursor, length, shape);
+    if (argument === NO_ARGUMENT) argument = this.expressionArgument(cursor, length, shape);
     if (cell !== 0) this.inRegister[cell] = argument;
-    if (argument === UNAVAILABLE || (listed && !(this.atHostEntry && this.byClang))) return argument;
-    return this.holdsBeforePrologue(scope, argument, listed) ? argument : UNAVAILABLE;
+    if (argument === NO_ARGUMENT || (listed && !(this.atHostEntry && this.byClang))) return argument;
+    return this.holdsBeforePrologue(scope, argument, listed) ? argument : NO_ARGUMENT;
   }
 
-  frameBase(): Value | null {
+  frameBase(): SymbolicValue | null {
     const at = this.bodyAt;
     const length = this.inFrameBase || at < 0 ? 0 : this.findExpression(at, this.address);
     if (length <= 0) return null;
@@ -98,19 +98,19 @@ export class ArgumentLocator implements Situation {
     // A frame base that names a register describes the frame once the prologue has built it.
     if (this.atHostEntry && cursor.bytes[cursor.position] !== DW_OP.call_frame_cfa) return null;
     this.inFrameBase = true;
-    const pieces = evaluate(cursor, length, 8, this);
+    const pieces = evaluateLocation(cursor, length, 8, this);
     this.inFrameBase = false;
     return pieces?.length === 1 ? pieces[0].value : null;
   }
 
-  frameAddress(): Value | null {
+  frameAddress(): SymbolicValue | null {
     const found = this.frames.frameAddressAt(this.address);
     return found !== null && found.register < this.registerCount
       ? register(found.register, BigInt(found.offset))
       : null;
   }
 
-  linkAddress(address: number): Value | null {
+  linkAddress(address: number): SymbolicValue | null {
     const { image } = this;
     // One past the end of an object is a common address.
     const section = image.sectionAt(address) ?? image.sectionAt(address - 1);
@@ -123,7 +123,7 @@ export class ArgumentLocator implements Situation {
     }
     // Where a kernel links its per-CPU data at 0, their addresses are offsets, which KASLR does not move.
     const absolute = address + this.unit.dwarf.addressBase;
-    return image.kind === 'kernel' && absolute >= 0 && absolute < 2 ** 28 ? constant(BigInt(absolute)) : null;
+    return image.kind === 'kernel' && absolute >= 0 && absolute < 2 ** 28 ? constantValue(BigInt(absolute)) : null;
   }
 
   /** The index in `remembered` for these bytes, read as `kind`. */
@@ -140,31 +140,33 @@ export class ArgumentLocator implements Situation {
     return index;
   }
 
-  private expressionArgument(cursor: Cursor, length: number, shape: Shape): number {
+  private expressionArgument(cursor: Cursor, length: number, shape: ArgumentShape): number {
     const index = this.recall(cursor.bytes, cursor.position, length, shape * 2 + (this.atHostEntry ? 1 : 0));
     const known = this.remembered.data[index];
     return known === NOT_REMEMBERED ? this.evaluateArgument(cursor, length, shape, index) : known;
   }
 
-  private evaluateArgument(cursor: Cursor, length: number, shape: Shape, index: number): number {
+  private evaluateArgument(cursor: Cursor, length: number, shape: ArgumentShape, index: number): number {
     this.usedContext = false;
-    const pieces = evaluate(cursor, length, shape >> 1, this);
+    const pieces = evaluateLocation(cursor, length, shape >> 1, this);
     const argument = this.table.add(pieces && assemble(pieces, shape >> 1, (shape & 1) !== 0), shape >> 1);
     if (!this.usedContext) this.remembered.data[index] = argument;
     return argument;
   }
 
-  private constantArgument(form: DW_FORM, value: number, shape: Shape): number {
+  private constantArgument(form: DW_FORM, value: number, shape: ArgumentShape): number {
     const length = constantLength(this.unit, form, value);
     const index = length < 0 ? -1 : this.recall(this.unit.bytes, value, length, (form << 7) | (shape * 2));
     const known = index < 0 ? NOT_REMEMBERED : this.remembered.data[index];
     return known === NOT_REMEMBERED ? this.readConstant(form, value, shape, index) : known;
   }
 
-  private readConstant(form: DW_FORM, value: number, shape: Shape, index: number): number {
+  private readConstant(form: DW_FORM, value: number, shape: ArgumentShape, index: number): number {
     const bits = constantAt(this.unit, form, value);
     const words =
-      bits === null ? [] : [bits, bits >> 64n].map((word) => ({ value: constant(word), inMemory: false, size: 8 }));
+      bits === null
+        ? []
+        : [bits, bits >> 64n].map((word) => ({ value: constantValue(word), inMemory: false, size: 8 }));
     const argument = this.table.add(assemble(words, shape >> 1, (shape & 1) !== 0), shape >> 1);
     if (index >= 0) this.remembered.data[index] = argument;
     return argument;

@@ -9,14 +9,14 @@ import {
 } from '../../src/sites/location';
 
 /** The result of `steps`, plus `addend`. Without steps it is a constant. */
-export interface Value {
+export interface SymbolicValue {
   readonly steps: readonly Step[];
   readonly addend: bigint;
 }
 
 /** A part of an argument: a value itself, or the memory at it. */
 export interface Piece {
-  readonly value: Value;
+  readonly value: SymbolicValue;
   readonly inMemory: boolean;
   readonly size: number;
 }
@@ -43,15 +43,15 @@ const FOLD: Readonly<Record<BinaryOperator, (left: bigint, right: bigint) => big
   ge: (left, right) => left >= right,
 };
 
-export function constant(value: bigint): Value {
+export function constantValue(value: bigint): SymbolicValue {
   return { steps: [], addend: BigInt.asIntN(64, value) };
 }
 
-export function register(number: number, addend = 0n): Value {
+export function register(number: number, addend = 0n): SymbolicValue {
   return { steps: [{ op: 'register', register: number }], addend: BigInt.asIntN(64, addend) };
 }
 
-function stepsOf({ steps, addend }: Value): readonly Step[] {
+function stepsOf({ steps, addend }: SymbolicValue): readonly Step[] {
   if (steps.length === 0) return [{ op: 'constant', value: addend }];
   if (addend === 0n) return steps;
   const [first] = steps;
@@ -60,38 +60,38 @@ function stepsOf({ steps, addend }: Value): readonly Step[] {
   return [...steps, { op: 'constant', value: addend }, { op: 'add' }];
 }
 
-export function plus(value: Value, addend: bigint): Value {
+export function offsetValue(value: SymbolicValue, addend: bigint): SymbolicValue {
   return { steps: value.steps, addend: BigInt.asIntN(64, value.addend + addend) };
 }
 
-export function unary(op: UnaryOperator, value: Value): Value {
-  if (value.steps.length === 0) return constant(op === 'neg' ? -value.addend : ~value.addend);
+export function unary(op: UnaryOperator, value: SymbolicValue): SymbolicValue {
+  if (value.steps.length === 0) return constantValue(op === 'neg' ? -value.addend : ~value.addend);
   return { steps: [...stepsOf(value), { op }], addend: 0n };
 }
 
-export function binary(op: BinaryOperator, left: Value, right: Value): Value {
+export function binary(op: BinaryOperator, left: SymbolicValue, right: SymbolicValue): SymbolicValue {
   if (right.steps.length === 0) {
-    if (left.steps.length === 0) return constant(BigInt(FOLD[op](left.addend, right.addend)));
-    if (op === 'add' || op === 'sub') return plus(left, op === 'add' ? right.addend : -right.addend);
+    if (left.steps.length === 0) return constantValue(BigInt(FOLD[op](left.addend, right.addend)));
+    if (op === 'add' || op === 'sub') return offsetValue(left, op === 'add' ? right.addend : -right.addend);
   }
-  if (op === 'add' && left.steps.length === 0) return plus(right, left.addend);
+  if (op === 'add' && left.steps.length === 0) return offsetValue(right, left.addend);
   return { steps: [...stepsOf(left), ...stepsOf(right), { op }], addend: 0n };
 }
 
-export function load(address: Value, size: number): Value {
+export function loadedValue(address: SymbolicValue, size: number): SymbolicValue {
   return { steps: [...stepsOf(address), { op: 'load', size }], addend: 0n };
 }
 
 /** Keeps the low `size` bytes, and extends them again. */
-export function narrowed(value: Value, size: number, signed: boolean): Value {
+export function narrowed(value: SymbolicValue, size: number, signed: boolean): SymbolicValue {
   if (size >= WORD) return value;
-  if (!signed) return binary('and', value, constant((1n << BigInt(size * 8)) - 1n));
-  const unused = constant(BigInt(64 - size * 8));
+  if (!signed) return binary('and', value, constantValue((1n << BigInt(size * 8)) - 1n));
+  const unused = constantValue(BigInt(64 - size * 8));
   return binary('sar', binary('shl', value, unused), unused);
 }
 
 /** Drops a last mask that the reader's own cut to `size` bytes makes needless. */
-function unmasked(value: Value, size: number): Value {
+function unmasked(value: SymbolicValue, size: number): SymbolicValue {
   const { steps } = value;
   const mask = steps.at(-2);
   if (value.addend !== 0n || steps.at(-1)?.op !== 'and' || mask?.op !== 'constant') return value;
@@ -107,12 +107,12 @@ function registerOffset(steps: readonly Step[], addend: bigint): { register: num
   return added ? { register: first.register, offset: BigInt.asIntN(64, second.value + addend) } : null;
 }
 
-function expression(words: readonly Value[]): Location | null {
+function expression(words: readonly SymbolicValue[]): Location | null {
   const steps = words.flatMap(stepsOf);
   return fitsLimits(steps) ? { kind: 'expression', steps } : null;
 }
 
-function wordLocation(word: Value, size: number, signed: boolean): Location | null {
+function wordLocation(word: SymbolicValue, size: number, signed: boolean): Location | null {
   const value = unmasked(word, size);
   const { steps, addend } = value;
   if (steps.length === 0)
@@ -142,7 +142,7 @@ export function assemble(pieces: readonly Piece[], size: number, signed: boolean
   if (place && (size < LARGE || pieces[0].size === LARGE)) return { kind: 'memory', ...place };
   if (size >= LARGE) return null;
 
-  const words: Value[] = [];
+  const words: SymbolicValue[] = [];
   let filled = 0;
   for (const piece of pieces) {
     const end = Math.min(size, filled + piece.size);
@@ -150,10 +150,11 @@ export function assemble(pieces: readonly Piece[], size: number, signed: boolean
       const shift = filled % WORD;
       const length = Math.min(end - filled, WORD - shift);
       if (!piece.inMemory && filled > start) return null;
-      let part = piece.inMemory ? load(plus(piece.value, BigInt(filled - start)), length) : piece.value;
+      let part = piece.inMemory ? loadedValue(offsetValue(piece.value, BigInt(filled - start)), length) : piece.value;
       if (!piece.inMemory && filled + length < size) part = narrowed(part, length, false);
       if (shift === 0) words.push(part);
-      else words.push(binary('or', words.pop() as Value, binary('shl', part, constant(BigInt(shift * 8)))));
+      else
+        words.push(binary('or', words.pop() as SymbolicValue, binary('shl', part, constantValue(BigInt(shift * 8)))));
       filled += length;
     }
   }

@@ -5,12 +5,12 @@ import { Btf } from '../../src/btf/btf';
 import { BtfBuilder } from '../../src/btf/builder';
 import { infoWord, Kind, LOCSEC_PREFIX } from '../../src/btf/kinds';
 import { ENTRY_WORDS } from '../../src/btf/location-sections';
-import type { StoredSection } from '../../src/sites/stored/schema';
+import type { StoredSection } from '../../src/sites/sites-file/schema';
 import { Row } from '../scan/results';
 import type { Scanner } from '../scan/scanner';
 import { Definitions } from '../types/definitions';
 import { TypeMapper } from '../types/type-mapper';
-import { Item, Node } from '../types/type-table';
+import { Item, TypeNode } from '../types/type-table';
 import type { MergedScan } from './merge';
 
 const RECORD_HEAD_BYTES = 12;
@@ -65,7 +65,7 @@ export function encodeBtf(scanner: Scanner, scan: MergedScan, plan: BtfPlan): En
     const mapper = new TypeMapper(types, definitions, builder, distilledEnd, false);
     for (const node of outlined) mapper.encode(node);
     for (const node of inlined) {
-      mapper.encode(types.get(node, Node.target));
+      mapper.encode(types.get(node, TypeNode.target));
       for (let index = 0; index < types.itemCount(node); index++) mapper.encode(types.item(node, index, Item.type));
     }
     base = new Btf(builder.finish(), `${plan.name}.BTF`, plan.parent);

@@ -6,7 +6,7 @@ import { IntList } from '../../src/base/int-list';
 import type { SequenceInterner } from '../../src/base/interners';
 import { stableOrder } from '../../src/base/order';
 import { MAX_VLEN } from '../../src/btf/kinds';
-import { Role, type Status } from '../../src/sites/stored/schema';
+import { Role, type Status } from '../../src/sites/sites-file/schema';
 import { addCounts, Row, type ScanCounts, type ScanPart } from '../scan/results';
 import type { Scanner } from '../scan/scanner';
 

@@ -15,11 +15,11 @@ import {
   SitesField,
   type Status,
   StatusTable,
-} from '../../src/sites/stored/schema';
-import { type ColumnSource, encodeTable } from '../../src/sites/stored/table';
+} from '../../src/sites/sites-file/schema';
+import { type ColumnSource, encodeTable } from '../../src/sites/sites-file/table';
 import type { FunctionSymbol, MappedImage } from '../image/mapped-image';
 import { Row } from '../scan/results';
-import { Node, type TypeTable } from '../types/type-table';
+import { TypeNode, type TypeTable } from '../types/type-table';
 import type { EncodedBtf } from './btf-encoder';
 import type { MergedScan } from './merge';
 
@@ -107,7 +107,7 @@ export class SitesEncoder {
   private encodeDeclarations(): Uint8Array {
     const { types } = this;
     const { functions, funcIds } = this.btf;
-    const paths = new Set(functions.map((node) => types.get(node, Node.file)));
+    const paths = new Set(functions.map((node) => types.get(node, TypeNode.file)));
     for (const path of [...paths].sort((left, right) =>
       compareText(types.strings.strings[left], types.strings.strings[right]),
     ))
@@ -116,8 +116,8 @@ export class SitesEncoder {
     for (let index = 0; index < functions.length; index++) {
       const node = functions[index];
       funcs[index] = funcIds[node];
-      files[index] = this.pathNumber(types.get(node, Node.file));
-      lines[index] = files[index] === 0 ? 0 : Math.max(0, types.get(node, Node.line));
+      files[index] = this.pathNumber(types.get(node, TypeNode.file));
+      lines[index] = files[index] === 0 ? 0 : Math.max(0, types.get(node, TypeNode.line));
     }
     const sorted = stableOrder(funcs, lines, files);
 
@@ -137,7 +137,7 @@ export class SitesEncoder {
         const variant = variants.get(func);
         variants.set(func, variant === ABSENT ? 0 : variant + 1);
       }
-      const name = types.get(node, Node.name);
+      const name = types.get(node, TypeNode.name);
       if (!namesHere.includes(name)) {
         namesHere.push(name);
         this.functions++;
@@ -177,7 +177,7 @@ export class SitesEncoder {
         names.push(
           symbol === null
             ? NO_SYMBOL
-            : this.hostName(symbol, this.types.text(this.cell(root, Row.function), Node.name)),
+            : this.hostName(symbol, this.types.text(this.cell(root, Row.function), TypeNode.name)),
         );
       }
       if (!isCopy) this.hostBodies[entry - 1] = body;
@@ -202,7 +202,7 @@ export class SitesEncoder {
   private encodeAliases(): Uint8Array {
     const { copies } = this;
     const [names, declarations] = [new IntList(), new IntList()];
-    const nameOf = (row: number): string => this.types.text(this.cell(row, Row.function), Node.name);
+    const nameOf = (row: number): string => this.types.text(this.cell(row, Row.function), TypeNode.name);
     for (let first = 0, end = 0; first < copies.length; first = end) {
       const address = this.cell(copies[first], Row.address);
       while (end < copies.length && this.cell(copies[end], Row.address) === address) end++;
@@ -242,9 +242,10 @@ export class SitesEncoder {
         areEntries && scopeOf[parentRow] === this.hostBodies[index] ? 0 : scopeOf[row] - scopeOf[parentRow];
       const caller = this.cell(parentRow, Row.function);
       const file = this.cell(row, Row.callFile);
-      const inCallersFile = file !== 0 && file === types.get(caller, Node.file);
+      const inCallersFile = file !== 0 && file === types.get(caller, TypeNode.file);
       callFile[index] = inCallersFile ? 0 : this.pathNumber(file) + 1;
-      callLine[index] = this.cell(row, Row.callLine) - (inCallersFile ? Math.max(0, types.get(caller, Node.line)) : 0);
+      callLine[index] =
+        this.cell(row, Row.callLine) - (inCallersFile ? Math.max(0, types.get(caller, TypeNode.line)) : 0);
       callColumn[index] = this.cell(row, Row.callColumn);
     }
     const details = (first: number, end: number): Int32Array => {

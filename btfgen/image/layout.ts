@@ -29,7 +29,7 @@ function isMapped(section: ElfSection): boolean {
   return (section.flags & SHF_ALLOC) !== 0 && (section.flags & SHF_TLS) === 0;
 }
 
-export class Layout {
+export class ImageLayout {
   readonly symbols: SymbolBytes;
   readonly base: number;
   readonly symbolAddresses: Float64Array | null = null;
@@ -43,7 +43,7 @@ export class Layout {
     readonly elf: ElfFile,
     isKernel: boolean,
     private readonly shared: boolean,
-    like: Layout | null = null,
+    like: ImageLayout | null = null,
   ) {
     this.symbols = readSymbolBytes(elf, shared);
     // A linked kernel may keep its relocations (--emit-relocs). They have been applied already.

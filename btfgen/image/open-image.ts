@@ -9,7 +9,7 @@ import { findDebugFile, findSupplementaryFile, hasDebugInfo } from '../../src/ho
 import { openElf } from '../../src/host/elf-source';
 import type { Architecture, ImageKind } from '../../src/sites/model';
 import { type DwarfData, type ImageData, sourceOf } from './image-data';
-import { Layout } from './layout';
+import { ImageLayout } from './layout';
 
 const ARCHITECTURES: Readonly<Record<number, Architecture>> = { [EM_X86_64]: 'x86-64', [EM_AARCH64]: 'arm64' };
 
@@ -54,7 +54,7 @@ export function identify(elf: ElfFile): Identity {
   return has('.init.text') && has('.init.data') ? { name: 'vmlinux', kind: 'kernel' } : { name: file, kind: 'program' };
 }
 
-function readDwarf(layout: Layout): DwarfData {
+function readDwarf(layout: ImageLayout): DwarfData {
   const { elf } = layout;
   const find = (name: string) => elf.section(`.debug_${name}`) ?? elf.section(`.zdebug_${name}`);
   if (find('types') !== null || elf.sections.filter(({ name }) => name === '.debug_info').length > 1) {
@@ -130,8 +130,8 @@ function readImage(
   }
   const { name, kind } = identify(elf);
   const debug = openDebugFile(elf, kind, open, debugFile);
-  const layout = new Layout(elf, kind === 'kernel', shared);
-  const debugLayout = debug === elf ? layout : new Layout(debug, kind === 'kernel', shared, layout);
+  const layout = new ImageLayout(elf, kind === 'kernel', shared);
+  const debugLayout = debug === elf ? layout : new ImageLayout(debug, kind === 'kernel', shared, layout);
   const supplement = findSupplementaryFile(debug);
   // Code is relocated against the module's own symbols; a stripped program has the fuller table in its debug file.
   const richest =
@@ -158,7 +158,7 @@ function readImage(
       symbolAddresses: layout.symbolAddresses,
       importsStart: layout.importsStart,
       dwarf: readDwarf(debugLayout),
-      supplement: supplement === null ? null : readDwarf(new Layout(open(supplement), false, shared, layout)),
+      supplement: supplement === null ? null : readDwarf(new ImageLayout(open(supplement), false, shared, layout)),
     },
   };
 }

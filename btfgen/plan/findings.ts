@@ -3,7 +3,7 @@
 import type { CaveatCode } from '../../src/sites/notes';
 import { withRoom } from './inline-tree';
 
-export interface Entry {
+export interface FoundEntry {
   /** The index of the scope that is entered. */
   readonly scope: number;
   readonly node: number;
@@ -22,7 +22,7 @@ const DOUBT_SETS = Array.from({ length: 1 << DOUBTS.length }, (_, mask) =>
 
 /** The entries of one body, and the doubts about each of its scopes. */
 export class Findings {
-  entries: Entry[] = [];
+  entries: FoundEntry[] = [];
   private doubts: Int32Array = new Int32Array(256);
 
   clear(scopeCount: number): void {

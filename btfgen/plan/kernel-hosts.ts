@@ -3,7 +3,7 @@
 import { lastAtOrBelow } from '../../src/base/search';
 import type { RefusalCode } from '../../src/sites/notes';
 import type { CodeImage, CodeSymbol } from '../image/code-image';
-import { findSpan, readTable, type Span } from './kernel-tables';
+import { findSpan, readTable, type TableSpan } from './kernel-tables';
 
 /** The kernel holds this message exactly when it was configured to refuse such probes. */
 const NOTRACE_WARNING = 'Could not probe notrace function';
@@ -17,7 +17,7 @@ function refusesNotrace(image: CodeImage): boolean {
 }
 
 export class KernelHosts {
-  private readonly forbiddenText: Span[];
+  private readonly forbiddenText: TableSpan[];
   private readonly blacklist: ReadonlySet<number>;
   /** In order. Empty when the kernel does not ask for one. */
   private readonly ftraceCalls: Int32Array;

@@ -4,7 +4,7 @@ import { readInt32 } from '../../src/arch/x86/decoder';
 import type { CodeImage } from '../image/code-image';
 
 /** A stretch of code offsets. */
-export interface Span {
+export interface TableSpan {
   readonly start: number;
   readonly end: number;
 }
@@ -50,7 +50,7 @@ export function lowHalfOfBase(image: CodeImage): number {
 }
 
 /** vmlinux merges most tables into larger sections and marks them by symbols; a module keeps each as a section. */
-export function findSpan(image: CodeImage, section: string, startSymbol: string, endSymbol: string): Span | null {
+export function findSpan(image: CodeImage, section: string, startSymbol: string, endSymbol: string): TableSpan | null {
   const own = image.sections.find((candidate) => candidate.name === section);
   if (own !== undefined) return { start: own.start, end: own.start + own.size };
   if (image.kind !== 'kernel') return null;

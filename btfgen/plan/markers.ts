@@ -8,7 +8,7 @@ import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
 import { IS_STMT, type LineRows } from '../../src/dwarf/line-rows';
 import type { Origin } from '../scan/scope';
 import { type InlineTree, isDeclaredAt, ROOT, withRoom } from './inline-tree';
-import type { Span } from './kernel-tables';
+import type { TableSpan } from './kernel-tables';
 import type { RowIndex } from './row-index';
 
 export const enum MarkerKind {
@@ -42,7 +42,7 @@ export class Markers {
     private readonly tree: InlineTree,
   ) {}
 
-  load(index: RowIndex, ranges: readonly Span[]): void {
+  load(index: RowIndex, ranges: readonly TableSpan[]): void {
     this.rows = index.rows;
     this.collect(index, ranges);
     this.findEntries();
@@ -128,7 +128,7 @@ export class Markers {
     return edge === NONE ? ROOT : this.tree.owner[graph.from[edge]];
   }
 
-  private collect(index: RowIndex, ranges: readonly Span[]): void {
+  private collect(index: RowIndex, ranges: readonly TableSpan[]): void {
     const { nodeCount, address } = this.graph;
     const { flags, address: rowAddress } = index.rows;
     this.first = withRoom(this.first, nodeCount + 1);

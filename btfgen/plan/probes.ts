@@ -3,8 +3,8 @@
 import { NONE, Trait } from '../../src/arch/flow-graph';
 import { type FlowSum, FlowSums } from '../../src/arch/flow-sums';
 import type { CaveatCode, RefusalCode } from '../../src/sites/notes';
-import type { PlannedProbe, PlannedSite } from '../scan/scope';
-import type { Entry } from './findings';
+import type { PlannedProbe, SitePlan } from '../scan/scope';
+import type { FoundEntry } from './findings';
 import type { HostState } from './hosts';
 import { ROOT } from './inline-tree';
 import type { X86Flow } from './x86-flow';
@@ -20,7 +20,7 @@ const USUAL: Placement = { probes: null, caveat: null, refusal: null };
 export class ProbePlacer {
   private readonly sums: FlowSums;
   /** Nested calls share an entry and come one after the other, so the last placement often serves again. */
-  private lastEntry: Entry | null = null;
+  private lastEntry: FoundEntry | null = null;
   private lastPlacement = USUAL;
 
   constructor(private readonly flow: X86Flow) {
@@ -32,7 +32,7 @@ export class ProbePlacer {
     this.lastEntry = null;
   }
 
-  siteOf(entry: Entry, doubts: readonly CaveatCode[], host: HostState): PlannedSite {
+  siteOf(entry: FoundEntry, doubts: readonly CaveatCode[], host: HostState): SitePlan {
     const { probes, caveat, refusal } = host.unreachable ? USUAL : this.placementOf(entry, host);
     return {
       address: this.flow.graph.address[entry.node],
@@ -44,7 +44,7 @@ export class ProbePlacer {
     };
   }
 
-  private placementOf(entry: Entry, host: HostState): Placement {
+  private placementOf(entry: FoundEntry, host: HostState): Placement {
     const { graph } = this.flow;
     const { node, edges } = entry;
     // Where the host takes no kprobe, a breakpoint may stand in, and that goes on any instruction.

@@ -5,7 +5,7 @@
 
 import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
 import { LAST_VIEW } from '../scan/scope';
-import type { Entry } from './findings';
+import type { FoundEntry } from './findings';
 import { type InlineTree, ROOT } from './inline-tree';
 
 const MAX_APPROACH = 8;
@@ -22,7 +22,7 @@ function leadsInto(graph: FlowGraph, tree: InlineTree, instance: number, start: 
 }
 
 /** The way out of the caller's next branch that goes on with the function, if only one does. Else `NONE`. */
-export function guardedEdge(graph: FlowGraph, tree: InlineTree, { scope, node }: Entry): number {
+export function guardedEdge(graph: FlowGraph, tree: InlineTree, { scope, node }: FoundEntry): number {
   let branch = node;
   while (!graph.has(branch, Trait.Calls) && graph.runsStraightInto(branch + 1)) branch++;
   if (!graph.has(branch, Trait.Branches) || tree.isWithinCall(scope, tree.owner[branch])) return NONE;
@@ -41,8 +41,8 @@ export function entryOnEdge(
   tree: InlineTree,
   instance: number,
   edge: number,
-  known: readonly Entry[],
-): Entry | null {
+  known: readonly FoundEntry[],
+): FoundEntry | null {
   const node = graph.to[edge];
   const passed = leadsInto(graph, tree, instance, node) ?? [];
   const { functionIndex } = tree.scopes[instance].origin;

@@ -3,7 +3,7 @@
 
 import { Trait } from '../../src/arch/flow-graph';
 import { LAST_VIEW } from '../scan/scope';
-import type { Entry } from './findings';
+import type { FoundEntry } from './findings';
 import type { InlineTree } from './inline-tree';
 import type { X86Flow } from './x86-flow';
 
@@ -22,7 +22,7 @@ function nodesOf(flow: X86Flow, tree: InlineTree, instance: number): number[] {
 }
 
 /** Null when the instance has no instruction. */
-export function guessEntry(flow: X86Flow, tree: InlineTree, instance: number): Entry | null {
+export function guessEntry(flow: X86Flow, tree: InlineTree, instance: number): FoundEntry | null {
   const { graph } = flow;
   const nodes = nodesOf(flow, tree, instance);
   if (nodes.length === 0) return null;

@@ -11,10 +11,10 @@ import type { CodeImage } from '../image/code-image';
 import { NO_ADDRESS } from '../scan/scope';
 import { findJumpTables } from './jump-tables';
 import { type Patch, PatchKind, readPatches } from './kernel-patches';
-import type { Span } from './kernel-tables';
+import type { TableSpan } from './kernel-tables';
 import { NoReturn } from './no-return';
 
-export interface CodeRange extends Span {
+export interface CodeRange extends TableSpan {
   readonly code: Uint8Array;
 }
 

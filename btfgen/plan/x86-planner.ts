@@ -4,7 +4,7 @@ import { NONE, Trait } from '../../src/arch/flow-graph';
 import type { CodeImage } from '../image/code-image';
 import { SPLIT_TAIL } from '../scan/scope';
 import { doubtMarked } from './doubts';
-import { type Entry, Findings } from './findings';
+import { Findings, type FoundEntry } from './findings';
 import type { Hosts } from './hosts';
 import { type InlineTree, ROOT } from './inline-tree';
 import { MarkedEntries } from './marked-entries';
@@ -122,7 +122,7 @@ export class X86Planner {
   }
 
   /** Null when its calls are counted at another instance, which then takes on the doubt. */
-  private entryOfRemnant(guess: Entry): Entry | null {
+  private entryOfRemnant(guess: FoundEntry): FoundEntry | null {
     const { tree, findings } = this;
     const { graph } = this.flow;
     const edge = guardedEdge(graph, tree, guess);

@@ -9,7 +9,7 @@ import { Entry } from '../../src/dwarf/entry';
 import { containerAt, qualifierAt, withoutTemplateArguments } from '../../src/dwarf/qualified-names';
 import type { Unit } from '../../src/dwarf/unit';
 import type { TypeReader } from '../types/type-reader';
-import { Item, Node, type TypeTable, VOID_NODE } from '../types/type-table';
+import { Item, TypeNode, type TypeTable, VOID_NODE } from '../types/type-table';
 import type { Origin } from './scope';
 import type { SourcePaths } from './source-paths';
 
@@ -28,7 +28,7 @@ export class OriginReader {
   private readonly indexes = new IntMap();
   private origins: ScannedOrigin[] = [];
   private readonly parameters = new IntList();
-  private readonly words = new Int32Array(Node.ITEMS + (MAX_PARAMETERS + 1) * Item.END);
+  private readonly words = new Int32Array(TypeNode.ITEMS + (MAX_PARAMETERS + 1) * Item.END);
   private variadic = false;
   private readonly entry = new Entry();
   private readonly child = new Entry();
@@ -108,25 +108,29 @@ export class OriginReader {
       if (!entry.has(Attribute.specification)) break;
       this.hop(entry, Attribute.specification, hops);
     }
-    words[Node.fullName] = 0;
+    words[TypeNode.fullName] = 0;
     if (name !== 0 && !entry.unit.flat) {
       const fullName = qualifierAt(entry.unit, entry.position) + strings.strings[name];
       name = strings.intern(withoutTemplateArguments(fullName));
-      if (strings.strings[name] !== fullName) words[Node.fullName] = strings.intern(fullName);
+      if (strings.strings[name] !== fullName) words[TypeNode.fullName] = strings.intern(fullName);
     }
-    words[Node.kind] = Kind.FUNC;
-    words[Node.name] = name;
-    words[Node.target] = result;
-    words[Node.file] = file;
-    words[Node.line] = line;
+    words[TypeNode.kind] = Kind.FUNC;
+    words[TypeNode.name] = name;
+    words[TypeNode.target] = result;
+    words[TypeNode.file] = file;
+    words[TypeNode.line] = line;
     // GCC gives a lambda's position only to its class. Without one, all lambdas of a function would be one function.
     const container = line === 0 && !entry.unit.flat ? containerAt(entry.unit, entry.position) : null;
     if (container !== null) {
       entry.readAt(entry.unit, container.position);
-      words[Node.file] = this.paths.declaredFile(entry);
-      words[Node.line] = entry.number(Attribute.declLine) | 0;
+      words[TypeNode.file] = this.paths.declaredFile(entry);
+      words[TypeNode.line] = entry.number(Attribute.declLine) | 0;
     }
-    const functionIndex = nodes.intern(words, 0, Node.ITEMS + (parameterCount + (this.variadic ? 1 : 0)) * Item.END);
+    const functionIndex = nodes.intern(
+      words,
+      0,
+      TypeNode.ITEMS + (parameterCount + (this.variadic ? 1 : 0)) * Item.END,
+    );
     return { functionIndex, name: strings.strings[name], file, line, column, parametersAt, parameterCount };
   }
 
@@ -148,7 +152,7 @@ export class OriginReader {
   }
 
   private setParameter(index: number, name: number, type: number): void {
-    this.words[Node.ITEMS + index * Item.END + Item.name] = name;
-    this.words[Node.ITEMS + index * Item.END + Item.type] = type;
+    this.words[TypeNode.ITEMS + index * Item.END + Item.name] = name;
+    this.words[TypeNode.ITEMS + index * Item.END + Item.type] = type;
   }
 }

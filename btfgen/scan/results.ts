@@ -1,7 +1,7 @@
 // What a scan yields: flat rows of integers, which cross threads without being copied one by one.
 
 import type { Sequences } from '../../src/base/interners';
-import type { Status } from '../../src/sites/stored/schema';
+import type { Status } from '../../src/sites/sites-file/schema';
 import type { TypeTableData } from '../types/type-table';
 
 /** One row for each site, and for each scope that is no site but has sites inside it. Parents come first. */

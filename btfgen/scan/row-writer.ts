@@ -3,15 +3,15 @@
 import { IntList } from '../../src/base/int-list';
 import { ABSENT, IntMap } from '../../src/base/int-map';
 import { SequenceInterner } from '../../src/base/interners';
-import { writeLocations } from '../../src/sites/stored/details';
-import { Role, StatusTable } from '../../src/sites/stored/schema';
-import { type ArgumentTable, UNAVAILABLE } from '../arguments/argument-table';
+import { writeLocations } from '../../src/sites/sites-file/details';
+import { Role, StatusTable } from '../../src/sites/sites-file/schema';
+import { type ArgumentTable, NO_ARGUMENT } from '../arguments/argument-table';
 import { type ArgumentLocator, shapeOf } from '../arguments/locator';
 import type { CodeImage } from '../image/code-image';
 import { Item, type TypeTable, VOID_NODE } from '../types/type-table';
 import { MAX_PARAMETERS } from './origins';
 import { emptyCounts, Row, tally } from './results';
-import { type PlannedProbe, type PlannedSite, type Scope, SPLIT_TAIL } from './scope';
+import { type PlannedProbe, type Scope, type SitePlan, SPLIT_TAIL } from './scope';
 
 const NO_CAVEATS: readonly string[] = [];
 const NO_ROW = -1;
@@ -126,7 +126,7 @@ export class RowWriter {
     row[at + Row.details] = details;
   }
 
-  private addSite(body: Scope, scope: Scope, site: PlannedSite, parent: number): void {
+  private addSite(body: Scope, scope: Scope, site: SitePlan, parent: number): void {
     const { atSite, inBtf, locator, words } = this;
     const { slots } = this.argumentTable;
     const known = this.prototypeAt.get(scope.origin.functionIndex);
@@ -143,9 +143,9 @@ export class RowWriter {
       const argument = locator.locate(scope, index, shapes[prototype + 2 + index]);
       const slot = inline ? slots[argument] : 0;
       atSite[index] = argument;
-      inBtf[index] = slot === 0 ? UNAVAILABLE : argument;
+      inBtf[index] = slot === 0 ? NO_ARGUMENT : argument;
       words.push(slot);
-      if (argument !== UNAVAILABLE) located++;
+      if (argument !== NO_ARGUMENT) located++;
       if (argument !== inBtf[index]) beyondBtf++;
     }
     let locProto = -1;
@@ -180,7 +180,7 @@ export class RowWriter {
         const probe = probes[number];
         const changed = probe.position === 'entry' ? 0 : probe.changed;
         for (let index = 0; index < count; index++)
-          atProbe[index] = dependencies[atSite[index]] & changed ? UNAVAILABLE : atSite[index];
+          atProbe[index] = dependencies[atSite[index]] & changed ? NO_ARGUMENT : atSite[index];
         words.push(probe.address - address);
         words.push(probe.weight);
         writeLocations(words, count, atProbe, atSite, encodings);

@@ -36,7 +36,7 @@ export interface Scope {
   /** Where the scan keeps this scope's argument locations; -1 in a scope that DWARF does not describe. */
   readonly argumentsAt: number;
   /** Filled by the planner: one for each entry. Those in `leftOut` scopes are ignored. */
-  sites: PlannedSite[];
+  sites: SitePlan[];
   /** Set by the planner when the scope is no site: a short code, which the summary counts. */
   leftOut: string | null;
 }
@@ -61,7 +61,7 @@ export interface PlannedProbe {
 
 export const MEMORY_CHANGED = 1 << 16;
 
-export interface PlannedSite {
+export interface SitePlan {
   readonly address: number;
   readonly view: number;
   /** Null for the usual plan: one probe of weight 1 at `address`. */

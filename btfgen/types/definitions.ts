@@ -3,7 +3,7 @@
 import type { Kind } from '../../src/btf/kinds';
 import type { Dwarf } from '../../src/dwarf/dwarf';
 import type { TypeReader } from './type-reader';
-import { Node, type TypeTable } from './type-table';
+import { TypeNode, type TypeTable } from './type-table';
 
 export class Definitions {
   private readonly known = new Map<number, number>();
@@ -39,11 +39,11 @@ export class Definitions {
     if (this.byName === null) {
       this.byName = new Map();
       for (const node of new Set(this.known.values())) {
-        const key = table.get(node, Node.name);
+        const key = table.get(node, TypeNode.name);
         if (this.byName.get(key)?.push(node) === undefined) this.byName.set(key, [node]);
       }
     }
-    const found = (this.byName.get(name) ?? []).filter((node) => table.get(node, Node.kind) === kind);
+    const found = (this.byName.get(name) ?? []).filter((node) => table.get(node, TypeNode.kind) === kind);
     return found.length === 1 ? found[0] : null;
   }
 }

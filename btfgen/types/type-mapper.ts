@@ -5,7 +5,7 @@ import type { BtfBuilder } from '../../src/btf/builder';
 import { INT_SIGNED, infoWord, Kind, MAX_VLEN } from '../../src/btf/kinds';
 import type { Definitions } from './definitions';
 import { type MatchSources, TypeMatcher } from './type-matcher';
-import { Item, Node, type TypeTable, VOID_NODE } from './type-table';
+import { Item, TypeNode, type TypeTable, VOID_NODE } from './type-table';
 
 const GLOBAL_LINKAGE = 1;
 /** How many levels of named structs are compared when several of the base's agree at the first. */
@@ -78,15 +78,20 @@ export class TypeMapper implements MatchSources {
 
   private map(node: number): number {
     const { table, builder } = this;
-    const kind: Kind = table.get(node, Node.kind);
-    const nameId = table.get(node, Node.name);
-    const size = table.get(node, Node.size);
-    const target = table.get(node, Node.target);
+    const kind: Kind = table.get(node, TypeNode.kind);
+    const nameId = table.get(node, TypeNode.name);
+    const size = table.get(node, TypeNode.size);
+    const target = table.get(node, TypeNode.target);
     switch (kind) {
       case Kind.INT:
         return (
           this.inherited(node) ||
-          builder.intern([this.name(nameId), infoWord(kind, 0), size, (table.get(node, Node.flags) << 24) | (size * 8)])
+          builder.intern([
+            this.name(nameId),
+            infoWord(kind, 0),
+            size,
+            (table.get(node, TypeNode.flags) << 24) | (size * 8),
+          ])
         );
       case Kind.FLOAT:
         return builder.intern([this.name(nameId), infoWord(kind, 0), size]);
@@ -126,14 +131,14 @@ export class TypeMapper implements MatchSources {
   private reachesAnonymous(start: number): boolean {
     const { table } = this;
     let node = start;
-    while (table.get(node, Node.name) === 0 && table.get(node, Node.target) !== VOID_NODE)
-      node = table.get(node, Node.target);
-    const kind = table.get(node, Node.kind);
-    return table.get(node, Node.name) === 0 && (kind === Kind.STRUCT || kind === Kind.UNION || kind === Kind.ENUM);
+    while (table.get(node, TypeNode.name) === 0 && table.get(node, TypeNode.target) !== VOID_NODE)
+      node = table.get(node, TypeNode.target);
+    const kind = table.get(node, TypeNode.kind);
+    return table.get(node, TypeNode.name) === 0 && (kind === Kind.STRUCT || kind === Kind.UNION || kind === Kind.ENUM);
   }
 
   private namesakes(node: number): number[] {
-    const offset = this.nameOffset(this.table.get(node, Node.name));
+    const offset = this.nameOffset(this.table.get(node, TypeNode.name));
     return offset === 0 ? [] : this.builder.inherited.idsNamed(offset);
   }
 
@@ -163,9 +168,9 @@ export class TypeMapper implements MatchSources {
   /** A struct that a unit only declares is the one of its name, if there is just one. */
   private forward(node: number): number {
     const { table, builder } = this;
-    const isUnion = table.get(node, Node.flags) !== 0;
+    const isUnion = table.get(node, TypeNode.flags) !== 0;
     const kind = isUnion ? Kind.UNION : Kind.STRUCT;
-    const nameId = table.get(node, Node.name);
+    const nameId = table.get(node, TypeNode.name);
     const inBase = this.namesakes(node).filter((id) => builder.parent?.kind(id) === kind);
     if (inBase.length === 1) return inBase[0];
     const defined = inBase.length === 0 ? this.definitions.onlyNamed(nameId, kind) : null;
@@ -177,7 +182,7 @@ export class TypeMapper implements MatchSources {
   private prototype(node: number): number {
     const { table } = this;
     const count = table.itemCount(node);
-    const record = [0, infoWord(Kind.FUNC_PROTO, count), this.idOf(table.get(node, Node.target))];
+    const record = [0, infoWord(Kind.FUNC_PROTO, count), this.idOf(table.get(node, TypeNode.target))];
     for (let index = 0; index < count; index++) {
       record.push(this.name(table.item(node, index, Item.name)), this.idOf(table.item(node, index, Item.type)));
     }
@@ -186,8 +191,8 @@ export class TypeMapper implements MatchSources {
 
   private addAggregate(node: number): number {
     const { table, builder } = this;
-    const kind: Kind = table.get(node, Node.kind);
-    const size = table.get(node, Node.size);
+    const kind: Kind = table.get(node, TypeNode.kind);
+    const size = table.get(node, TypeNode.size);
     const items = Array.from({ length: Math.min(table.itemCount(node), MAX_VLEN) }, (_, index) => ({
       name: this.name(table.item(node, index, Item.name)),
       type: table.item(node, index, Item.type),
@@ -195,14 +200,14 @@ export class TypeMapper implements MatchSources {
       second: table.item(node, index, Item.second),
     }));
     const head = (recordKind: Kind, flag: boolean): number[] => [
-      this.name(table.get(node, Node.name)),
+      this.name(table.get(node, TypeNode.name)),
       infoWord(recordKind, items.length, flag),
       size,
     ];
     if (kind === Kind.ENUM) {
       const wide = size > 4;
       const values = items.flatMap(({ name, first, second }) => (wide ? [name, first, second] : [name, first]));
-      return builder.intern(head(wide ? Kind.ENUM64 : kind, table.get(node, Node.flags) !== 0).concat(values));
+      return builder.intern(head(wide ? Kind.ENUM64 : kind, table.get(node, TypeNode.flags) !== 0).concat(values));
     }
     const record = (idOf: (type: number) => number): number[] =>
       head(
@@ -210,7 +215,7 @@ export class TypeMapper implements MatchSources {
         items.some(({ second }) => second !== 0),
       ).concat(items.flatMap(({ name, type, first, second }) => [name, idOf(type), first | (second << 24)]));
     // Only a named struct can lead back to itself, so only that needs its id before its members have theirs.
-    if (table.get(node, Node.name) === 0) return builder.intern(record((type) => this.idOf(type)));
+    if (table.get(node, TypeNode.name) === 0) return builder.intern(record((type) => this.idOf(type)));
     const id = builder.append(record(() => 0));
     this.unfinished.push([node, id]);
     return id;

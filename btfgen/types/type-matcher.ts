@@ -4,7 +4,7 @@
 import type { Btf } from '../../src/btf/btf';
 import { Kind } from '../../src/btf/kinds';
 import { MAX_TYPE_DEPTH } from '../../src/btf/types';
-import { Item, Node, type TypeTable } from './type-table';
+import { Item, TypeNode, type TypeTable } from './type-table';
 
 export interface MatchSources {
   /** Where the base has a string of the table; 0 if it has not. */
@@ -37,9 +37,9 @@ export class TypeMatcher {
     const { table, base } = this;
     let node = start;
     let id = startId;
-    while (isQualifier(table.get(node, Node.kind))) node = table.get(node, Node.target);
+    while (isQualifier(table.get(node, TypeNode.kind))) node = table.get(node, TypeNode.target);
     for (let hops = 0; isQualifier(base.kind(id)) && hops < MAX_TYPE_DEPTH; hops++) id = base.sizeOrType(id);
-    const name = table.get(node, Node.name);
+    const name = table.get(node, TypeNode.name);
     if (depth > MAX_TYPE_DEPTH || !this.sameName(name, base.word(id, 0))) return false;
     const key = (node * 2 ** 24 + id) * 4 + reach;
     let verdict = this.verdicts.get(key);
@@ -56,14 +56,14 @@ export class TypeMatcher {
 
   private compare(node: number, id: number, reach: number, depth: number): boolean {
     const { table, base } = this;
-    const kind: Kind = table.get(node, Node.kind);
+    const kind: Kind = table.get(node, TypeNode.kind);
     const baseKind = base.kind(id) === Kind.ENUM64 ? Kind.ENUM : base.kind(id);
     const isRecord = (candidate: Kind): boolean =>
       candidate === Kind.STRUCT || candidate === Kind.UNION || candidate === Kind.FWD;
     if (kind === Kind.FWD || baseKind === Kind.FWD) return isRecord(kind) && isRecord(baseKind);
     if (kind !== baseKind) return false;
-    const target = table.get(node, Node.target);
-    const size = table.get(node, Node.size) >>> 0;
+    const target = table.get(node, TypeNode.target);
+    const size = table.get(node, TypeNode.size) >>> 0;
     switch (kind) {
       case Kind.VOID:
         return true;
@@ -77,7 +77,7 @@ export class TypeMatcher {
       case Kind.STRUCT:
       case Kind.UNION:
       case Kind.ENUM: {
-        const named = table.get(node, Node.name) !== 0;
+        const named = table.get(node, TypeNode.name) !== 0;
         // An enum that is only declared has no true size.
         if (size !== base.sizeOrType(id)) return kind === Kind.ENUM && named && reach === 0;
         if (named && id < this.sources.distilledEnd) return true;
@@ -93,9 +93,9 @@ export class TypeMatcher {
   private sameItems(node: number, id: number, reach: number, depth: number): boolean {
     const { table, base } = this;
     const count = table.itemCount(node);
-    const isEnum = table.get(node, Node.kind) === Kind.ENUM;
+    const isEnum = table.get(node, TypeNode.kind) === Kind.ENUM;
     // An enum that is only declared is the one of its name.
-    if (count !== base.vlen(id)) return isEnum && count === 0 && table.get(node, Node.name) !== 0;
+    if (count !== base.vlen(id)) return isEnum && count === 0 && table.get(node, TypeNode.name) !== 0;
     const record = base.record(id);
     const stride = base.kind(id) === Kind.ENUM ? 2 : 3;
     for (let index = 0, at = 3; index < count; index++, at += stride) {

@@ -11,7 +11,7 @@ import { qualifierAt } from '../../src/dwarf/qualified-names';
 import type { Unit } from '../../src/dwarf/unit';
 import { Names } from '../scan/names';
 import type { SourcePaths } from '../scan/source-paths';
-import { Item, Node, type TypeTable, VOID_NODE } from './type-table';
+import { Item, TypeNode, type TypeTable, VOID_NODE } from './type-table';
 
 const INT_SIZES: ReadonlySet<number> = new Set([1, 2, 4, 8, 16]);
 
@@ -46,8 +46,14 @@ export class TypeReader {
 
   /** A node like `leaf` that has its members or enumerators. */
   readDefinition(dwarf: Dwarf, leaf: number, reference: Reference): number {
-    const field = (name: Node): number => this.table.get(leaf, name);
-    const start = this.begin(field(Node.kind), field(Node.name), field(Node.size), VOID_NODE, field(Node.flags));
+    const field = (name: TypeNode): number => this.table.get(leaf, name);
+    const start = this.begin(
+      field(TypeNode.kind),
+      field(TypeNode.name),
+      field(TypeNode.size),
+      VOID_NODE,
+      field(TypeNode.flags),
+    );
     this.depth = 1;
     this.addItems(start, this.entry(0).follow(dwarf.unitOf(reference), reference), this.entry(1));
     this.depth = 0;
@@ -60,14 +66,14 @@ export class TypeReader {
   }
 
   private begin(kind: Kind, name: number, size: number, target: number, flags: number): number {
-    const start = this.words.extend(Node.ITEMS);
+    const start = this.words.extend(TypeNode.ITEMS);
     const words = this.words.data;
-    words[start + Node.kind] = kind;
-    words[start + Node.name] = name;
-    words[start + Node.size] = size;
-    words[start + Node.target] = target;
-    words[start + Node.flags] = flags;
-    words[start + Node.file] = words[start + Node.line] = words[start + Node.fullName] = 0;
+    words[start + TypeNode.kind] = kind;
+    words[start + TypeNode.name] = name;
+    words[start + TypeNode.size] = size;
+    words[start + TypeNode.target] = target;
+    words[start + TypeNode.flags] = flags;
+    words[start + TypeNode.file] = words[start + TypeNode.line] = words[start + TypeNode.fullName] = 0;
     return start;
   }
 
@@ -139,7 +145,7 @@ export class TypeReader {
         return this.plain(
           Kind.STRUCT,
           0,
-          this.table.get(this.typeOf(entry), Node.kind) === Kind.FUNC_PROTO ? 16 : 8,
+          this.table.get(this.typeOf(entry), TypeNode.kind) === Kind.FUNC_PROTO ? 16 : 8,
           VOID_NODE,
         );
       default:
@@ -204,9 +210,9 @@ export class TypeReader {
       this.addItems(start, entry, child);
       return this.finish(start);
     }
-    this.words.data[start + Node.file] = this.paths.declaredFile(entry);
+    this.words.data[start + TypeNode.file] = this.paths.declaredFile(entry);
     // Never 0, so that a leaf differs from the definition of an empty struct.
-    this.words.data[start + Node.line] = entry.number(Attribute.declLine) | 0 || -1;
+    this.words.data[start + TypeNode.line] = entry.number(Attribute.declLine) | 0 || -1;
     const leaf = this.finish(start);
     table.define(leaf, entry.reference);
     return leaf;
@@ -227,7 +233,7 @@ export class TypeReader {
         previousOffset = bitOffset;
       }
     }
-    if (!ordered) this.sortMembers(start + Node.ITEMS);
+    if (!ordered) this.sortMembers(start + TypeNode.ITEMS);
   }
 
   private addEnumerator(entry: Entry): void {

@@ -8,7 +8,7 @@ import { INT_SIGNED, Kind } from '../../src/btf/kinds';
 import type { Reference } from '../../src/dwarf/dwarf';
 
 /** A node's words. Its items follow: members, parameters or enumerators. */
-export const enum Node {
+export const enum TypeNode {
   kind,
   name,
   /** In bytes; an array's number of elements. */
@@ -49,7 +49,7 @@ export class TypeTable {
   readonly definitions = new Map<number, Reference>();
 
   constructor() {
-    this.nodes.intern(new Int32Array(Node.ITEMS));
+    this.nodes.intern(new Int32Array(TypeNode.ITEMS));
   }
 
   define(node: number, reference: Reference): void {
@@ -57,47 +57,49 @@ export class TypeTable {
     if (known === undefined || reference < known) this.definitions.set(node, reference);
   }
 
-  get(node: number, field: Node): number {
+  get(node: number, field: TypeNode): number {
     return this.nodes.word(node, field);
   }
 
-  text(node: number, field: Node): string {
+  text(node: number, field: TypeNode): string {
     return this.strings.strings[this.get(node, field)];
   }
 
   itemCount(node: number): number {
     const starts = this.nodes.starts.data;
-    return (starts[node + 1] - starts[node] - Node.ITEMS) / Item.END;
+    return (starts[node + 1] - starts[node] - TypeNode.ITEMS) / Item.END;
   }
 
   item(node: number, index: number, field: Item): number {
-    return this.nodes.word(node, Node.ITEMS + index * Item.END + field);
+    return this.nodes.word(node, TypeNode.ITEMS + index * Item.END + field);
   }
 
   /** Looks through typedefs and qualifiers. */
   underlying(start: number): number {
     let node = start;
     for (
-      let kind = this.get(node, Node.kind);
+      let kind = this.get(node, TypeNode.kind);
       kind >= Kind.TYPEDEF && kind <= Kind.RESTRICT;
-      kind = this.get(node, Node.kind)
+      kind = this.get(node, TypeNode.kind)
     ) {
-      node = this.get(node, Node.target);
+      node = this.get(node, TypeNode.target);
     }
     return node;
   }
 
   sizeOf(start: number): number {
     const node = this.underlying(start);
-    const kind = this.get(node, Node.kind);
+    const kind = this.get(node, TypeNode.kind);
     if (kind === Kind.PTR) return POINTER_SIZE;
-    return (this.get(node, Node.size) >>> 0) * (kind === Kind.ARRAY ? this.sizeOf(this.get(node, Node.target)) : 1);
+    return (
+      (this.get(node, TypeNode.size) >>> 0) * (kind === Kind.ARRAY ? this.sizeOf(this.get(node, TypeNode.target)) : 1)
+    );
   }
 
   isSigned(start: number): boolean {
     const node = this.underlying(start);
-    const kind = this.get(node, Node.kind);
-    return (kind === Kind.INT || kind === Kind.ENUM) && (this.get(node, Node.flags) & INT_SIGNED) !== 0;
+    const kind = this.get(node, TypeNode.kind);
+    return (kind === Kind.INT || kind === Kind.ENUM) && (this.get(node, TypeNode.flags) & INT_SIGNED) !== 0;
   }
 
   data(): TypeTableData {
@@ -112,11 +114,11 @@ export class TypeTable {
     for (let node = 0; node < nodes.length; node++) {
       const start = starts[node];
       const end = starts[node + 1];
-      words[start + Node.name] = strings[words[start + Node.name]];
-      words[start + Node.file] = strings[words[start + Node.file]];
-      words[start + Node.fullName] = strings[words[start + Node.fullName]];
-      words[start + Node.target] = nodes[words[start + Node.target]];
-      for (let at = start + Node.ITEMS; at < end; at += Item.END) {
+      words[start + TypeNode.name] = strings[words[start + TypeNode.name]];
+      words[start + TypeNode.file] = strings[words[start + TypeNode.file]];
+      words[start + TypeNode.fullName] = strings[words[start + TypeNode.fullName]];
+      words[start + TypeNode.target] = nodes[words[start + TypeNode.target]];
+      for (let at = start + TypeNode.ITEMS; at < end; at += Item.END) {
         words[at + Item.name] = strings[words[at + Item.name]];
         words[at + Item.type] = nodes[words[at + Item.type]];
       }

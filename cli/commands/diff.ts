@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { addFormatFlags, type OutputFlags } from '../output-flags';
+import { addFormatFlags, type OutputFlags } from '../shared/output-flags';
 
 const EXAMPLES = `
 Examples:
@@ -17,6 +17,6 @@ export function registerDiff(program: Command): void {
     .option('-v, --verbose', 'also list the call lines that had no hits')
     .addHelpText('after', EXAMPLES)
     .action(async (before: string, after: string, flags: OutputFlags) =>
-      (await import('../saved-results')).diff(before, after, flags),
+      (await import('../shared/saved-results')).diff(before, after, flags),
     );
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { addOutputFlags, type OutputFlags } from '../output-flags';
+import { addOutputFlags, type OutputFlags } from '../shared/output-flags';
 
 const EXAMPLES = `
 Examples:
@@ -16,5 +16,5 @@ export function registerReport(program: Command): void {
     .argument('<file>', 'what attach --json wrote, or - for the standard input');
   addOutputFlags(command)
     .addHelpText('after', EXAMPLES)
-    .action(async (file: string, flags: OutputFlags) => (await import('../saved-results')).report(file, flags));
+    .action(async (file: string, flags: OutputFlags) => (await import('../shared/saved-results')).report(file, flags));
 }

@@ -8,13 +8,13 @@
 
 import { type FlowGraph, NONE, Trait } from './flow-graph';
 
-export interface Term {
+export interface SumTerm {
   readonly node: number;
   readonly weight: 1 | -1;
 }
 
 export interface FlowSum {
-  readonly terms: readonly Term[];
+  readonly terms: readonly SumTerm[];
   /** Whether the terms run after what they count. */
   readonly isLater: boolean;
   /** The instructions that may run between the terms and what they count. */
@@ -143,7 +143,7 @@ export class FlowSums {
   }
 
   private border(isLater: boolean, gate: number): FlowSum | null {
-    const terms: Term[] = [];
+    const terms: SumTerm[] = [];
     const between: number[] = [];
     for (const node of this.touched) {
       const sides = this.sides(node);

@@ -28,3 +28,8 @@ export function plural(count: number, noun: string, nouns = `${noun}s`): string 
 export function compareText(left: string, right: string): number {
   return left < right ? -1 : left > right ? 1 : 0;
 }
+
+export function someOf(names: readonly string[], shown = 8): string {
+  const rest = names.length - shown;
+  return names.slice(0, shown).join(', ') + (rest > 0 ? ` and ${withCommas(rest)} more` : '');
+}

@@ -27,7 +27,7 @@ function numberOf(words: Uint32Array, flags: number, size: number): bigint {
 }
 
 /** `reg5`, `*(reg3 + 0x8)`, `const -0x1`; `id` is a slot of a LOC_PROTO. */
-export function locationText(btf: Btf, id: number): string {
+export function dumpedLocation(btf: Btf, id: number): string {
   if (id === 0) return '<unavailable>';
   if (!hasKind(btf, id, Kind.LOC_PARAM)) return INVALID;
   const record = btf.record(id);
@@ -59,7 +59,7 @@ export function signatureText(btf: Btf, funcId: number, locProtoId: number): str
   const { params } = prototypeOf(btf, protoId);
   if (params.slice(0, -1).some(({ typeId }) => typeId === 0)) return INVALID;
   const parts = params.map(({ name, typeId }, index) =>
-    typeId === 0 ? '...' : `${name || '(anon)'} [${locationText(btf, btf.word(locProtoId, 3 + index))}]`,
+    typeId === 0 ? '...' : `${name || '(anon)'} [${dumpedLocation(btf, btf.word(locProtoId, 3 + index))}]`,
   );
   const text = `${btf.name(funcId) || '(anon)'}(${parts.join(', ')})`;
   return text.length > MAX_SIGNATURE ? `${text.slice(0, MAX_SIGNATURE - 3)}...` : text;

@@ -2,7 +2,7 @@
 
 import { printable } from '../base/text';
 import type { Btf } from './btf';
-import { hasKind, INVALID, locationText, signatureText } from './dump-locations';
+import { dumpedLocation, hasKind, INVALID, signatureText } from './dump-locations';
 import { ELEMENT_WORDS, FIXED_WORDS, INT_BOOL, INT_CHAR, INT_SIGNED, Kind } from './kinds';
 
 export type DumpFormat = 'text' | 'json';
@@ -81,7 +81,7 @@ function headOf(btf: Btf, id: number): Line {
     case Kind.DECL_TAG:
       return { fields: { type_id: third, component_idx: extra | 0 } };
     case Kind.LOC_PARAM: {
-      const values = locationText(btf, id);
+      const values = dumpedLocation(btf, id);
       const text = `size=${third} flags=0x${extra.toString(16)} vlen=${vlen} values='${values}'`;
       return { fields: { size: third, flags: extra, vlen, values }, text };
     }
@@ -126,7 +126,7 @@ function elementOf(btf: Btf, id: number, words: Uint32Array, signatures: Map<str
       return { fields, text: `${pairs(fields)} (${kindName(btf.kind(first))} '${nameAt(btf, btf.word(first, 0))}')` };
     }
     case Kind.LOC_PROTO: {
-      const value = locationText(btf, first);
+      const value = dumpedLocation(btf, first);
       return { fields: { type_id: first, value }, text: `type_id=${first} value='${value}'` };
     }
     case Kind.LOCSEC: {

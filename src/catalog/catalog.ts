@@ -1,6 +1,6 @@
 // Opens the metadata that the flags ask for, or finds the running kernel's when they ask for none.
 
-import type { ImageSet } from '../sites/selection';
+import type { ImageSet } from '../sites/image-set';
 import { type CatalogOptions, thisMachine } from './options';
 
 /** Each way is loaded only when taken, since `list` is timed from the start of the process. */
@@ -8,10 +8,10 @@ export async function openCatalog(options: CatalogOptions): Promise<ImageSet> {
   const machine = options.machine ?? thisMachine();
   const isProgram =
     options.binary !== undefined ||
-    (Boolean(options.qualifiers?.length) && (await import('./program-choice')).namesProgram(options, machine));
-  if (isProgram) return (await import('./program')).openProgram(options, machine);
-  if (options.btf !== undefined) return (await import('./named')).openNamed(options.btf, options, machine);
+    (Boolean(options.qualifiers?.length) && (await import('./program/choice')).namesProgram(options, machine));
+  if (isProgram) return (await import('./program/open')).openProgram(options, machine);
+  if (options.btf !== undefined) return (await import('./kernel/named')).openNamed(options.btf, options, machine);
   if (options.kernel !== undefined)
-    return (await import('./generated')).openDebugKernel(options.kernel, options, machine);
-  return (await import('./discover')).discoverKernel(options, machine);
+    return (await import('./kernel/generated')).openDebugKernel(options.kernel, options, machine);
+  return (await import('./kernel/discover')).discoverKernel(options, machine);
 }

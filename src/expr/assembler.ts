@@ -2,7 +2,7 @@
 
 import { InlinetraceError } from '../base/error';
 import {
-  COMM_BYTES,
+  COMM_TEXT_BYTES,
   FIRST_FREE_REGISTER,
   type Instruction,
   RECORD_BYTES,
@@ -38,7 +38,7 @@ export interface Cell {
   readonly unknownMask: bigint;
 }
 
-export interface Layout {
+export interface RecordLayout {
   readonly size: number;
   /** Null for a value that is never known. */
   readonly cells: readonly (Cell | null)[];
@@ -52,7 +52,7 @@ function wholeWords(bytes: number): number {
 
 /** One character more than is shown tells that the string goes on; then comes the NUL. */
 function textBytes(text: Text, wanted: number): number {
-  return text === 'comm' ? COMM_BYTES : Math.min(text.limit, wanted + 1) + 1;
+  return text === 'comm' ? COMM_TEXT_BYTES : Math.min(text.limit, wanted + 1) + 1;
 }
 
 function sizeOf(fetch: Fetch | 'stack'): number {
@@ -79,7 +79,7 @@ export class Assembler {
   }
 
   /** Fills a record, of which `clearedBytes` are cleared if that is more than it needs. */
-  record(owner: number, fetches: readonly (Fetch | 'stack')[], clearedBytes = 0): Layout {
+  record(owner: number, fetches: readonly (Fetch | 'stack')[], clearedBytes = 0): RecordLayout {
     const begin = this.add({ opcode: 'begin' });
     let size = RECORD_HEADER_BYTES;
     let field = 0;

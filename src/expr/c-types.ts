@@ -26,7 +26,7 @@ export interface IntegerType extends Shape {
   readonly enumerators: readonly Enumerator[];
 }
 
-export interface Field {
+export interface CField {
   /** Empty for an anonymous struct or union. */
   readonly name: string;
   readonly type: CType;
@@ -37,7 +37,7 @@ export interface Field {
 
 export interface RecordType extends Shape {
   readonly kind: 'record';
-  readonly fields: readonly Field[];
+  readonly fields: readonly CField[];
 }
 
 export type CType =
@@ -68,7 +68,7 @@ export function pointerTo(target: CType): CType {
 }
 
 /** The named members, those of anonymous structs and unions among them. */
-export function namedFields(record: RecordType, base = 0): Field[] {
+export function namedFields(record: RecordType, base = 0): CField[] {
   return record.fields.flatMap((field) => {
     const bitOffset = base + field.bitOffset;
     if (field.name !== '') return [{ ...field, bitOffset }];
@@ -234,7 +234,7 @@ export class TypeScope {
       const why = found.length === 0 ? 'the BTF lacks its members' : `${found.length} different types have its name`;
       return { ...shape, kind: 'opaque', why };
     }
-    const fields = membersOf(btf, id).map(({ name, typeId, bitOffset, bitSize }): Field => {
+    const fields = membersOf(btf, id).map(({ name, typeId, bitOffset, bitSize }): CField => {
       const type = this.typeOf(typeId);
       const integer = underlying(btf, typeId);
       if (btf.kindFlag(id) || btf.kind(integer) !== Kind.INT) return { name, type, bitOffset, bitSize };

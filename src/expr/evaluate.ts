@@ -16,15 +16,15 @@ import {
   valueAt,
 } from './operand';
 import { applyCast, applyInfix, applyPrefix, pointedAt } from './operators';
-import type { Node, NodeOf, TypeName } from './syntax';
-import { bitsAt, constant, operation, placeAt, placeOf, TASK_VALUES, type Term, UNKNOWN } from './term';
+import type { NodeOf, SyntaxNode, TypeName } from './syntax';
+import { bitsAt, constant, operation, placeAt, TASK_VALUES, type Term, termPlace, UNKNOWN } from './term';
 
 export const TASK_NAMES: readonly string[] = ['pid', 'tid', 'cpu', 'comm'];
 
 /** Hears how each part of an expression fared, for every function that it is tried on. */
 export interface Witness {
-  fitted(node: Node): void;
-  misfitted(node: Node, misfit: Misfit): void;
+  fitted(node: SyntaxNode): void;
+  misfitted(node: SyntaxNode, misfit: Misfit): void;
 }
 
 export interface Context {
@@ -38,11 +38,11 @@ export interface Context {
 
 export function parameterOperand({ types, params, locations }: Context, index: number): Operand {
   const type = types.typeOf(params[index].typeId);
-  return { kind: 'object', type, place: placeOf(locations[index] ?? null), start: 0, end: 0 };
+  return { kind: 'object', type, place: termPlace(locations[index] ?? null), start: 0, end: 0 };
 }
 
 /** Runs one step of an evaluation. A step that does not suit this function gives null, which reads as unknown. */
-export function attempt<Result>(context: Context, node: Node, step: () => Result | null): Result | null {
+export function attempt<Result>(context: Context, node: SyntaxNode, step: () => Result | null): Result | null {
   try {
     const result = step();
     if (result !== null) context.witness?.fitted(node);
@@ -55,19 +55,19 @@ export function attempt<Result>(context: Context, node: Node, step: () => Result
 }
 
 /** Evaluates a whole expression and puts it to `use`, which may find fault with it too. */
-export function evaluate<Result>(context: Context, root: Node, use: (operand: Operand) => Result): Result | null {
+export function evaluate<Result>(context: Context, root: SyntaxNode, use: (operand: Operand) => Result): Result | null {
   return attempt(context, root, () => {
     const operand = meaningOf(context, root, null);
     return operand === null ? null : use(operand);
   });
 }
 
-function operandOf(context: Context, node: Node, beside: CType | null = null): Operand | null {
+function operandOf(context: Context, node: SyntaxNode, beside: CType | null = null): Operand | null {
   return attempt(context, node, () => meaningOf(context, node, beside));
 }
 
 /** `beside` is the type of the other operand, whose enumerators come first. */
-function meaningOf(context: Context, node: Node, beside: CType | null): Operand | null {
+function meaningOf(context: Context, node: SyntaxNode, beside: CType | null): Operand | null {
   switch (node.kind) {
     case 'name':
       return nameOf(context, node, beside);
@@ -103,7 +103,7 @@ function meaningOf(context: Context, node: Node, beside: CType | null): Operand 
 function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null): Operand | null {
   const { operator } = node;
   if (operator === '&&' || operator === '||') {
-    const truth = (side: Node): Term => evaluate(context, side, truthOf) ?? UNKNOWN;
+    const truth = (side: SyntaxNode): Term => evaluate(context, side, truthOf) ?? UNKNOWN;
     return valueAt(node, BOOL, operation(operator === '&&' ? 'both' : 'either', truth(node.left), truth(node.right)));
   }
   // The side that may be an enumerator goes second, so that the other side's type can choose among namesakes.

@@ -5,7 +5,7 @@ import { hex, printable } from '../base/text';
 import type { CType, IntegerType, RecordType } from './c-types';
 import { MAX_TEXT_LENGTH } from './term';
 
-export interface Style {
+export interface ValueStyle {
   /** Whether strings get quotes, which they need among other values. */
   readonly quoted: boolean;
   /** `symbol+0x10` for an address in the traced image, whose number would give away where it was loaded. */
@@ -32,7 +32,7 @@ function readBits(bytes: Buffer, offset: number, bits: number): bigint {
   return BigInt.asUintN(bits, value >> BigInt(offset & 7));
 }
 
-function formatInteger(type: IntegerType, raw: bigint, bits: number, style: Style): string {
+function formatInteger(type: IntegerType, raw: bigint, bits: number, style: ValueStyle): string {
   const value = type.signed ? BigInt.asIntN(bits, raw) : raw;
   if (type.role === 'bool' && raw <= 1n) return String(raw === 1n);
   const enumerator = type.enumerators.find((candidate) => candidate.value === value);
@@ -41,7 +41,7 @@ function formatInteger(type: IntegerType, raw: bigint, bits: number, style: Styl
   return (bits === 64 && !type.signed ? style.nameAddress(value) : null) ?? String(value);
 }
 
-function formatMembers(type: RecordType, bytes: Buffer, style: Style): string {
+function formatMembers(type: RecordType, bytes: Buffer, style: ValueStyle): string {
   const shown = type.fields.filter((field) => field.type.size > 0 && (field.name !== '' || field.bitSize === 0));
   const members = shown.map(({ name, type, bitOffset, bitSize }) => {
     const text =
@@ -54,7 +54,7 @@ function formatMembers(type: RecordType, bytes: Buffer, style: Style): string {
 }
 
 /** `bytes` starts with the value, and may go on past it. */
-export function formatValue(type: CType, bytes: Buffer, style: Style): string {
+export function formatValue(type: CType, bytes: Buffer, style: ValueStyle): string {
   switch (type.kind) {
     case 'integer':
       return formatInteger(type, readBits(bytes, 0, type.size * 8), type.size * 8, style);

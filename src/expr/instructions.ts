@@ -34,7 +34,7 @@ export const RECORD_BYTES = 4096;
 export const RECORD_HEADER_BYTES = 16;
 export const RECORD_FIELDS = 64;
 export const STACK_BYTES = 127 * 8;
-export const COMM_BYTES = 16;
+export const COMM_TEXT_BYTES = 16;
 
 export interface Instruction {
   readonly opcode: Opcode;

@@ -1,11 +1,11 @@
 // What a part of an expression stands for, and C's rules for turning one kind of operand into another.
 
-import { nearNames } from '../sites/select-near';
+import { nearNames } from '../base/near-names';
 import { type CType, INT, type IntegerType, integerType, pointerTo, UNSIGNED_LONG } from './c-types';
 import { bitsAt, constant, extend, operation, type Place, type Term, type Text, UNKNOWN } from './term';
-import type { Span } from './tokens';
+import type { SourceSpan } from './tokens';
 
-export type Operand = Span &
+export type Operand = SourceSpan &
   (
     | { readonly kind: 'object'; readonly type: CType; readonly place: Place }
     /** The term is already extended to 64 bits by its type's sign. `bitSize` is set for a bitfield. */
@@ -20,7 +20,7 @@ export type Operand = Span &
  */
 export class Misfit {
   constructor(
-    readonly span: Span,
+    readonly span: SourceSpan,
     readonly problem: string,
     readonly advice: () => string = () => '',
   ) {}
@@ -46,7 +46,7 @@ export function listNames(
   return near.length === 0 ? list : `Did you mean ${near.join(' or ')}?\n${list}`;
 }
 
-export function valueAt({ start, end }: Span, type: CType, term: Term): Operand {
+export function valueAt({ start, end }: SourceSpan, type: CType, term: Term): Operand {
   return { kind: 'value', type, term, start, end };
 }
 

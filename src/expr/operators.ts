@@ -17,9 +17,9 @@ import {
   valueAt,
   wideOf,
 } from './operand';
-import { type Infix, isComparison, type Prefix } from './syntax';
+import { type Infix, isComparison, type PrefixOperator } from './syntax';
 import { COMM_LENGTH, constant, extend, MAX_TEXT_LENGTH, type Operator, operation, type Term, UNKNOWN } from './term';
-import type { Span } from './tokens';
+import type { SourceSpan } from './tokens';
 
 /** For unsigned operands, then for signed ones. */
 const ARITHMETIC: Readonly<Partial<Record<Infix, readonly [Operator, Operator]>>> = {
@@ -37,7 +37,7 @@ const ARITHMETIC: Readonly<Partial<Record<Infix, readonly [Operator, Operator]>>
 /** These keep a result within its operands' type by themselves. */
 const CANNOT_OVERFLOW: ReadonlySet<Infix> = new Set(['%', '&', '|', '^', '>>']);
 
-export function applyPrefix(span: Span, operator: Prefix, operand: Operand): Operand {
+export function applyPrefix(span: SourceSpan, operator: PrefixOperator, operand: Operand): Operand {
   if (operator === '!') return valueAt(span, BOOL, negated(truthOf(operand)));
   if (operator === '*') return pointedAt(span, operand);
   if (operator === '&') {
@@ -49,7 +49,7 @@ export function applyPrefix(span: Span, operator: Prefix, operand: Operand): Ope
   return valueAt(span, type, extend(result, type.size * 8, type.signed));
 }
 
-export function pointedAt({ start, end }: Span, pointer: Operand): Operand {
+export function pointedAt({ start, end }: SourceSpan, pointer: Operand): Operand {
   const kind = typeOf(pointer)?.kind;
   const { type, term } = kind === 'pointer' || kind === 'array' ? scalarOf(pointer) : { type: INT, term: UNKNOWN };
   if (type.kind !== 'pointer') throw new Misfit(pointer, `A pointer is needed here, and this is ${describe(pointer)}.`);
@@ -60,7 +60,7 @@ export function pointedAt({ start, end }: Span, pointer: Operand): Operand {
   return { kind: 'object', type: target, place: { address: term }, start, end };
 }
 
-export function applyCast(span: Span, type: CType, operand: Operand): Operand {
+export function applyCast(span: SourceSpan, type: CType, operand: Operand): Operand {
   if (type.kind === 'pointer') return valueAt(span, type, wideOf(operand).low);
   if (type.kind !== 'integer' || type.size > 8) {
     throw new Misfit(span, 'A value can be cast only to a pointer or to an integer of up to 64 bits.');
@@ -70,7 +70,7 @@ export function applyCast(span: Span, type: CType, operand: Operand): Operand {
 }
 
 /** Any operator but `&&` and `||`, which can do without an operand. */
-export function applyInfix(span: Span, operator: Infix, left: Operand, right: Operand): Operand {
+export function applyInfix(span: SourceSpan, operator: Infix, left: Operand, right: Operand): Operand {
   if (isComparison(operator)) return valueAt(span, BOOL, compare(span, operator, left, right));
   const stepped = operator === '+' || operator === '-' ? stepPointer(span, operator, left, right) : null;
   if (stepped !== null) return stepped;
@@ -86,7 +86,7 @@ export function applyInfix(span: Span, operator: Infix, left: Operand, right: Op
 }
 
 /** C leaves a shift by the operand's width or more undefined, which here means unknown. */
-function shiftAmount(span: Span, amount: Term, bits: number): Term {
+function shiftAmount(span: SourceSpan, amount: Term, bits: number): Term {
   if (amount.kind === 'constant') {
     if (amount.value < bits) return amount;
     const advice = bits < 64 ? 'For 64 bits, write 1UL or cast to (u64).' : '';
@@ -99,7 +99,7 @@ function shiftAmount(span: Span, amount: Term, bits: number): Term {
 }
 
 /** Null unless one of the operands is a pointer. */
-function stepPointer(span: Span, operator: '+' | '-', left: Operand, right: Operand): Operand | null {
+function stepPointer(span: SourceSpan, operator: '+' | '-', left: Operand, right: Operand): Operand | null {
   const [first, second] = [scalarOf(left), scalarOf(right)];
   const [pointer, other] = first.type.kind === 'pointer' ? [first, second] : [second, first];
   if (pointer.type.kind !== 'pointer') return null;
@@ -126,7 +126,7 @@ function compareWords(operator: Infix, left: Term, right: Term, signed: boolean)
   return negated(operation(operator === '<=' ? 'above' : 'below', left, right));
 }
 
-function compare(span: Span, operator: Infix, left: Operand, right: Operand): Term {
+function compare(span: SourceSpan, operator: Infix, left: Operand, right: Operand): Term {
   if (typeOf(left) === null || typeOf(right) === null) return compareText(span, operator, left, right);
   if (isWide(left) || isWide(right)) {
     const [first, second] = [wideOf(left), wideOf(right)];
@@ -142,7 +142,7 @@ function compare(span: Span, operator: Infix, left: Operand, right: Operand): Te
   return compareWords(operator, converted(first, type), converted(second, type), type.signed || type.size < 8);
 }
 
-function compareText(span: Span, operator: Infix, left: Operand, right: Operand): Term {
+function compareText(span: SourceSpan, operator: Infix, left: Operand, right: Operand): Term {
   const [subject, literal] = right.kind === 'literal' ? [left, right] : [right, left];
   if (operator !== '==' && operator !== '!=') throw new Misfit(span, 'Strings can be compared by == and != only.');
   if (literal.kind !== 'literal' || subject.kind === 'literal') {

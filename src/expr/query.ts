@@ -7,8 +7,8 @@ import { TypeScope } from './c-types';
 import { type Context, evaluate, parameterOperand, TASK_NAMES } from './evaluate';
 import { hitByHitPlan } from './hit-plan';
 import { Misfit, MissingParameter, truthOf } from './operand';
-import { bucketReadingOf, isUnavailable, type Reading, readingOf, UNAVAILABLE } from './reading';
-import { type Expression, type Node, parseList, parseOne } from './syntax';
+import { bucketReadingOf, isUnavailable, NO_READING, type Reading, readingOf } from './reading';
+import { type Expression, parseList, parseOne, type SyntaxNode } from './syntax';
 import { type Term, UNKNOWN } from './term';
 import { mistake } from './tokens';
 
@@ -44,7 +44,7 @@ function someOf(names: ReadonlySet<string>): string {
   return names.size > 3 ? `${shown} and ${names.size - 3} more` : shown;
 }
 
-export class Query {
+export class ExpressionQuery {
   readonly by: readonly Expression[];
   readonly hist: Expression | null;
   readonly where: Expression | null;
@@ -90,7 +90,7 @@ export class Query {
         return readingOf(parameterOperand(context, index));
       } catch (error) {
         if (!(error instanceof Misfit)) throw error;
-        return UNAVAILABLE;
+        return NO_READING;
       }
     });
   }
@@ -99,8 +99,8 @@ export class Query {
     const { where, hist } = this;
     return {
       where: where && (evaluate(contextFor(where), where.root, truthOf) ?? UNKNOWN),
-      by: this.by.map((by) => evaluate(contextFor(by), by.root, readingOf) ?? UNAVAILABLE),
-      hist: hist && (evaluate(contextFor(hist), hist.root, bucketReadingOf) ?? UNAVAILABLE),
+      by: this.by.map((by) => evaluate(contextFor(by), by.root, readingOf) ?? NO_READING),
+      hist: hist && (evaluate(contextFor(hist), hist.root, bucketReadingOf) ?? NO_READING),
     };
   }
 
@@ -125,8 +125,8 @@ export class Query {
    * Returns the names that the expressions use.
    */
   private check(sites: readonly Site[]): Set<string> {
-    const fitted = new Set<Node>();
-    const failures = new Map<Node, Failure>();
+    const fitted = new Set<SyntaxNode>();
+    const failures = new Map<SyntaxNode, Failure>();
     const unavailable = new Map<Expression, Set<Site>>();
     const expressions = [this.where, ...this.by, this.hist].filter((expression) => expression !== null);
     for (const site of sites) {

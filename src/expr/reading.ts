@@ -1,7 +1,7 @@
 // What to fetch in order to show an operand, and how to show it.
 
 import type { CType } from './c-types';
-import { formatText, formatValue, type Style } from './format';
+import { formatText, formatValue, type ValueStyle } from './format';
 import { describe, Misfit, type Operand, promoted, scalarOf, textOf, typeOf } from './operand';
 import { bitsAt, constant, operation, type Term, type Text, UNKNOWN } from './term';
 
@@ -16,10 +16,10 @@ export type Fetch =
 export interface Reading {
   readonly fetch: Fetch;
   readonly type: string;
-  readonly show: (bytes: Buffer, style: Style) => string;
+  readonly show: (bytes: Buffer, style: ValueStyle) => string;
 }
 
-export const UNAVAILABLE: Reading = { fetch: { kind: 'words', words: [UNKNOWN] }, type: '', show: () => '' };
+export const NO_READING: Reading = { fetch: { kind: 'words', words: [UNKNOWN] }, type: '', show: () => '' };
 
 /** Whether it is certain, before any hit, that the value cannot be had. */
 export function isUnavailable(fetch: Fetch): boolean {

@@ -1,15 +1,15 @@
 // A recipe: the instructions that one site runs for each hit of one probe, and the layout of the records they make.
 
 import type { Probe, Site } from '../sites/model';
-import { Assembler, type BaseOf, type Cell, type Layout } from './assembler';
-import type { Style } from './format';
+import { Assembler, type BaseOf, type Cell, type RecordLayout } from './assembler';
+import type { ValueStyle } from './format';
 import { type Instruction, REGISTER_PROBE, REGISTER_ZERO } from './instructions';
-import type { Query } from './query';
+import type { ExpressionQuery } from './query';
 import type { Fetch, Reading } from './reading';
 import { TASK_VALUES } from './term';
 
 export interface RecipeRequest {
-  readonly query: Query;
+  readonly query: ExpressionQuery;
   readonly events: boolean;
   readonly stacks: boolean;
   /** The number by which records name this recipe. */
@@ -22,7 +22,7 @@ export interface RecipeRequest {
   readonly baseOf: (section: string | null) => bigint | null;
 }
 
-export interface Column {
+export interface RecordColumn {
   readonly name: string;
   readonly reading: Reading;
   readonly cell: Cell | null;
@@ -30,8 +30,8 @@ export interface Column {
 
 export interface TallyLayout {
   readonly size: number;
-  readonly by: readonly Column[];
-  readonly hist: Column | null;
+  readonly by: readonly RecordColumn[];
+  readonly hist: RecordColumn | null;
   readonly stack: Cell | null;
   /** Counts the hits that found no room. */
   readonly counter: number;
@@ -41,7 +41,7 @@ export interface EventLayout {
   /** Where the words of `TASK_VALUES` start. */
   readonly task: number;
   readonly comm: Cell | null;
-  readonly args: readonly Column[];
+  readonly args: readonly RecordColumn[];
   readonly stack: Cell | null;
   /** Counts the events that found no room. */
   readonly counter: number;
@@ -97,9 +97,9 @@ export function compileRecipe(site: Site, probe: Probe, request: RecipeRequest):
   let event: EventLayout | null = null;
   let overflowed = false;
 
-  const record = (head: readonly Fetch[], wanted: readonly Omit<Column, 'cell'>[], clearedBytes: number) => {
+  const record = (head: readonly Fetch[], wanted: readonly Omit<RecordColumn, 'cell'>[], clearedBytes: number) => {
     const fetches = [...head, ...stack, ...wanted.map(({ reading }) => reading.fetch)];
-    const layout: Layout = assembler.record(owner, fetches, clearedBytes);
+    const layout: RecordLayout = assembler.record(owner, fetches, clearedBytes);
     overflowed ||= layout.overflowed;
     const columns = wanted.map((column, index) => ({
       ...column,
@@ -135,7 +135,7 @@ export function bytesIn(record: Buffer, cell: Cell | null): Buffer | null {
   return record.subarray(cell.offset, cell.offset + cell.size);
 }
 
-export function valueIn(record: Buffer, { reading, cell }: Column, style: Style): string | null {
+export function valueIn(record: Buffer, { reading, cell }: RecordColumn, style: ValueStyle): string | null {
   const bytes = bytesIn(record, cell);
   return bytes && reading.show(bytes, style);
 }

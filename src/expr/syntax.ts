@@ -1,6 +1,6 @@
 // The parser: a subset of C's expressions, with C's precedence. It knows no types, so names stay names.
 
-import { mistake, type Source, type Span, type Token, tokenize, unquote } from './tokens';
+import { mistake, type Source, type SourceSpan, type Token, tokenize, unquote } from './tokens';
 
 const MAX_TOKENS = 1000;
 const MAX_NESTING = 32;
@@ -22,35 +22,35 @@ const PREFIXES = ['!', '~', '-', '*', '&'] as const;
 const TYPE_WORDS = new Set('struct union enum const void char short int long signed unsigned'.split(' '));
 
 export type Infix = (typeof PRECEDENCE)[number][number];
-export type Prefix = (typeof PREFIXES)[number];
+export type PrefixOperator = (typeof PREFIXES)[number];
 
-export interface Name extends Span {
+export interface Name extends SourceSpan {
   readonly text: string;
 }
 
-export interface TypeName extends Span {
+export interface TypeName extends SourceSpan {
   /** `struct`, `sock`. */
   readonly words: readonly string[];
   readonly stars: number;
 }
 
-export type Node = Span & { readonly parenthesised?: true } & (
+export type SyntaxNode = SourceSpan & { readonly parenthesised?: true } & (
     | { readonly kind: 'name'; readonly text: string }
     | { readonly kind: 'number'; readonly value: bigint; readonly size: 4 | 8; readonly signed: boolean }
     | { readonly kind: 'string'; readonly bytes: Buffer }
-    | { readonly kind: 'member'; readonly object: Node; readonly arrow: boolean; readonly member: Name }
-    | { readonly kind: 'index'; readonly object: Node; readonly index: Node }
-    | { readonly kind: 'str'; readonly operand: Node; readonly length: Node | null }
-    | { readonly kind: 'cast'; readonly type: TypeName; readonly operand: Node }
-    | { readonly kind: 'prefix'; readonly operator: Prefix; readonly operand: Node }
-    | { readonly kind: 'infix'; readonly operator: Infix; readonly left: Node; readonly right: Node }
+    | { readonly kind: 'member'; readonly object: SyntaxNode; readonly arrow: boolean; readonly member: Name }
+    | { readonly kind: 'index'; readonly object: SyntaxNode; readonly index: SyntaxNode }
+    | { readonly kind: 'str'; readonly operand: SyntaxNode; readonly length: SyntaxNode | null }
+    | { readonly kind: 'cast'; readonly type: TypeName; readonly operand: SyntaxNode }
+    | { readonly kind: 'prefix'; readonly operator: PrefixOperator; readonly operand: SyntaxNode }
+    | { readonly kind: 'infix'; readonly operator: Infix; readonly left: SyntaxNode; readonly right: SyntaxNode }
   );
 
-export type NodeOf<Kind extends Node['kind']> = Extract<Node, { kind: Kind }>;
+export type NodeOf<Kind extends SyntaxNode['kind']> = Extract<SyntaxNode, { kind: Kind }>;
 
 export interface Expression {
   readonly source: Source;
-  readonly root: Node;
+  readonly root: SyntaxNode;
   /** As the user wrote it. */
   readonly text: string;
 }
@@ -82,14 +82,14 @@ class Parser {
     }
   }
 
-  list(): Node[] {
+  list(): SyntaxNode[] {
     const nodes = [this.infix(0)];
     while (this.accept(',')) nodes.push(this.infix(0));
     if (this.peek().kind !== 'end') throw this.expected('an operator');
     return nodes;
   }
 
-  private infix(level: number): Node {
+  private infix(level: number): SyntaxNode {
     if (level === PRECEDENCE.length) return this.prefix();
     let left = this.infix(level + 1);
     for (;;) {
@@ -102,7 +102,7 @@ class Parser {
   }
 
   /** `flags & 3 == 1` and `0 < n < 9` are valid C that never means what was intended, and would count wrongly. */
-  private checkGrouping(operator: Infix, operand: Node): void {
+  private checkGrouping(operator: Infix, operand: SyntaxNode): void {
     if (operand.kind !== 'infix' || operand.parenthesised || !isComparison(operand.operator)) return;
     if (operator === '&&' || operator === '||') return;
     throw mistake(
@@ -113,14 +113,14 @@ class Parser {
     );
   }
 
-  private prefix(): Node {
+  private prefix(): SyntaxNode {
     const { start } = this.peek();
     if (++this.nesting > MAX_NESTING) {
       throw mistake(this.source, this.peek(), `An expression may be nested ${MAX_NESTING} deep at most.`);
     }
     const operator = PREFIXES.find((symbol) => this.accept(symbol));
     const type = operator === undefined ? this.castType() : null;
-    let node: Node;
+    let node: SyntaxNode;
     if (operator !== undefined) {
       const operand = this.prefix();
       node = { kind: 'prefix', operator, operand, start, end: operand.end };
@@ -152,7 +152,7 @@ class Parser {
     return { words: words.filter((word) => word !== 'const'), stars, ...span };
   }
 
-  private postfix(): Node {
+  private postfix(): SyntaxNode {
     let object = this.primary();
     for (;;) {
       const { start } = object;
@@ -170,7 +170,7 @@ class Parser {
     }
   }
 
-  private primary(): Node {
+  private primary(): SyntaxNode {
     const token = this.peek();
     const { start, end } = token;
     if (this.accept('(')) {
@@ -203,7 +203,7 @@ class Parser {
   }
 
   /** The literal gets the first type that holds it, from the list that C gives for its base and suffix. */
-  private number(token: Token): Node {
+  private number(token: Token): SyntaxNode {
     const parts = /^(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d*)(u?l{0,2}|l{1,2}u)$/.exec(token.text.toLowerCase());
     if (parts === null) {
       throw mistake(this.source, token, `${token.text} is not an integer.`, 'Write it like 42, 0x2a, 052 or 0b101010.');

@@ -126,7 +126,7 @@ function run(steps: readonly Step[]): Term[] {
   return stack;
 }
 
-export function placeOf(location: Location | null): Place {
+export function termPlace(location: Location | null): Place {
   switch (location?.kind) {
     case undefined:
       return { low: UNKNOWN, high: UNKNOWN };

@@ -9,18 +9,18 @@ export interface Source {
   readonly text: string;
 }
 
-export interface Span {
+export interface SourceSpan {
   readonly start: number;
   readonly end: number;
 }
 
-export interface Token extends Span {
+export interface Token extends SourceSpan {
   readonly kind: 'name' | 'number' | 'character' | 'string' | 'symbol' | 'end';
   readonly text: string;
 }
 
 /** The problem, then the expression with a mark under the place, then the advice. */
-export function mistake(source: Source, span: Span, problem: string, advice = ''): InlinetraceError {
+export function mistake(source: Source, span: SourceSpan, problem: string, advice = ''): InlinetraceError {
   const shown = (from: number, to: number): string => printable(source.text.slice(from, to).replace(/\s/g, ' '));
   const before = `  ${source.flag} '${shown(0, span.start)}`;
   const place = shown(span.start, span.end);

@@ -3,10 +3,10 @@
 import { InlinetraceError } from '../base/error';
 import { openCatalog } from '../catalog/catalog';
 import type { CatalogOptions } from '../catalog/options';
-import { buildListing, buildProfile } from '../report/build';
-import { parsePattern } from '../sites/pattern';
-import { select } from '../sites/select';
-import type { Query } from '../sites/selection';
+import { buildListing, buildProfile } from '../counts/build';
+import { parsePattern } from '../select/pattern';
+import { select } from '../select/select';
+import type { Query } from '../select/selection';
 import { btfgenProcess } from './btfgen-process';
 import type { AttachOptions, Counts, Metadata, MetadataOptions, Selection, SelectOptions, Trace } from './types';
 

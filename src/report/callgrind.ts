@@ -4,9 +4,9 @@
 // call one another, since nothing counted those calls and a viewer would show any number that we made up; an inline
 // chain is instead one name, `parent'host`, as callgrind itself writes under --separate-callers.
 
-import type { Profile } from './profile';
+import type { Profile } from '../counts/profile';
+import { partition, sumOf } from '../counts/totals';
 import { type PathFrame, profileComments, samplesOf } from './samples';
-import { partition, sumOf } from './totals';
 
 const UNKNOWN_FILE = '???';
 /** Viewers take a called function's inclusive cost from its calls alone, so every hit needs a caller. */

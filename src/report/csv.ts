@@ -1,16 +1,16 @@
 // CSV: one row a site, or a row for each of its groups and buckets, so that summing `hits` never counts a hit twice.
 
 import { printable } from '../base/text';
-import type { Profile, ProfileFunction, ProfileSite } from './profile';
-import { partition, sumOf } from './totals';
+import type { Profile, ProfileFunction, ProfileSite } from '../counts/profile';
+import { partition, sumOf } from '../counts/totals';
 import { bucketText, chainText, rankedFunctions, UNTALLIED, valueText } from './wording';
 
-export type Cell = string | number | null;
+export type CsvCell = string | number | null;
 
 /** A spreadsheet would run such a cell as a formula; a negative number is only a number. */
 const FORMULA = /^\s*(?:[=+@]|-(?!\d+$))/;
 
-function cellText(cell: Cell): string {
+function cellText(cell: CsvCell): string {
   if (typeof cell !== 'string') return String(cell ?? '');
   const text = printable(cell);
   // Some locales split cells at semicolons, also in a .csv file.
@@ -18,7 +18,7 @@ function cellText(cell: Cell): string {
   return `"'${text.replaceAll('"', '""')}"`;
 }
 
-export function csvLine(cells: readonly Cell[]): string {
+export function csvLine(cells: readonly CsvCell[]): string {
   return `${cells.map(cellText).join(',')}\n`;
 }
 
@@ -39,7 +39,7 @@ export function csvHeading(profile: Profile): string {
   return csvLine([...FUNCTION_COLUMNS, 'hits', ...tallyColumns(profile), ...unjudged, ...SITE_COLUMNS]);
 }
 
-function siteCells(site: ProfileSite, entry: ProfileFunction, profile: Profile): Cell[] {
+function siteCells(site: ProfileSite, entry: ProfileFunction, profile: Profile): CsvCell[] {
   const notes = [
     ...(site.refused ? [site.refused] : []),
     ...site.gaps,
@@ -59,7 +59,7 @@ function siteCells(site: ProfileSite, entry: ProfileFunction, profile: Profile):
 }
 
 /** The site's hits, split by the tally columns if there are any. Stacks have no column. */
-function countCells(site: ProfileSite, profile: Profile): Cell[][] {
+function countCells(site: ProfileSite, profile: Profile): CsvCell[][] {
   const columns = tallyColumns(profile);
   if (columns.length === 0 || !site.hits) return [[site.hits, ...columns.map(() => null)]];
   const tallies = site.tallies ?? [];
@@ -74,7 +74,7 @@ function countCells(site: ProfileSite, profile: Profile): Cell[][] {
 
 export function csvRows(profile: Profile): string {
   const lines: string[] = [];
-  const unjudgedCells = (count: Cell): Cell[] => (profile.observed?.where ? [count] : []);
+  const unjudgedCells = (count: CsvCell): CsvCell[] => (profile.observed?.where ? [count] : []);
   for (const entry of rankedFunctions(profile)) {
     const { name, declared, accuracy, scope } = entry;
     const functionCells = [name, declared?.file ?? null, declared?.line ?? null, accuracy, scope.selected, scope.total];

@@ -2,8 +2,8 @@
 // build to the next, so none of them decides what is compared with what.
 
 import { compareText } from '../base/text';
-import { type Accuracy, type Profile, type ProfileFunction, type ProfileSite, SCHEMA } from './profile';
-import { type Doubts, meanRate, NO_DOUBTS, partition, totalsOf } from './totals';
+import { type Accuracy, type Profile, type ProfileFunction, type ProfileSite, SCHEMA } from '../counts/profile';
+import { type Doubts, meanRate, NO_DOUBTS, partition, totalsOf } from '../counts/totals';
 import { isSubset, secondsText, tasksText } from './wording';
 
 export interface Count {

@@ -1,14 +1,14 @@
 // The records of `--events`, as text, JSON lines and CSV.
 
 import { printable } from '../base/text';
+import { listedSite } from '../counts/build';
+import type { HitEvent } from '../counts/observations';
+import type { ListedSite } from '../counts/profile';
+import type { Selection } from '../select/selection';
 import type { Site } from '../sites/model';
-import type { HitEvent } from '../sites/observations';
-import type { Selection } from '../sites/selection';
-import { listedSite } from './build';
 import { pad } from './columns';
 import { csvLine, roundedSeconds } from './csv';
 import { jsonLine } from './json';
-import type { ListedSite } from './profile';
 import { callText, hostText, stackFrameText, valueText } from './wording';
 
 export interface PlacedEvent extends HitEvent {

@@ -2,7 +2,7 @@
 // accuracy and the `--by` values become bracketed frames at the root.
 
 import { compareText } from '../base/text';
-import type { Profile } from './profile';
+import type { Profile } from '../counts/profile';
 import { samplesOf } from './samples';
 
 /** A semicolon would split the frame, a leading `#` start a comment, and a trailing number pass for a count. */

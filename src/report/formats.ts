@@ -1,6 +1,6 @@
 // The file formats of a profile. Each is loaded only when it is asked for.
 
-import type { Profile } from './profile';
+import type { Profile } from '../counts/profile';
 
 export const FILE_FORMATS = ['text', 'json', 'csv', 'pprof', 'callgrind', 'folded'] as const;
 export type FileFormat = (typeof FILE_FORMATS)[number];

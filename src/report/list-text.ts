@@ -1,12 +1,12 @@
 // The text of `list`: each function's sites, and what a trace of them would refuse or doubt.
 
 import { hex, plural, printable, withCommas } from '../base/text';
+import { listedSite, signatureOf } from '../counts/build';
+import { partition } from '../counts/totals';
+import type { SelectedFunction, Selection } from '../select/selection';
 import { locationText } from '../sites/location-text';
 import type { Note, Probe, Site } from '../sites/model';
-import type { SelectedFunction, Selection } from '../sites/selection';
-import { listedSite, signatureOf } from './build';
 import { alignColumns } from './columns';
-import { partition } from './totals';
 import { callText, chainText, functionLabels, hostText, placeText, scopeText } from './wording';
 
 /** With more functions than this from globs and `--inside`, those get a line each and no list of sites. */

@@ -1,10 +1,10 @@
 // What the outputs need from a run that is counting. The tracer provides it.
 
 import { withCommas } from '../base/text';
-import type { Counts } from '../sites/counts';
+import type { Counts } from '../counts/counts';
+import type { HitEvent } from '../counts/observations';
+import type { Selection } from '../select/selection';
 import type { Site, SourceFunction } from '../sites/model';
-import type { HitEvent } from '../sites/observations';
-import type { Selection } from '../sites/selection';
 
 /** Reports a slow step, such as "Attaching probes". `done` and `total` are left out when they are not known. */
 export type Progress = (step: string, done?: number, total?: number) => void;

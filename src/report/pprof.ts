@@ -3,7 +3,7 @@
 import { gzipSync } from 'node:zlib';
 import { parse } from 'protobufjs';
 import { printable } from '../base/text';
-import type { Profile } from './profile';
+import type { Profile } from '../counts/profile';
 import { type PathFrame, profileComments, type Sample, samplesOf } from './samples';
 import { hostText, isSubset, scopeText } from './wording';
 

@@ -5,9 +5,9 @@
 // `f [caller]`, and under its own name both its flat and its cumulative figure are its hits.
 
 import { printable, withCommas } from '../base/text';
-import type { StackFrame } from '../sites/observations';
-import type { Profile, ProfileFunction, ProfileSite, SiteTally } from './profile';
-import { sumOf, totalsOf } from './totals';
+import type { StackFrame } from '../counts/observations';
+import type { Profile, ProfileFunction, ProfileSite, SiteTally } from '../counts/profile';
+import { sumOf, totalsOf } from '../counts/totals';
 import {
   bucketText,
   countSentence,

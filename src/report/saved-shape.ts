@@ -2,8 +2,9 @@
 // that a script has written or trimmed still opens.
 
 import { withCommas } from '../base/text';
+import { ACCURACIES, MECHANISMS, type Observed, type Profile, type ProfileFunction, SCHEMA } from '../counts/profile';
+import { countedFunction, totalsOf } from '../counts/totals';
 import { functionKey } from '../sites/model';
-import { ACCURACIES, MECHANISMS, type Observed, type Profile, type ProfileFunction, SCHEMA } from './profile';
 import {
   amount,
   count,
@@ -20,7 +21,6 @@ import {
   ShapeError,
   text,
 } from './shapes';
-import { countedFunction, totalsOf } from './totals';
 
 const orNull = <Value>(shape: Shape<Value>): Shape<Value | null> => optional(nullable(shape), null);
 const ifPresent = <Value>(shape: Shape<Value>): Shape<Value | undefined> => optional(shape, undefined);

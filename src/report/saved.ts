@@ -1,8 +1,8 @@
 // Reads a saved result: one JSON document, or the stream that `-i` or `--events` writes.
 
 import { InlinetraceError, messageOf } from '../base/error';
-import { joinIntervals } from './periods';
-import { type Profile, SCHEMA } from './profile';
+import { joinIntervals } from '../counts/periods';
+import { type Profile, SCHEMA } from '../counts/profile';
 import { profileFromJson } from './saved-shape';
 import { isObject, ShapeError } from './shapes';
 

@@ -1,11 +1,11 @@
 // The text report: the run, a table of its functions, and each function's sites.
 
 import { plural, printable, withCommas } from '../base/text';
+import type { Profile, ProfileFunction, ProfileSite } from '../counts/profile';
+import { type Doubts, meanRate, partition, sumOf, totalsOf } from '../counts/totals';
 import type { Note } from '../sites/model';
 import { breakdownLines, indented } from './breakdown-text';
 import { alignColumns } from './columns';
-import type { Profile, ProfileFunction, ProfileSite } from './profile';
-import { type Doubts, meanRate, partition, sumOf, totalsOf } from './totals';
 import {
   absenceText,
   callText,

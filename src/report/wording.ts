@@ -1,9 +1,17 @@
 // How names, places and figures are put into words, alike in every output. The results are not yet `printable`.
 
 import { compareText, hex, plural, withCommas } from '../base/text';
-import type { StackFrame, Value } from '../sites/observations';
-import type { Bucket, ChainFrame, GroupKey, ListedFunction, ListedSite, Profile, ProfileFunction } from './profile';
-import { partition, siteCensus, type Totals } from './totals';
+import type { StackFrame, Value } from '../counts/observations';
+import type {
+  Bucket,
+  ChainFrame,
+  GroupKey,
+  ListedFunction,
+  ListedSite,
+  Profile,
+  ProfileFunction,
+} from '../counts/profile';
+import { partition, siteCensus, type Totals } from '../counts/totals';
 
 export const UNAVAILABLE = '(unavailable)';
 export const UNTALLIED = '(not tallied: map full)';

@@ -4,8 +4,8 @@
 import { crc32 } from 'node:zlib';
 import { Cursor } from '../base/cursor';
 import { InlinetraceError } from '../base/error';
-import { isSitesFile } from './stored/header';
-import { FORMAT_NAME, FORMAT_VERSION } from './stored/schema';
+import { isSitesFile } from './sites-file/header';
+import { FORMAT_NAME, FORMAT_VERSION } from './sites-file/schema';
 
 /** Enough of a file to hold the filter of some 10,000 names. A module with more is always opened. */
 export const FILTER_HEAD_BYTES = 16384;

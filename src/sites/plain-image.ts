@@ -9,8 +9,8 @@ import { prototypeOf, sizeOf, underlying } from '../btf/types';
 import { readLocProto } from './loc-param';
 import type { Location } from './location';
 import { functionKey, type ImageInfo, type ImageMetadata, type Note, type Site, type SourceFunction } from './model';
+import { sourceNameOf } from './names';
 import { caveatNote } from './notes';
-import { sourceNameOf } from './pattern';
 import { Signatures } from './signature';
 
 export interface TextSymbol {

@@ -1,9 +1,9 @@
 // Carries out a plan: one point for each address, whatever the target refuses, and breakpoints where they help.
 // A site is counted whole or not at all, because part of a plan's probes would give a plausible wrong number.
 
+import type { SelectedFunction } from '../select/selection';
 import type { Note, Probe, Site } from '../sites/model';
-import type { SelectedFunction } from '../sites/selection';
-import { type Entry, pointsByBatch, type Tap } from './ledger';
+import { pointsByBatch, type SiteAccount, type Tap } from './ledger';
 import { REMARK } from './notes';
 import { MAX_BREAKPOINTS, type PlannedSite, placeOf, placesOf, planRescue } from './plan';
 import type { Slots } from './slots';
@@ -11,7 +11,7 @@ import type { Batch, Point, Target } from './target';
 
 export interface Attached {
   /** Their probes are armed, and their slots are not yet counting. */
-  readonly entries: readonly Entry[];
+  readonly entries: readonly SiteAccount[];
   readonly batches: readonly Batch[];
   readonly notes: readonly Note[];
 }
@@ -70,7 +70,7 @@ class Attacher {
     }
   }
 
-  entryOf(planned: PlannedSite): Entry {
+  entryOf(planned: PlannedSite): SiteAccount {
     const { site, probes, caveats } = planned;
     const refused = this.rescued.has(site) ? null : this.refusalOf(planned);
     const terms = (refused === null ? probes : []).map((probe) => {

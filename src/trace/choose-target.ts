@@ -1,7 +1,7 @@
 // The one place that knows every kind of target.
 
+import type { Selection } from '../select/selection';
 import type { ImageMetadata } from '../sites/model';
-import type { Selection } from '../sites/selection';
 import { KernelTarget } from './kernel/target';
 import type { TargetScope } from './program/target';
 import type { Target } from './target';

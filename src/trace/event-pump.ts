@@ -1,6 +1,6 @@
 // Moves `--events` records from the kernel's ring buffer to a listener, without starving the event loop in a flood.
 
-import type { HitEvent } from '../sites/observations';
+import type { HitEvent } from '../counts/observations';
 import type { Observer } from './observe/observer';
 
 const IDLE_MILLISECONDS = 20;

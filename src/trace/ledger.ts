@@ -1,6 +1,6 @@
 // The run's books: which slots each site is counted from, and the arithmetic from their counters to its hits.
 
-import type { ProbeCount, SiteCount } from '../sites/counts';
+import type { ProbeCount, SiteCount } from '../counts/counts';
 import type { Note, Probe, Site } from '../sites/model';
 import { CAVEAT } from './notes';
 import type { Batch, Point } from './target';
@@ -13,18 +13,18 @@ export interface Tap {
   baseline: number;
   /** Taken out for its cost. Its count stays as it was. */
   cut: boolean;
-  readonly users: Set<Entry>;
+  readonly users: Set<SiteAccount>;
 }
 
-export interface Term {
+export interface TappedProbe {
   readonly probe: Probe;
   readonly tap: Tap;
 }
 
 /** One site of the run. It has no terms when it is refused or unreachable. */
-export interface Entry {
+export interface SiteAccount {
   readonly site: Site;
-  readonly terms: readonly Term[];
+  readonly terms: readonly TappedProbe[];
   readonly refused: Note | null;
   caveats: readonly Note[];
   gaps: readonly Note[];
@@ -35,7 +35,7 @@ export function withNote(notes: readonly Note[], note: Note): readonly Note[] {
   return notes.some(({ text }) => text === note.text) ? notes : [...notes, note];
 }
 
-export function hasNegativeWeight({ terms }: Entry): boolean {
+export function hasNegativeWeight({ terms }: SiteAccount): boolean {
   return terms.some(({ probe }) => probe.weight < 0);
 }
 
@@ -49,7 +49,11 @@ export function withCounterweights(taps: Iterable<Tap>): Set<Tap> {
   return all;
 }
 
-export function countSite(entry: Entry, executions: (term: Term) => number, moreGaps: readonly Note[]): SiteCount {
+export function countSite(
+  entry: SiteAccount,
+  executions: (term: TappedProbe) => number,
+  moreGaps: readonly Note[],
+): SiteCount {
   const probes = entry.terms.map(
     (term): ProbeCount => ({
       section: term.probe.section,
@@ -75,11 +79,11 @@ export function countSite(entry: Entry, executions: (term: Term) => number, more
 
 export class Ledger {
   /** By `Site.key`. */
-  readonly entries = new Map<string, Entry>();
+  readonly entries = new Map<string, SiteAccount>();
   /** By slot. */
   readonly taps = new Map<number, Tap>();
 
-  add(entries: readonly Entry[]): void {
+  add(entries: readonly SiteAccount[]): void {
     for (const entry of entries) {
       this.entries.set(entry.site.key, entry);
       for (const { tap } of entry.terms) this.taps.set(tap.point.slot, tap);

@@ -1,7 +1,7 @@
 // The checks that a run makes once a second and at its end: lost hits, incidents, and what the probes cost.
 
+import type { Counts } from '../counts/counts';
 import { onlineCpus } from '../host/cpus';
-import type { Counts } from '../sites/counts';
 import type { Note } from '../sites/model';
 import { type Ledger, pointsByBatch, type Tap, withCounterweights, withNote } from './ledger';
 import { CAVEAT, GAP, REMARK } from './notes';

@@ -3,9 +3,9 @@
 import { InlinetraceError } from '../base/error';
 import { plural, withCommas } from '../base/text';
 import { hitByHitPlan } from '../expr/hit-plan';
+import type { SelectedFunction } from '../select/selection';
 import type { Note, Probe, Site } from '../sites/model';
 import { allowsBreakpoint } from '../sites/notes';
-import type { SelectedFunction } from '../sites/selection';
 import { REFUSED, REMARK } from './notes';
 
 /** Lets `spin_lock` through, with a loaded machine's modules, and stops a careless glob. */

@@ -1,8 +1,8 @@
 // What a run would do, worked out by the run's own planning code and without touching the kernel.
 
-import type { ProbeCount } from '../sites/counts';
+import type { ProbeCount } from '../counts/counts';
+import type { Selection } from '../select/selection';
 import type { Note } from '../sites/model';
-import type { Selection } from '../sites/selection';
 import { REMARK } from './notes';
 import { MAX_BREAKPOINTS, type PlannedSite, planRescue, planSite, submittedPlaces } from './plan';
 

@@ -2,18 +2,18 @@
 // keeps no process-wide state, so several can be open in one process.
 
 import { InlinetraceError } from '../base/error';
+import type { Counts, SiteCount } from '../counts/counts';
+import type { HitEvent } from '../counts/observations';
 import { explainFailure } from '../host/diagnose/attach-errors';
 import { runningKernel } from '../host/kernel';
-import type { Counts, SiteCount } from '../sites/counts';
+import type { SelectedFunction, Selection } from '../select/selection';
 import type { Site } from '../sites/model';
-import type { HitEvent } from '../sites/observations';
-import type { SelectedFunction, Selection } from '../sites/selection';
 import { attachSites } from './attachment';
 import { chooseTarget, imagesOf } from './choose-target';
 import { RunClock } from './clock';
 import { EventPump } from './event-pump';
 import { type Filters, TaskFilter, type WaitingCommand } from './filters';
-import { countSite, type Entry, Ledger, type Tap } from './ledger';
+import { countSite, Ledger, type SiteAccount, type Tap } from './ledger';
 import { type LoadedProgram, loadProgram } from './load';
 import { Monitor } from './monitor';
 import { GAP, REMARK } from './notes';
@@ -285,7 +285,7 @@ export class Session {
     );
   }
 
-  private countOf(entry: Entry): SiteCount {
+  private countOf(entry: SiteAccount): SiteCount {
     const { observer } = this.options;
     return countSite(
       entry,

@@ -1,7 +1,7 @@
 // The seam between the session and a kind of target: the kernel with its modules, or a user-space program.
 // The session decides which addresses to count and does the arithmetic; a target knows how to instrument them.
 
-import type { ProbeCount } from '../sites/counts';
+import type { ProbeCount } from '../counts/counts';
 import type { ImageMetadata, Note, Probe, Site } from '../sites/model';
 import type { BpfObject } from './addon';
 import type { Slots } from './slots';

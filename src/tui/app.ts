@@ -3,15 +3,15 @@
 
 import { InlinetraceError } from '../base/error';
 import { plural } from '../base/text';
+import type { Profile } from '../counts/profile';
+import { sumOf } from '../counts/totals';
 import { type LiveRun, type Progress, progressText } from '../report/live-run';
-import type { Profile } from '../report/profile';
 import { textReport } from '../report/text';
-import { sumOf } from '../report/totals';
 import { handleInput, type Request } from './controls';
 import type { SourceReader } from './detail';
 import { Feed } from './feed';
 import type { Input } from './input';
-import type { Node } from './nodes';
+import type { TreeNode } from './nodes';
 import { Terminal } from './terminal';
 import { View } from './view';
 
@@ -186,7 +186,7 @@ class App {
     this.showProgress(progressText(step, done, total));
   };
 
-  private async toggleInside(feed: Feed, node: Node): Promise<string> {
+  private async toggleInside(feed: Feed, node: TreeNode): Promise<string> {
     const { view } = this;
     const subject = node.function?.name ?? node.label;
     try {

@@ -1,13 +1,13 @@
 // What each key and mouse event does to the view. Whatever reaches beyond the view is handed back as a request.
 
 import type { Input } from './input';
-import { GROUPINGS, type Node } from './nodes';
-import { opensToSites, type Row, SORT_KEYS, type SortKey } from './outline';
+import { GROUPINGS, type TreeNode } from './nodes';
+import { type OutlineRow, opensToSites, SORT_KEYS, type SortKey } from './outline';
 import { PANE_SIZES, type Prompt, type View } from './view';
 
 export type Request =
   | { readonly kind: 'quit' | 'suspend' | 'redraw' | 'refresh' | 'reset' | 'ask-file' }
-  | { readonly kind: 'inside'; readonly node: Node }
+  | { readonly kind: 'inside'; readonly node: TreeNode }
   | { readonly kind: 'save'; readonly path: string };
 
 const WHEEL_LINES = 3;
@@ -64,18 +64,18 @@ function editPrompt(view: View, { purpose, text }: Prompt, key: string): Request
   return null;
 }
 
-function toggle(view: View, { node, showsSites, showsInlined }: Row): void {
+function toggle(view: View, { node, showsSites, showsInlined }: OutlineRow): void {
   if (opensToSites(node)) view.outline.show(node, 'sites', !showsSites);
   else view.outline.show(node, 'inlined', !showsInlined);
 }
 
-function open(view: View, row: Row): void {
+function open(view: View, row: OutlineRow): void {
   if (row.node.inlined.length > 0 && !row.showsInlined) view.outline.show(row.node, 'inlined', true);
   else if (opensToSites(row.node) && !row.showsSites) view.outline.show(row.node, 'sites', true);
   else if (row.showsSites || row.showsInlined) view.select(view.cursorIndex() + 1);
 }
 
-function close(view: View, { node, showsSites, showsInlined }: Row): void {
+function close(view: View, { node, showsSites, showsInlined }: OutlineRow): void {
   if (showsSites) view.outline.show(node, 'sites', false);
   else if (showsInlined) view.outline.show(node, 'inlined', false);
   else if (node.parent !== null) view.select(view.outline.rows().findIndex((row) => row.node.id === node.parent?.id));
@@ -88,7 +88,7 @@ function openAll(view: View, shown: boolean): void {
   }
 }
 
-function rowKey(view: View, row: Row, key: string): Request | null {
+function rowKey(view: View, row: OutlineRow, key: string): Request | null {
   if (key === 'enter' || key === ' ') toggle(view, row);
   else if (key === 'right' || key === 'l') open(view, row);
   else if (key === 'left' || key === 'h') close(view, row);

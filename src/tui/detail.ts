@@ -1,11 +1,11 @@
 // The detail pane: all that is known about the selected row.
 
 import { withCommas } from '../base/text';
+import type { Profile, ProfileSite } from '../counts/profile';
+import { breakdownOf } from '../counts/totals';
 import { breakdownLines } from '../report/breakdown-text';
 import { alignColumns } from '../report/columns';
-import type { Profile, ProfileSite } from '../report/profile';
 import { noteLines } from '../report/text';
-import { breakdownOf } from '../report/totals';
 import {
   countSentence,
   groupText,
@@ -16,7 +16,7 @@ import {
   secondsText,
 } from '../report/wording';
 import { type Glyphs, type Line, span, wrap } from './canvas';
-import type { Node } from './nodes';
+import type { TreeNode } from './nodes';
 import { doubtsOf, type MeasuredRow, sitesOf } from './outline';
 
 /** Finds a source file by the name that the metadata gives it; null when it is not on this machine. */
@@ -46,9 +46,9 @@ function countLines({ node, figures }: MeasuredRow, { profile, width }: DetailCo
 }
 
 /** A function may have thousands of sites, and this does not change while they count. */
-const argumentTexts = new WeakMap<Node, string[]>();
+const argumentTexts = new WeakMap<TreeNode, string[]>();
 
-function argumentLines(node: Node, sites: readonly ProfileSite[], width: number): Line[] {
+function argumentLines(node: TreeNode, sites: readonly ProfileSite[], width: number): Line[] {
   const texts =
     argumentTexts.get(node) ??
     (sites[0]?.params ?? []).map(({ name }, index) => {

@@ -1,15 +1,15 @@
 // A live run as the TUI sees it: with the calls that were attached from the keyboard, and counted from the last reset.
 
-import { buildProfile } from '../report/build';
+import { buildProfile } from '../counts/build';
+import type { Counts } from '../counts/counts';
+import type { HitEvent } from '../counts/observations';
+import { profileSince } from '../counts/periods';
+import type { Profile } from '../counts/profile';
+import { partition } from '../counts/totals';
 import { eventLine, placeEvent, sitesByKey } from '../report/events';
 import type { LiveRun, Progress } from '../report/live-run';
-import { profileSince } from '../report/periods';
-import type { Profile } from '../report/profile';
-import { partition } from '../report/totals';
-import type { Counts } from '../sites/counts';
+import type { Selection } from '../select/selection';
 import type { Frame, Note, Site } from '../sites/model';
-import type { HitEvent } from '../sites/observations';
-import type { Selection } from '../sites/selection';
 import { INLINED_SEPARATOR } from './nodes';
 
 const EVENTS_KEPT = 200;

@@ -1,9 +1,9 @@
 // The two lines that are always on top, and the pages of help and of notes.
 
 import { plural, withCommas } from '../base/text';
+import type { Profile } from '../counts/profile';
+import { siteCensus } from '../counts/totals';
 import { alignColumns } from '../report/columns';
-import type { Profile } from '../report/profile';
-import { siteCensus } from '../report/totals';
 import { overheadText, plainProbeName, runSummary, secondsText, targetText, tasksText } from '../report/wording';
 import { fit, type Glyphs, type Line, lineWidth, type Span, span, spread, wrap } from './canvas';
 

@@ -2,8 +2,8 @@
 // only when sites are attached or detached.
 
 import { compareText } from '../base/text';
-import type { ChainFrame, ListedSite, Profile, ProfileFunction } from '../report/profile';
-import { partition } from '../report/totals';
+import type { ChainFrame, ListedSite, Profile, ProfileFunction } from '../counts/profile';
+import { partition } from '../counts/totals';
 import { callText, chainText, functionLabels, hostText, moduleSuffix, placeText } from '../report/wording';
 import { functionKey } from '../sites/model';
 import type { Track, Tracks } from './tracks';
@@ -11,19 +11,19 @@ import type { Track, Tracks } from './tracks';
 export const GROUPINGS = ['host', 'call line', 'inline chain'] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 
-export interface Node {
+export interface TreeNode {
   /** The same after a rebuild. A node's id starts with its parent's. */
   readonly id: string;
   /** A `caller` is a step of an inline chain that is not counted itself; a `value` is one group of `--by`. */
   readonly kind: 'function' | 'caller' | 'group' | 'site' | 'value';
   readonly label: string;
   readonly note: string;
-  readonly parent: Node | null;
+  readonly parent: TreeNode | null;
   /** Null for a caller. */
   readonly function: ProfileFunction | null;
   readonly tracks: readonly Track[];
   /** The functions that are inlined into this one. */
-  readonly inlined: Node[];
+  readonly inlined: TreeNode[];
 }
 
 /** Joins the id of a row to that of a function inlined into it. */
@@ -36,17 +36,17 @@ interface Descendant {
   readonly depth: number;
 }
 
-function nodeId(parent: Node | null, key: string): string {
+function nodeId(parent: TreeNode | null, key: string): string {
   return parent === null ? key : parent.id + INLINED_SEPARATOR + key;
 }
 
 /** A frame has only a name and the file of its call, which tells unrelated namesakes apart nearly always. */
-function nodeOfFrame(frame: ChainFrame, namesakes: readonly Node[] | undefined): Node | undefined {
+function nodeOfFrame(frame: ChainFrame, namesakes: readonly TreeNode[] | undefined): TreeNode | undefined {
   return namesakes?.find((node) => node.function?.declared?.file === frame.file) ?? namesakes?.[0];
 }
 
 /** Nodes come in an order of their own, which the table's stable sort keeps among equals. */
-export function byLabel(left: Node, right: Node): number {
+export function byLabel(left: TreeNode, right: TreeNode): number {
   return compareText(left.label, right.label);
 }
 
@@ -55,7 +55,7 @@ function callLine(track: Track | undefined): number {
 }
 
 /** Calls on one path have equal counts, and read best in the order of the source. */
-function byCallLine(left: Node, right: Node): number {
+function byCallLine(left: TreeNode, right: TreeNode): number {
   return callLine(left.tracks[0]) - callLine(right.tracks[0]) || byLabel(left, right);
 }
 
@@ -66,9 +66,9 @@ function addTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
 }
 
 /** The top-level nodes: every function, or as a tree only those asked for, with what is inlined into them below. */
-export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean): Node[] {
+export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean): TreeNode[] {
   const labels = functionLabels(profile.functions);
-  const functionNode = (entry: ProfileFunction, members: readonly Track[], parent: Node | null): Node => {
+  const functionNode = (entry: ProfileFunction, members: readonly Track[], parent: TreeNode | null): TreeNode => {
     const places = parent === null ? [] : [...new Set(members.map(({ site }) => callText(site)))];
     return {
       id: nodeId(parent, functionKey(entry.name, entry.declared)),
@@ -82,7 +82,7 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
     };
   };
 
-  const grow = (parent: Node, descendants: readonly Descendant[]): void => {
+  const grow = (parent: TreeNode, descendants: readonly Descendant[]): void => {
     const direct = new Map<ProfileFunction, Track[]>();
     for (const { track, depth } of descendants) if (depth === 0) addTo(direct, track.function, track);
     for (const [entry, members] of direct) {
@@ -90,7 +90,7 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
       parent.inlined.push(functionNode(entry, members, parent));
     }
     const byName = partition(parent.inlined, (node) => node.function?.name ?? '');
-    const deeper = new Map<Node, Descendant[]>();
+    const deeper = new Map<TreeNode, Descendant[]>();
     for (const { track, frames, depth } of descendants) {
       if (depth === 0) continue;
       const frame = frames[depth - 1];
@@ -113,11 +113,11 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
   if (!asTree) return roots.sort(byLabel);
 
   const rootsByName = partition(roots, (node) => node.function?.name ?? '');
-  const inside = new Map<Node, Descendant[]>();
+  const inside = new Map<TreeNode, Descendant[]>();
   for (const entry of profile.functions) {
     const strays = tracksOf(entry).filter((track) => {
       const frames = track.site.frames ?? [];
-      const owners = new Map<Node, number>();
+      const owners = new Map<TreeNode, number>();
       frames.forEach((frame, depth) => {
         const root = nodeOfFrame(frame, rootsByName.get(frame.name));
         if (root !== undefined) owners.set(root, depth);
@@ -140,7 +140,7 @@ function groupLabel(site: ListedSite, grouping: Grouping): string {
   );
 }
 
-function siteNode(track: Track, parent: Node, label: string): Node {
+function siteNode(track: Track, parent: TreeNode, label: string): TreeNode {
   const { site } = track;
   const note = [hostText(site), callText(site)].filter((text) => text !== label).join('  ');
   const id = `${parent.id}\n@${site.id}`;
@@ -148,9 +148,9 @@ function siteNode(track: Track, parent: Node, label: string): Node {
 }
 
 /** What a function or a group opens to. A group of one site, or of all the sites, would only be in the way. */
-export function siteNodes(parent: Node, grouping: Grouping): Node[] {
+export function siteNodes(parent: TreeNode, grouping: Grouping): TreeNode[] {
   const groups = [...partition(parent.tracks, ({ site }) => groupLabel(site, grouping))];
-  const nodes = groups.flatMap(([name, tracks]): Node[] => {
+  const nodes = groups.flatMap(([name, tracks]): TreeNode[] => {
     if (parent.kind === 'group' || groups.length === 1 || tracks.length === 1) {
       const saysGroup = parent.kind !== 'group' && grouping !== 'host';
       return tracks.map((track) => siteNode(track, parent, saysGroup ? name : hostText(track.site)));

@@ -1,9 +1,9 @@
 // The rows of the table with their figures: which nodes are open, how they are sorted, and what the filter lets through.
 
-import type { Profile, ProfileSite } from '../report/profile';
-import { breakdownOf, type Doubts, isSeenBySymbol, meanRate, sumOf, type Totals, totalsOf } from '../report/totals';
+import type { Profile, ProfileSite } from '../counts/profile';
+import { breakdownOf, type Doubts, isSeenBySymbol, meanRate, sumOf, type Totals, totalsOf } from '../counts/totals';
 import { callText, chainText, groupText, hostText, UNTALLIED } from '../report/wording';
-import { byLabel, functionNodes, type Grouping, type Node, siteNodes } from './nodes';
+import { byLabel, functionNodes, type Grouping, siteNodes, type TreeNode } from './nodes';
 import { type Track, Tracks } from './tracks';
 
 export const SORT_KEYS = ['hits', 'rate', 'sites', 'missed', 'name'] as const;
@@ -23,17 +23,17 @@ export interface Measures {
 }
 
 /** Thousands of rows may be open and only a screenful is drawn, so a row's figures wait for `Outline.measure`. */
-export interface Row {
-  readonly node: Node;
+export interface OutlineRow {
+  readonly node: TreeNode;
   readonly depth: number;
   readonly showsSites: boolean;
   readonly showsInlined: boolean;
   /** The row of the function that this one is a part of. */
-  readonly owner: Row | null;
+  readonly owner: OutlineRow | null;
   measures: Measures | null;
 }
 
-export type MeasuredRow = Row & Measures;
+export type MeasuredRow = OutlineRow & Measures;
 
 export interface Arrangement {
   readonly sortKey: SortKey;
@@ -44,16 +44,16 @@ export interface Arrangement {
   readonly filter: string;
 }
 
-export function sitesOf(node: Node): ProfileSite[] {
+export function sitesOf(node: TreeNode): ProfileSite[] {
   return node.tracks.map((track) => track.site);
 }
 
 /** Sites that are missing altogether take nothing from a part of a function, only from its whole. */
-export function doubtsOf(node: Node): Doubts {
+export function doubtsOf(node: TreeNode): Doubts {
   return { caveats: node.function?.caveats ?? [], gaps: node.kind === 'function' ? (node.function?.gaps ?? []) : [] };
 }
 
-export function opensToSites(node: Node): boolean {
+export function opensToSites(node: TreeNode): boolean {
   return (node.kind === 'function' || node.kind === 'group') && node.tracks.length > 0;
 }
 
@@ -76,15 +76,15 @@ interface Choices {
 interface NodeState {
   readonly choices: Choices;
   /** Made when the node is first opened. */
-  children: Node[] | null;
+  children: TreeNode[] | null;
 }
 
 export class Outline {
   tracks = new Tracks();
   arrangement: Arrangement;
-  private roots: Node[] = [];
-  private states = new Map<Node, NodeState>();
-  private cachedRows: Row[] | null = null;
+  private roots: TreeNode[] = [];
+  private states = new Map<TreeNode, NodeState>();
+  private cachedRows: OutlineRow[] | null = null;
   private wholeWeight: number | null = null;
   /** By node id, so that they outlast the nodes. */
   private readonly choices = new Map<string, Choices>();
@@ -119,17 +119,17 @@ export class Outline {
     this.cachedRows = null;
   }
 
-  show(node: Node, part: keyof Choices, shown: boolean): void {
+  show(node: TreeNode, part: keyof Choices, shown: boolean): void {
     if (node.kind !== 'site' && node.kind !== 'value') this.stateOf(node).choices[part] = shown;
     this.cachedRows = null;
   }
 
-  rows(): readonly Row[] {
+  rows(): readonly OutlineRow[] {
     this.cachedRows ??= this.flatten();
     return this.cachedRows;
   }
 
-  measure(row: Row): MeasuredRow {
+  measure(row: OutlineRow): MeasuredRow {
     if (row.measures === null) {
       const sites = sitesOf(row.node);
       const totals = totalsOf(sites, doubtsOf(row.node));
@@ -146,7 +146,7 @@ export class Outline {
     this.states = new Map();
   }
 
-  private stateOf(node: Node): NodeState {
+  private stateOf(node: TreeNode): NodeState {
     let state = this.states.get(node);
     if (state === undefined) {
       state = { choices: this.choices.get(node.id) ?? {}, children: null };
@@ -165,7 +165,7 @@ export class Outline {
     return this.isLive ? this.tracks.latestRate(track) : meanRate([track.site], this.profile.duration);
   }
 
-  private sorted(nodes: readonly Node[]): readonly Node[] {
+  private sorted(nodes: readonly TreeNode[]): readonly TreeNode[] {
     const { sortKey, reversed } = this.arrangement;
     if (sortKey === 'name') return nodes.toSorted((left, right) => byLabel(left, right) * (reversed ? -1 : 1));
     const amounts: Record<typeof sortKey, (track: Track) => number> = {
@@ -175,8 +175,8 @@ export class Outline {
       sites: () => 1,
       missed: ({ site }) => (isSeenBySymbol(site) ? 0 : (site.hits ?? 0)),
     };
-    const ranked: { node: Node; amount: number }[] = [];
-    const zeros: Node[] = [];
+    const ranked: { node: TreeNode; amount: number }[] = [];
+    const zeros: TreeNode[] = [];
     for (const node of nodes) {
       const amount = sumOf(node.tracks, amounts[sortKey]);
       if (amount === 0) zeros.push(node);
@@ -190,27 +190,27 @@ export class Outline {
   }
 
   /** The filter picks functions by name; when it fits none, it picks sites by host, file and inline chain. */
-  private filterTest(): { passes: (node: Node) => boolean; picksSites: boolean } {
+  private filterTest(): { passes: (node: TreeNode) => boolean; picksSites: boolean } {
     const needle = this.arrangement.filter.toLowerCase();
     if (needle === '') return { passes: () => true, picksSites: false };
     const picksSites = !this.profile.functions.some((entry) => entry.name.toLowerCase().includes(needle));
-    const fits = (node: Node): boolean =>
+    const fits = (node: TreeNode): boolean =>
       picksSites
         ? node.tracks.some((track) => searchText(track).includes(needle))
         : (node.function?.name.toLowerCase().includes(needle) ?? false);
-    const passes = (node: Node): boolean => fits(node) || node.inlined.some(passes);
+    const passes = (node: TreeNode): boolean => fits(node) || node.inlined.some(passes);
     return { passes, picksSites };
   }
 
-  private flatten(): Row[] {
+  private flatten(): OutlineRow[] {
     const { grouping, hideIdle, filter } = this.arrangement;
     const { passes, picksSites } = this.filterTest();
-    const isIdle = (node: Node): boolean =>
+    const isIdle = (node: TreeNode): boolean =>
       node.tracks.every(({ site }) => site.hits === 0 || site.unreachable) && node.inlined.every(isIdle);
-    const isShown = (node: Node): boolean => passes(node) && !(hideIdle && isIdle(node));
-    const rows: Row[] = [];
+    const isShown = (node: TreeNode): boolean => passes(node) && !(hideIdle && isIdle(node));
+    const rows: OutlineRow[] = [];
 
-    const visit = (nodes: readonly Node[], depth: number, owner: Row | null): void => {
+    const visit = (nodes: readonly TreeNode[], depth: number, owner: OutlineRow | null): void => {
       const level = hideIdle || filter !== '' ? nodes.filter(isShown) : nodes;
       for (const node of level.length > 1 ? this.sorted(level) : level) {
         const state = node.kind === 'site' ? null : this.stateOf(node);
@@ -231,7 +231,7 @@ export class Outline {
   }
 
   /** One row for each group of `--by`. */
-  private valueRows(owner: Row): Row[] {
+  private valueRows(owner: OutlineRow): OutlineRow[] {
     const { observed, duration } = this.profile;
     if (!observed?.by.length) return [];
     const { node: parent, depth, figures: totals } = this.measure(owner);
@@ -245,7 +245,7 @@ export class Outline {
     const seconds = this.isLive ? this.tracks.sampleSeconds : duration - totals.firstStart;
     return [...hitsByValue((track) => track.site)].map(([label, hits]) => {
       const gained = this.isLive ? (sampled.get(label) ?? 0) - (before.get(label) ?? 0) : hits;
-      const node: Node = {
+      const node: TreeNode = {
         ...parent,
         id: `${parent.id}\n=${label}`,
         kind: 'value',

@@ -128,7 +128,7 @@ function nameSpans(row: MeasuredRow, width: number, glyphs: Glyphs): Span[] {
   return note === undefined ? name : [...name, note];
 }
 
-export class Table {
+export class DrawnTable {
   private readonly columns: Column[];
 
   constructor(

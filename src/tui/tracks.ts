@@ -1,6 +1,6 @@
 // Each site's latest count and its recent rates. Rows refer to tracks, so a refresh rebuilds no row.
 
-import type { Profile, ProfileFunction, ProfileSite } from '../report/profile';
+import type { Profile, ProfileFunction, ProfileSite } from '../counts/profile';
 
 /** How many rates a track remembers, which is the widest sparkline. */
 export const HISTORY = 32;

@@ -1,15 +1,15 @@
 // The view model: all that is on the screen, as plain state, and the frame that it makes at a given size.
 
 import { withCommas } from '../base/text';
+import type { Profile } from '../counts/profile';
 import { EVENT_HEADING } from '../report/events';
-import type { Profile } from '../report/profile';
 import { eventsText } from '../report/wording';
 import { fit, type Glyphs, type Line, lineWidth, type Size, type Span, type Style, span, spread, wrap } from './canvas';
 import { detailLines, type SourceReader } from './detail';
 import { headerLines, helpPage, notesPage } from './header';
-import type { Node } from './nodes';
-import { Outline, type Row } from './outline';
-import { Table } from './table';
+import type { TreeNode } from './nodes';
+import { Outline, type OutlineRow } from './outline';
+import { DrawnTable } from './table';
 
 export const PANE_SIZES = ['small', 'large', 'off'] as const;
 
@@ -18,7 +18,7 @@ export interface Prompt {
   readonly text: string;
 }
 
-export interface Layout {
+export interface ScreenLayout {
   /** The table starts at the left edge, with its heading on the line above `top`. */
   readonly table: Size & { readonly top: number };
   /** Without its title line. */
@@ -47,11 +47,11 @@ export class View {
   /** The ids of the rows whose inlined calls were attached from here. */
   attachedRows: ReadonlySet<string> = new Set();
   /** Null until the user picks a row, so that the cursor stays on top while the first counts sort the table. */
-  private selected: Node | null = null;
+  private selected: TreeNode | null = null;
   private cursor = 0;
   private firstRow = 0;
   /** The pane's text, which for a function reads all of its sites. New counts make new rows. */
-  private detail: (Size & { readonly row: Row; readonly lines: readonly Line[] }) | null = null;
+  private detail: (Size & { readonly row: OutlineRow; readonly lines: readonly Line[] }) | null = null;
 
   constructor(
     profile: Profile,
@@ -76,7 +76,7 @@ export class View {
     return 0;
   }
 
-  selectedRow(): Row | null {
+  selectedRow(): OutlineRow | null {
     return this.outline.rows()[this.cursorIndex()] ?? null;
   }
 
@@ -99,11 +99,11 @@ export class View {
     return this.firstRow + y - this.layout().table.top;
   }
 
-  table(): Table {
-    return new Table(this.outline, this.layout().table.width, this.glyphs);
+  table(): DrawnTable {
+    return new DrawnTable(this.outline, this.layout().table.width, this.glyphs);
   }
 
-  layout(): Layout {
+  layout(): ScreenLayout {
     const { width, height } = this.size;
     const top = HEADER_HEIGHT + 1;
     const body = Math.max(0, height - top - 1);

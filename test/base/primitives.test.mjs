@@ -11,7 +11,7 @@ import { stableOrder } from '../../dist/src/base/order.js';
 import { PositionFinder } from '../../dist/src/base/search.js';
 import { printable, withCommas } from '../../dist/src/base/text.js';
 import { withoutTemplateArguments } from '../../dist/src/dwarf/qualified-names.js';
-import { Message, MessageWriter } from '../../dist/src/sites/stored/wire.js';
+import { Message, MessageWriter } from '../../dist/src/sites/sites-file/wire.js';
 
 const check = (...parts) => fc.assert(fc.property(...parts), { seed: 20261225 });
 const cursorOver = (bytes) => new Cursor(Uint8Array.from(bytes), { file: 'file', section: '.section' });

@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import { Btf } from '../../dist/src/btf/btf.js';
 import { BtfBuilder } from '../../dist/src/btf/builder.js';
 import { dumpBtf } from '../../dist/src/btf/dump.js';
-import { locationText, signatureText } from '../../dist/src/btf/dump-locations.js';
+import { dumpedLocation, signatureText } from '../../dist/src/btf/dump-locations.js';
 import { readLocParam } from '../../dist/src/sites/loc-param.js';
 import { openPlainImage } from '../../dist/src/sites/plain-image.js';
 import { blob, info, locParam, offsets, VECTOR_A, VECTOR_C } from '../support/btf.mjs';
@@ -121,7 +121,7 @@ test('B: sites of a real vmlinux resolve to the published addresses and argument
 
 test('C: legal locations are printed and understood', () => {
   for (const [record, text, location] of VECTOR_C.valid) {
-    assert.equal(locationText(alone(record), 1), text);
+    assert.equal(dumpedLocation(alone(record), 1), text);
     assert.deepEqual(readLocParam(alone(record), 1), location);
   }
 });
@@ -134,10 +134,10 @@ test('C: illegal locations are never taken for a value', () => {
 });
 
 test('the dump shows words that do not fit their flags raw, eight at most', () => {
-  assert.equal(locationText(alone(locParam(8, 0x18, 1, 2)), 1), 'raw=[0x00000001, 0x00000002]');
-  assert.equal(locationText(alone(locParam(8, 0x28, 1)), 1), 'raw=[0x00000001]');
-  assert.equal(locationText(alone(locParam(8, 0x8)), 1), 'raw=[]');
-  assert.match(locationText(alone(locParam(8, 0x8, 1, 2, 3, 4, 5, 6, 7, 8, 9)), 1), /, 0x00000008, \.\.\.\]$/);
+  assert.equal(dumpedLocation(alone(locParam(8, 0x18, 1, 2)), 1), 'raw=[0x00000001, 0x00000002]');
+  assert.equal(dumpedLocation(alone(locParam(8, 0x28, 1)), 1), 'raw=[0x00000001]');
+  assert.equal(dumpedLocation(alone(locParam(8, 0x8)), 1), 'raw=[]');
+  assert.match(dumpedLocation(alone(locParam(8, 0x8, 1, 2, 3, 4, 5, 6, 7, 8, 9)), 1), /, 0x00000008, \.\.\.\]$/);
 });
 
 test('signatures: unavailable, unnamed, variadic, invalid and overlong', () => {

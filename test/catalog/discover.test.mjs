@@ -19,12 +19,12 @@ import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { buildCarrier } from '../../dist/btfgen/carrier/carrier.js';
-import { generator } from '../../dist/cli/generator.js';
+import { generator } from '../../dist/cli/shared/generator.js';
 import { openCatalog } from '../../dist/src/catalog/catalog.js';
-import { elfFacts } from '../../dist/src/catalog/debug-files.js';
-import { locateKernel } from '../../dist/src/catalog/discover.js';
+import { elfFacts } from '../../dist/src/catalog/kernel/debug-files.js';
+import { locateKernel } from '../../dist/src/catalog/kernel/discover.js';
 import { foreignControl } from '../../dist/src/catalog/trust.js';
-import { select } from '../../dist/src/sites/select.js';
+import { select } from '../../dist/src/select/select.js';
 import { blob } from '../support/btf.mjs';
 import { kernel, kernelHeaders, kernelMetadata, runTool, temporaryDirectory } from '../support/index.mjs';
 

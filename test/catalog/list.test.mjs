@@ -16,7 +16,7 @@ import { test } from 'node:test';
 import { Btf } from '../../dist/src/btf/btf.js';
 import { joinBlobs } from '../../dist/src/btf/builder.js';
 import { openCatalog } from '../../dist/src/catalog/catalog.js';
-import { select } from '../../dist/src/sites/select.js';
+import { select } from '../../dist/src/select/select.js';
 import { blob } from '../support/btf.mjs';
 import {
   fixture,

@@ -5,8 +5,8 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { btfgenCommand } from '../../dist/cli/btfgen-command.js';
-import { inlinetraceCommand } from '../../dist/cli/inlinetrace-command.js';
+import { btfgenCommand } from '../../dist/cli/btfgen/command.js';
+import { inlinetraceCommand } from '../../dist/cli/commands/tree.js';
 import {
   INLINETRACE,
   kernel,

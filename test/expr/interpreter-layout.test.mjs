@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import {
-  COMM_BYTES,
+  COMM_TEXT_BYTES,
   OPCODES,
   RECORD_BYTES,
   REGISTER_ZERO,
@@ -14,7 +14,7 @@ import {
 } from '../../dist/src/expr/instructions.js';
 import { TASK_VALUES } from '../../dist/src/expr/term.js';
 import { AREAS_PER_CPU, SPARE_AREAS } from '../../dist/src/trace/observe/maps.js';
-import { SymbolTable } from '../../dist/src/trace/observe/symbols.js';
+import { RunningSymbols } from '../../dist/src/trace/observe/symbols.js';
 import { PROJECT_ROOT } from '../support/index.mjs';
 
 const header = readFileSync(join(PROJECT_ROOT, 'bpf/observe-layout.h'), 'utf8').replace(/\/\/.*/g, '');
@@ -33,7 +33,7 @@ test('opcodes and limits agree with the header', () => {
     REGISTERS,
     RECORD_BYTES,
     STACK_BYTES,
-    COMM_BYTES,
+    COMM_TEXT_BYTES,
     AREAS_PER_CPU,
     SPARE_AREAS,
   })) {
@@ -47,7 +47,7 @@ test('opcodes and limits agree with the header', () => {
 });
 
 test('an address is named by the symbol that holds it, and by none outside the image and the modules', () => {
-  const table = new SymbolTable(
+  const table = new RunningSymbols(
     [
       '0000000000001000 A per_cpu_thing',
       'ffffffff9a000000 T _text',

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Btf } from '../../dist/src/btf/btf.js';
 import { Kind } from '../../dist/src/btf/kinds.js';
-import { Query } from '../../dist/src/expr/query.js';
+import { ExpressionQuery } from '../../dist/src/expr/query.js';
 import { isUnavailable } from '../../dist/src/expr/reading.js';
 import { Signatures } from '../../dist/src/sites/signature.js';
 import { compileStatic, fixture, needPackages, runTool, temporaryDirectory } from '../support/index.mjs';
@@ -55,7 +55,7 @@ export function siteOf(name, locations, overrides = {}) {
 }
 
 export function queryOf(text, sites, kernel = null) {
-  return new Query({ by: [], hist: null, where: null, ...text }, sites, () => kernel);
+  return new ExpressionQuery({ by: [], hist: null, where: null, ...text }, sites, () => kernel);
 }
 
 /** The address of the fixture's `first`. */

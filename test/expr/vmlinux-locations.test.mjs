@@ -11,8 +11,8 @@ import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
-import { selectFromFlags } from '../../dist/cli/selection-flags.js';
-import { bitsAt, placeOf } from '../../dist/src/expr/term.js';
+import { selectFromFlags } from '../../dist/cli/shared/selection-flags.js';
+import { bitsAt, termPlace } from '../../dist/src/expr/term.js';
 import { locationText } from '../../dist/src/sites/location-text.js';
 import { constantOf, evaluate, NotEvaluated } from '../oracles/dwarf-expression.mjs';
 import { kernel, kernelMetadata, needPackages, PROJECT_ROOT, runTool, temporaryDirectory } from '../support/index.mjs';
@@ -98,7 +98,7 @@ function descriptionsOf({ site, address, parameter }, { instances, cfa, frameBas
 }
 
 function agrees(description, location, size, linkBase) {
-  const place = placeOf(location);
+  const place = termPlace(location);
   const words = [0, 8].filter((at) => at < size).map((at) => bitsAt(place, at * 8, Math.min(size - at, 8) * 8, false));
   const results = MACHINES.map((machine) => {
     const [low, high = 0n] = words.map((term) => wordOf(term, { ...machine, linkBase }));

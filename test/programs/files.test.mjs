@@ -7,8 +7,8 @@ import { chmodSync, copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, w
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
-import { namesProgram } from '../../dist/src/catalog/program-choice.js';
-import { namesFile, ProgramFiles } from '../../dist/src/catalog/program-files.js';
+import { namesProgram } from '../../dist/src/catalog/program/choice.js';
+import { namesFile, ProgramFiles } from '../../dist/src/catalog/program/files.js';
 import { foreignControl } from '../../dist/src/catalog/trust.js';
 import { parseMappings } from '../../dist/src/host/mappings.js';
 import {

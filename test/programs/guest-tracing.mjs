@@ -7,8 +7,8 @@ import { closeSync, copyFileSync, mkdtempSync, openSync, readFileSync } from 'no
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { selectFromFlags } from '../../dist/cli/selection-flags.js';
-import { buildProfile } from '../../dist/src/report/build.js';
+import { selectFromFlags } from '../../dist/cli/shared/selection-flags.js';
+import { buildProfile } from '../../dist/src/counts/build.js';
 import { LaunchedCommand } from '../../dist/src/trace/launcher.js';
 import { Observer } from '../../dist/src/trace/observe/observer.js';
 import { Session } from '../../dist/src/trace/session.js';

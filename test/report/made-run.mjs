@@ -3,7 +3,7 @@
 
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { buildProfile } from '../../dist/src/report/build.js';
+import { buildProfile } from '../../dist/src/counts/build.js';
 import { jsonDocument } from '../../dist/src/report/json.js';
 import { functionKey } from '../../dist/src/sites/model.js';
 import { temporaryDirectory } from '../support/index.mjs';

@@ -4,9 +4,9 @@
 // SIGUSR1 makes the run fail, and SIGUSR2 throws as a bug would.
 
 import { Command } from 'commander';
-import { addOutputFlags } from '../../dist/cli/output-flags.js';
-import { Presenter } from '../../dist/cli/present.js';
-import { runProgram } from '../../dist/cli/program.js';
+import { addOutputFlags } from '../../dist/cli/shared/output-flags.js';
+import { Presenter } from '../../dist/cli/shared/present.js';
+import { runProgram } from '../../dist/cli/shared/program.js';
 import { InlinetraceError } from '../../dist/src/base/error.js';
 import { HOSTILE_NAMES, makeSelection, makeSites, NESTED_SPECS, observations, steppedRun } from './made-run.mjs';
 

@@ -3,8 +3,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { buildListing, buildProfile } from '../../dist/src/report/build.js';
-import { joinIntervals, profileSince } from '../../dist/src/report/periods.js';
+import { buildListing, buildProfile } from '../../dist/src/counts/build.js';
+import { joinIntervals, profileSince } from '../../dist/src/counts/periods.js';
 import { textReport } from '../../dist/src/report/text.js';
 import { percentText, roundedText, secondsText } from '../../dist/src/report/wording.js';
 import { locationText } from '../../dist/src/sites/location-text.js';

@@ -6,7 +6,7 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { InlinetraceError } from '../../dist/src/base/error.js';
-import { buildListing, buildProfile } from '../../dist/src/report/build.js';
+import { buildListing, buildProfile } from '../../dist/src/counts/build.js';
 import { compareProfiles } from '../../dist/src/report/diff.js';
 import { FILE_FORMATS, renderProfile } from '../../dist/src/report/formats.js';
 import { jsonDocument, jsonLine } from '../../dist/src/report/json.js';

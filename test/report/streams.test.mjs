@@ -6,7 +6,7 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { presentStream } from '../../dist/cli/present-stream.js';
+import { presentStream } from '../../dist/cli/shared/present-stream.js';
 import { printable } from '../../dist/src/base/text.js';
 import { runInlinetrace, runTool } from '../support/index.mjs';
 import { csvRecords } from '../support/profile-readers.mjs';

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { encodeNameFilter, nameFilterIn, nameHash } from '../../dist/src/sites/name-filter.js';
-import { MessageWriter } from '../../dist/src/sites/stored/wire.js';
+import { MessageWriter } from '../../dist/src/sites/sites-file/wire.js';
 
 const headOf = (names) =>
   new MessageWriter().bytes(1, 'inlinetrace.sites').uint(2, 1).bytes(14, encodeNameFilter(names)).view();

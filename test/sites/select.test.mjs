@@ -3,10 +3,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { compileGlob } from '../../dist/src/base/glob.js';
+import { editDistance, nearNames } from '../../dist/src/base/near-names.js';
+import { parsePattern } from '../../dist/src/select/pattern.js';
+import { select, selectInside } from '../../dist/src/select/select.js';
 import { functionKey } from '../../dist/src/sites/model.js';
-import { compileGlob, parsePattern, qualifierMatcher, sourceNameOf } from '../../dist/src/sites/pattern.js';
-import { select, selectInside } from '../../dist/src/sites/select.js';
-import { editDistance, nearNames } from '../../dist/src/sites/select-near.js';
+import { qualifierMatcher, sourceNameOf } from '../../dist/src/sites/names.js';
 
 function declare(name, file, line = 1) {
   return { name, declared: { file, line }, key: functionKey(name, { file, line }) };

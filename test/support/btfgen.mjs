@@ -6,7 +6,7 @@ import { copyFileSync, existsSync, readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { Btf } from '../../dist/src/btf/btf.js';
 import { joinBlobs } from '../../dist/src/btf/builder.js';
-import { openStoredImage } from '../../dist/src/sites/stored/image.js';
+import { openStoredImage } from '../../dist/src/sites/sites-file/image.js';
 import { blob, kernelObjection, VECTOR_A } from './btf.mjs';
 import {
   cached,

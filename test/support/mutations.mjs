@@ -12,7 +12,7 @@ import { InlinetraceError } from '../../dist/src/base/error.js';
 import { Btf } from '../../dist/src/btf/btf.js';
 import { dumpBtf } from '../../dist/src/btf/dump.js';
 import { withElf } from '../../dist/src/host/elf-source.js';
-import { openStoredImage } from '../../dist/src/sites/stored/image.js';
+import { openStoredImage } from '../../dist/src/sites/sites-file/image.js';
 
 const HANG_MILLISECONDS = 20_000;
 const EXTREMES = [0, 1, 0x7f, 0x80, 0xff];

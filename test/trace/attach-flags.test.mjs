@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { parseDuration } from '../../dist/cli/attach/flags.js';
+import { parseDuration } from '../../dist/cli/commands/attach/flags.js';
 import { DEFAULT_MAX_PROBES } from '../../dist/src/trace/plan.js';
 import { runInlinetrace } from '../support/index.mjs';
 

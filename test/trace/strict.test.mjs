@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { requireComplete } from '../../dist/cli/attach/strict.js';
+import { requireComplete } from '../../dist/cli/commands/attach/strict.js';
 
 const judge = (outcome) => () => requireComplete({ functions: [] }, { sites: new Map(), lostHits: 0, ...outcome });
 

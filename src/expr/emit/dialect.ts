@@ -1,7 +1,7 @@
 // What a tool's probe syntax has to provide, and the facts that it is given.
 
 import type { ImageMetadata, Probe, Site } from '../../sites/model';
-import { sourceNameOf } from '../../sites/pattern';
+import { sourceNameOf } from '../../sites/names';
 import type { Place } from '../term';
 
 /** One number to fetch: a parameter, or half of a wide one. */

@@ -2,12 +2,11 @@
 
 import { InlinetraceError } from '../../base/error';
 import { plural, printable } from '../../base/text';
-import type { ImageMetadata, Note, Probe, Site } from '../../sites/model';
-import type { Selection } from '../../sites/selection';
+import type { ImageMetadata, Note, Probe, Site, SourceFunction } from '../../sites/model';
 import { TypeScope } from '../c-types';
 import { hitByHitPlan } from '../hit-plan';
 import { textOf } from '../operand';
-import { placeAt, placeOf } from '../term';
+import { placeAt, termPlace } from '../term';
 import { bpftraceDialect } from './bpftrace';
 import type { Argument, Dialect, Holders } from './dialect';
 import { kprobeEventsDialect } from './kprobe-events';
@@ -27,7 +26,7 @@ function argumentsOf(site: Site, probe: Probe, types: TypeScope): Argument[][] {
     if (!/^(?!common_|__probe_)[A-Za-z_]\w*$/.test(name) || taken.has(name)) name = `param${index + 1}`;
     taken.add(name);
     const type = types.typeOf(parameter.typeId);
-    const place = placeOf(probe.locations[index] ?? null);
+    const place = termPlace(probe.locations[index] ?? null);
     const common = { type: printable(parameter.type), size: 8, look: 'hex' } as const;
     if (type.size === 16) {
       const half = (offset: number) =>
@@ -104,10 +103,17 @@ class Emitter {
   }
 }
 
+interface EmittedFunction {
+  readonly function: SourceFunction;
+  readonly sites: readonly Site[];
+  readonly caveats: readonly Note[];
+  readonly gaps: readonly Note[];
+}
+
 /** `pathOf` gives the file of a user-space image, by the image's name. */
 export function emitProbes(
   format: EmitFormat,
-  selection: Selection,
+  selection: { readonly functions: readonly EmittedFunction[] },
   pathOf: (name: string) => string | null = () => null,
   holders: Holders = () => [],
 ): { readonly text: string; readonly notes: Note[] } {

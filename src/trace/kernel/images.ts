@@ -76,7 +76,7 @@ class LoadedModule {
   }
 }
 
-export class KernelImages {
+export class RunningImages {
   private readonly modules = new Map<ImageMetadata, LoadedModule>();
   private readonly unloaded = new Set<ImageMetadata>();
 

@@ -9,7 +9,7 @@ import { refusalNote } from '../../sites/notes';
 import { REFUSED } from '../notes';
 import type { Point } from '../target';
 import type { KernelCode } from './code';
-import type { KernelImages } from './images';
+import type { RunningImages } from './images';
 import type { Gatekeeper } from './kprobes';
 
 type Range = readonly [start: bigint, end: bigint];
@@ -35,7 +35,7 @@ export class Refusals implements Gatekeeper<Point> {
 
   constructor(
     private readonly code: KernelCode,
-    private readonly images: KernelImages,
+    private readonly images: RunningImages,
   ) {}
 
   admits(point: Point): boolean {

@@ -3,11 +3,11 @@
 import { formatCpuList, onlineCpus } from '../../host/cpus';
 import { livepatchedFunctions } from '../../host/diagnose/facts';
 import { loadedModules } from '../../host/kernel';
+import { mayBeCopiedAnywhere } from '../../select/select';
 import type { Site } from '../../sites/model';
-import { mayBeCopiedAnywhere } from '../../sites/select';
 import { GAP } from '../notes';
 import type { Incident } from '../target';
-import type { KernelImages } from './images';
+import type { RunningImages } from './images';
 
 function readPatchedHosts(): Set<string> {
   return new Set(livepatchedFunctions().map(({ module, symbol }) => `${module}:${symbol}`));
@@ -23,7 +23,7 @@ export class Surroundings {
   private cpus = onlineCpus();
   private readonly patchedHosts = readPatchedHosts();
 
-  constructor(private readonly images: KernelImages) {}
+  constructor(private readonly images: RunningImages) {}
 
   isLivepatched(site: Site): boolean {
     return this.patchedHosts.has(hostOf(site) ?? '');

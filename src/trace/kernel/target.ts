@@ -11,7 +11,7 @@ import { CANARY_SYMBOLS, Canary } from './canary';
 import { KernelCode, type ProbeForm } from './code';
 import { EventGroup } from './event-group';
 import { EventKprobes } from './event-kprobes';
-import { KernelImages, verifyImages } from './images';
+import { RunningImages, verifyImages } from './images';
 import type { Gatekeeper, KprobeContext, KprobePoint, KprobeSet } from './kprobes';
 import { KprobeLosses } from './losses';
 import { Refusals } from './refusals';
@@ -38,7 +38,7 @@ interface Opened {
   readonly context: KprobeContext;
   readonly code: KernelCode;
   readonly canary: Canary;
-  readonly images: KernelImages;
+  readonly images: RunningImages;
   readonly refusals: Refusals;
   readonly losses: KprobeLosses;
   readonly surroundings: Surroundings;
@@ -81,7 +81,7 @@ export class KernelTarget implements Target {
     const canary = await Canary.open(context, code, symbols, (points, gatekeeper) =>
       registerKprobes(quietContext, group, points, gatekeeper),
     );
-    const images = new KernelImages(text);
+    const images = new RunningImages(text);
     const refusals = new Refusals(code, images);
     const losses = new KprobeLosses(context, group);
     this.state = { context, code, canary, images, refusals, losses, surroundings: new Surroundings(images) };

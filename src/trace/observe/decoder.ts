@@ -1,13 +1,13 @@
 // Turns the records that recipes made into tallies and events.
 
 import { hex } from '../../base/text';
+import type { HitEvent, StackFrame, Tally } from '../../counts/observations';
 import type { Cell } from '../../expr/assembler';
-import { formatText, type Style } from '../../expr/format';
+import { formatText, type ValueStyle } from '../../expr/format';
 import { bucketBounds } from '../../expr/reading';
 import { bytesIn, type EventLayout, type TallyLayout, valueIn } from '../../expr/recipe';
 import { TASK_VALUES } from '../../expr/term';
 import type { Site } from '../../sites/model';
-import type { HitEvent, StackFrame, Tally } from '../../sites/observations';
 import type { SymbolPlace } from './symbols';
 
 export interface Symbols {
@@ -33,9 +33,9 @@ function inlineChain(site: Site): StackFrame[] {
   return [...chain, { ...UNKNOWN_FRAME, ...known, name: symbol, module, offset: site.host.offset }];
 }
 
-export class Decoder {
-  private readonly plain: Style;
-  private readonly quoted: Style;
+export class RecordDecoder {
+  private readonly plain: ValueStyle;
+  private readonly quoted: ValueStyle;
 
   constructor(
     private readonly symbols: Symbols,

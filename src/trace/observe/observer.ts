@@ -3,14 +3,15 @@
 import { statSync } from 'node:fs';
 import { InlinetraceError } from '../../base/error';
 import { plural, withCommas } from '../../base/text';
+import type { HitEvent, Observations, Tally, Verdicts } from '../../counts/observations';
 import { hitByHitPlan } from '../../expr/hit-plan';
-import { Query } from '../../expr/query';
+import { ExpressionQuery } from '../../expr/query';
 import { compileRecipe, countersNeeded, makesTallies, ownerOf, type Recipe } from '../../expr/recipe';
+import type { Selection } from '../../select/selection';
+import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note, Probe, Site } from '../../sites/model';
-import type { HitEvent, Observations, Tally, Verdicts } from '../../sites/observations';
-import type { ImageSet, Selection } from '../../sites/selection';
 import type { BpfObject } from '../addon';
-import { Decoder } from './decoder';
+import { RecordDecoder } from './decoder';
 import { type Capacity, noRoomForRecipes, ObserveMaps, sizeMaps } from './maps';
 import { DEFAULT_MAX_GROUPS, MOST_GROUPS, type ObserveRequest } from './request';
 import { KernelSymbols } from './symbols';
@@ -29,14 +30,14 @@ export interface Addresses {
   baseOf(image: ImageMetadata, section: string | null): bigint | null;
 }
 
-export interface Member {
+export interface SlotMember {
   readonly site: Site;
   /** Its weight is 1 or more. */
   readonly probe: Probe;
 }
 
 /** One probe of one site, with its recipe. */
-interface Binding extends Member {
+interface Binding extends SlotMember {
   readonly slot: number;
   readonly recipe: Recipe;
   /** The slot's count of crowded-out hits when the binding began, and when it ended. */
@@ -58,8 +59,8 @@ function checkCount(flag: string, value: number | undefined, most: number): void
 
 export class Observer {
   readonly notes: Note[];
-  private readonly wants: { readonly query: Query; readonly events: boolean; readonly stacks: boolean };
-  private readonly decoder: Decoder;
+  private readonly wants: { readonly query: ExpressionQuery; readonly events: boolean; readonly stacks: boolean };
+  private readonly decoder: RecordDecoder;
   private readonly planned = { recipes: 0, instructions: 0, keyBytes: 0 };
   private capacity: Capacity | null = null;
   private opened: { readonly maps: ObserveMaps; readonly addresses: Addresses } | null = null;
@@ -85,14 +86,14 @@ export class Observer {
     const kernel = (): ImageMetadata | null =>
       (images?.searched() ?? sites.map(({ image }) => image)).find(({ info }) => info.kind === 'kernel') ?? null;
     const text = { by: request.by ?? [], hist: request.hist ?? null, where: request.where ?? null };
-    const query = new Query(text, sites, kernel);
+    const query = new ExpressionQuery(text, sites, kernel);
     this.wants = {
       query,
       events: request.events === true || request.maxEvents !== undefined,
       stacks: request.stacks === true,
     };
     const inProgram = sites.some(({ image }) => image.info.kind === 'program');
-    this.decoder = new Decoder(inProgram ? { placeOf: () => null } : new KernelSymbols(), this.wants.stacks);
+    this.decoder = new RecordDecoder(inProgram ? { placeOf: () => null } : new KernelSymbols(), this.wants.stacks);
     this.notes = [...query.notes];
     this.measure(sites);
     if (inProgram && this.wants.stacks) {
@@ -138,10 +139,10 @@ export class Observer {
   }
 
   /** Gives the slot's whole list of members; an empty one frees the slot and keeps what it has gathered. */
-  bind(slot: number, members: readonly Member[]): void {
+  bind(slot: number, members: readonly SlotMember[]): void {
     const { maps } = this;
     const before = this.bySlot.get(slot) ?? [];
-    const same = (left: Member, right: Member): boolean =>
+    const same = (left: SlotMember, right: SlotMember): boolean =>
       left.site.key === right.site.key && left.probe.address === right.probe.address;
     const bindings = members.map((member) => before.find((old) => same(old, member)) ?? this.newBinding(slot, member));
     maps.install(
@@ -238,7 +239,7 @@ export class Observer {
     this.notes.push({ code: 'record-full', text });
   }
 
-  private newBinding(slot: number, { site, probe }: Member): Binding {
+  private newBinding(slot: number, { site, probe }: SlotMember): Binding {
     const { groups, counters, keyBytes } = this.maps.capacity;
     const owner = this.owners.length;
     const needed = countersNeeded(this.wants);

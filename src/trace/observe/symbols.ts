@@ -19,7 +19,7 @@ const NAME_COLUMN = 19;
 const LINE_BITS = 2 ** 20;
 
 /** An index into the text of kallsyms. It makes no object for a symbol, since there are 200,000 and few are asked for. */
-export class SymbolTable {
+export class RunningSymbols {
   private readonly lineStarts: number[] = [];
   /** Sorted; each is an address's low half above a line's number. */
   private readonly order: Float64Array;
@@ -72,7 +72,7 @@ const RECHECK_MILLISECONDS = 100;
 
 /** The running kernel's table: read when first needed, and again when the loaded modules have changed. */
 export class KernelSymbols {
-  private table: SymbolTable | null = null;
+  private table: RunningSymbols | null = null;
   private modules = '';
   private checkedAt = 0;
 
@@ -84,7 +84,7 @@ export class KernelSymbols {
     // Names and addresses; the use counts between them change all the time.
     const modules = (tryReadText('/proc/modules') ?? '').replace(/ .* 0x/g, ' ');
     if (this.table === null || modules !== this.modules) {
-      this.table = new SymbolTable(readBytes(KALLSYMS_PATH).toString('latin1'));
+      this.table = new RunningSymbols(readBytes(KALLSYMS_PATH).toString('latin1'));
     }
     this.modules = modules;
     this.checkedAt = performance.now();

@@ -3,7 +3,7 @@
 import { addon } from '../addon';
 
 /** How the kernel runs the instruction under a uprobe. Stepping takes a second trap. */
-export type ProbeForm = 'emulated' | 'stepped';
+export type CanaryForm = 'emulated' | 'stepped';
 
 export interface UprobeAddon {
   /** One uprobe-multi link, in the process `pid` or with 0 in all. If the kernel refuses one offset, it takes none. */
@@ -18,9 +18,9 @@ export interface UprobeAddon {
   /** False once a writer is waiting. */
   holdsReadLease(descriptor: number): boolean;
   /** Of a function in the addon that does nothing, and begins with an instruction of that form. */
-  canaryAddress(form: ProbeForm): bigint;
+  canaryAddress(form: CanaryForm): bigint;
   /** Calls that function `count` times and returns the nanoseconds that took. */
-  timeCanary(form: ProbeForm, count: number): number;
+  timeCanary(form: CanaryForm, count: number): number;
 }
 
 export function uprobeAddon(): UprobeAddon {

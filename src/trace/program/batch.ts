@@ -14,7 +14,7 @@ import type { Slots } from '../slots';
 import type { Batch, Point } from '../target';
 import { uprobeAddon } from './addon';
 import type { Link, Linked, Linker, Spot } from './linker';
-import { REFUSED } from './notes';
+import { PROGRAM_REFUSED } from './notes';
 import type { ProbedFile } from './probed-file';
 
 export interface BatchSettings {
@@ -67,8 +67,8 @@ export class UprobeBatch implements Batch {
       const unpatched = this.isArmed ? file.unpatched(views, offsets) : new Set();
       return [...this.spots].flatMap(([point, spot]): [Point, Note][] => {
         const errno = refused.get(spot);
-        if (errno === undefined) return unpatched.has(spot.offset) ? [[point, REFUSED.notPlanted]] : [];
-        return [[point, errno === 'ENOTSUP' ? refusalNote('instruction') : REFUSED.unexplained(errno)]];
+        if (errno === undefined) return unpatched.has(spot.offset) ? [[point, PROGRAM_REFUSED.notPlanted]] : [];
+        return [[point, errno === 'ENOTSUP' ? refusalNote('instruction') : PROGRAM_REFUSED.unexplained(errno)]];
       });
     });
     await this.drop(new Set(refusals.map(([point]) => point)));

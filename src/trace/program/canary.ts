@@ -5,10 +5,10 @@ import { InlinetraceError } from '../../base/error';
 import { codeMappings, pathToMapped } from '../../host/mappings';
 import { closeInBackground } from '../reaper';
 import type { Slots } from '../slots';
-import { type ProbeForm, uprobeAddon } from './addon';
+import { type CanaryForm, uprobeAddon } from './addon';
 import type { Linked, Linker } from './linker';
 
-const FORMS: readonly ProbeForm[] = ['emulated', 'stepped'];
+const FORMS: readonly CanaryForm[] = ['emulated', 'stepped'];
 const BURSTS = 4;
 const CALLS_PER_BURST = 10;
 
@@ -21,7 +21,7 @@ function silent(): InlinetraceError {
 }
 
 /** Returns the nanoseconds that a hit of each form costs. */
-export async function runCanary(linker: Linker, slots: Slots): Promise<Record<ProbeForm, number>> {
+export async function runCanary(linker: Linker, slots: Slots): Promise<Record<CanaryForm, number>> {
   const addresses = FORMS.map((form) => uprobeAddon().canaryAddress(form));
   const mapping = codeMappings('self')?.find(({ start, end }) => start <= addresses[0] && addresses[0] < end);
   const path = mapping === undefined ? null : pathToMapped(mapping);

@@ -5,13 +5,13 @@
 import { Decoder, Flow } from '../../arch/x86/decoder';
 import { takesUprobe } from '../../arch/x86/probeable';
 import { lastAtOrBelow } from '../../base/search';
-import { codeSections } from '../../catalog/program-images';
+import { codeSections } from '../../catalog/program/images';
 import type { ElfFile, ElfSection } from '../../elf/elf-file';
 import { readSymbolBytes, SHN_UNDEF, STT_FUNC, SymbolTable } from '../../elf/symbols';
-import type { ProbeForm } from './addon';
+import type { CanaryForm } from './addon';
 
 export type Verdict =
-  { readonly offset: number; readonly form: ProbeForm } | 'not-code' | 'not-an-instruction' | 'instruction';
+  { readonly offset: number; readonly form: CanaryForm } | 'not-code' | 'not-an-instruction' | 'instruction';
 
 /** Version 1, a PC-relative 4-byte pointer, a 4-byte count, and 4-byte entries relative to the header: what linkers write. */
 const UNWIND_INDEX_HEAD = 0x3b031b01;
@@ -39,7 +39,7 @@ function symbolStarts(elf: ElfFile): number[] {
 }
 
 /** What arch/x86/kernel/uprobes.c does itself: relative calls and jumps, `nop`, and the push of a register. */
-function formOf({ flow, opcode }: Decoder): ProbeForm {
+function formOf({ flow, opcode }: Decoder): CanaryForm {
   const isEmulated = flow === Flow.Call || flow === Flow.Jump || flow === Flow.Branch;
   return isEmulated || opcode === 0x90 || (opcode & ~7) === 0x50 ? 'emulated' : 'stepped';
 }

@@ -2,7 +2,7 @@
 
 import type { Note } from '../../sites/model';
 
-export const REFUSED = {
+export const PROGRAM_REFUSED = {
   notCode: (path: string): Note => ({ code: 'not-text', text: `no code is at this address in ${path}` }),
   unexplained: (errno: string): Note => ({
     code: 'kernel-refused',
@@ -14,7 +14,7 @@ export const REFUSED = {
   },
 } as const;
 
-export const GAP = {
+export const PROGRAM_GAP = {
   overwritten: (path: string): Note => ({
     code: 'cut-short',
     text: `cut short when ${path} was opened for writing, since its probes would damage the new code`,
@@ -37,7 +37,7 @@ export const GAP = {
   }),
 } as const;
 
-export const REMARK = {
+export const PROGRAM_REMARK = {
   bystanders: {
     code: 'bystanders',
     text: "to follow the command's children the probes are set in every process, so others that run this code are slowed too, though not counted",

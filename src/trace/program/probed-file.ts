@@ -3,7 +3,7 @@
 
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { InlinetraceError } from '../../base/error';
-import { codeSections, fileOfImage, fingerprintOf, type ImageFile } from '../../catalog/program-images';
+import { codeSections, fileOfImage, fingerprintOf, type ImageFile } from '../../catalog/program/images';
 import type { ElfFile } from '../../elf/elf-file';
 import { buildIdOf } from '../../elf/notes';
 import { descriptorOf, openElf } from '../../host/elf-source';

@@ -1,7 +1,7 @@
 // Executables and shared libraries as a target: uprobes on the files that their metadata was opened for.
 
 import { realpathSync } from 'node:fs';
-import { fileOfImage } from '../../catalog/program-images';
+import { fileOfImage } from '../../catalog/program/images';
 import { tryReadText } from '../../host/files';
 import { isMappedAnywhere } from '../../host/mappings';
 import type { ImageMetadata, Note, Probe, Site } from '../../sites/model';
@@ -17,11 +17,11 @@ import {
   type Target,
   type TargetContext,
 } from '../target';
-import { type ProbeForm, uprobeAddon } from './addon';
+import { type CanaryForm, uprobeAddon } from './addon';
 import { UprobeBatch } from './batch';
 import { runCanary } from './canary';
 import { BPF_TRACE_UPROBE_MULTI, Linker, type Mechanism, PROGRAM_NAMES, type Spot } from './linker';
-import { GAP, REFUSED, REMARK } from './notes';
+import { PROGRAM_GAP, PROGRAM_REFUSED, PROGRAM_REMARK } from './notes';
 import { ProbedFile } from './probed-file';
 
 export interface TargetScope {
@@ -41,7 +41,7 @@ const OFFSET_BITS = 48n;
 interface Opened {
   readonly context: TargetContext;
   readonly linker: Linker;
-  readonly costs: Readonly<Record<ProbeForm, number>>;
+  readonly costs: Readonly<Record<CanaryForm, number>>;
 }
 
 function hasFirstThreadExited(pid: number): boolean {
@@ -54,7 +54,7 @@ export class ProgramTarget implements Target {
   readonly notes: Note[] = [];
   defaultMaxOverhead = DEFAULT_MAX_OVERHEAD;
   private readonly files = new Map<ImageMetadata, ProbedFile>();
-  private readonly forms = new Map<bigint, ProbeForm>();
+  private readonly forms = new Map<bigint, CanaryForm>();
   /** The files that the process has been seen to have. */
   private readonly loaded = new Set<ProbedFile>();
   private readonly retirements: Promise<void>[] = [];
@@ -81,7 +81,7 @@ export class ProgramTarget implements Target {
     for (const image of images) if (!this.files.has(image)) ProbedFile.open(image).close();
     if (!this.scope.isCommand || this.state !== null) return;
     const paths = images.flatMap((image) => fileOfImage(image)?.access ?? []).map((path) => realpathSync(path));
-    if (isMappedAnywhere(paths)) this.notes.push(REMARK.bystanders);
+    if (isMappedAnywhere(paths)) this.notes.push(PROGRAM_REMARK.bystanders);
     else this.defaultMaxOverhead = NO_OVERHEAD_LIMIT;
   }
 
@@ -102,7 +102,7 @@ export class ProgramTarget implements Target {
   locate({ image, address, host }: Site, probe: Probe): bigint | Note {
     const probed = this.fileOf(image);
     const verdict = probed.instructions.judge(probe.address, host === null ? null : address - BigInt(host.offset));
-    if (verdict === 'not-code') return REFUSED.notCode(probed.file.path);
+    if (verdict === 'not-code') return PROGRAM_REFUSED.notCode(probed.file.path);
     if (typeof verdict === 'string') return refusalNote(verdict);
     const located = (BigInt([...this.files.keys()].indexOf(image)) << OFFSET_BITS) | BigInt(verdict.offset);
     this.forms.set(located, verdict.form);
@@ -202,14 +202,14 @@ export class ProgramTarget implements Target {
     const { path } = probed.file;
     const batches = this.batchesOn(probed);
     const gaps: Note[] = [];
-    if (batches.some(({ isRetired }) => isRetired)) gaps.push(GAP.overwritten(path));
+    if (batches.some(({ isRetired }) => isRetired)) gaps.push(PROGRAM_GAP.overwritten(path));
     if (pid === null || isCommand) {
-      if (probed.isReplaced()) gaps.push(GAP.replaced(path));
-      else if (final && !batches.every((batch) => batch.mayHaveRun())) gaps.push(GAP.neverLoaded(path));
+      if (probed.isReplaced()) gaps.push(PROGRAM_GAP.replaced(path));
+      else if (final && !batches.every((batch) => batch.mayHaveRun())) gaps.push(PROGRAM_GAP.neverLoaded(path));
       return gaps;
     }
-    if (final && !this.loaded.has(probed)) gaps.push(GAP.notLoaded(path, pid));
-    if (this.confinedTo !== null && hasFirstThreadExited(pid)) gaps.push(GAP.firstThreadExited(pid));
+    if (final && !this.loaded.has(probed)) gaps.push(PROGRAM_GAP.notLoaded(path, pid));
+    if (this.confinedTo !== null && hasFirstThreadExited(pid)) gaps.push(PROGRAM_GAP.firstThreadExited(pid));
     return gaps;
   }
 }

@@ -1,0 +1,100 @@
+// The flags that `list` and `attach` share: where the metadata is, and which sites to take from it.
+
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Selection } from '../../src/select/selection';
+import type { ImageSet } from '../../src/sites/image-set';
+
+export interface SelectionFlags {
+  readonly btf?: string;
+  readonly kernel?: string;
+  readonly binary?: string;
+  readonly regex?: boolean;
+  /** False for `--no-inside`, Infinity for a bare `--inside`. */
+  readonly inside?: number | false;
+  readonly in?: readonly string[];
+}
+
+export interface SelectionContext {
+  /** Whether the sites will be probed here and now. Then only loaded modules can be named. */
+  readonly live?: boolean;
+  /** Whether one exact name that is never inlined means `--inside=1`. */
+  readonly implyInside?: boolean;
+  /** Lets a glob that is far too wide be refused before its sites are decoded. */
+  readonly maxProbes?: number;
+  /** The process or command to be traced, in which `libname:` finds a library. */
+  readonly pid?: number;
+  readonly command?: readonly string[];
+}
+
+export const PATTERN_HELP = `
+Patterns:
+  tcp_v4_rcv          a function by its source name (f.isra.0 means f)
+  'tcp_*'             a glob; with -r, a regular expression
+  ext4:ext4_sync_fs   only in that module ('vmlinux:' for the kernel itself)
+  libc:malloc         in a library of the program or process
+  show@fs/proc/*.c    only if declared in that file (a path suffix or a glob)`;
+
+function parseDepth(text: string): number {
+  if (text === 'all') return Infinity;
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number, as in --inside=2.');
+  return Number(text);
+}
+
+/** Commander gives an optional value the next word, which here is usually the pattern. No name is a number. */
+function keepInsideFromTakingPattern(command: Command): void {
+  const parseOptions = command.parseOptions.bind(command);
+  command.parseOptions = (words) => {
+    const end = words.includes('--') ? words.indexOf('--') : words.length;
+    const isBare = (index: number): boolean =>
+      index < end && words[index] === '--inside' && !/^\d+$/.test(words[index + 1] ?? '');
+    return parseOptions(words.map((word, index) => (isBare(index) ? '--inside=all' : word)));
+  };
+}
+
+export function addSelectionFlags(command: Command): Command {
+  const inside = new Option(
+    '--inside [DEPTH]',
+    "also the calls inlined into the function's copies (default: any depth)",
+  );
+  inside.flags = '--inside[=DEPTH]';
+  keepInsideFromTakingPattern(command);
+  return command
+    .option('-r, --regex', 'the name in each pattern is a regular expression')
+    .addOption(inside.argParser(parseDepth))
+    .option('--no-inside', 'only the function itself, even if it is never inlined')
+    .option(
+      '--in <PATTERN>',
+      'only sites whose host or inline parent matches (may be repeated)',
+      (text, earlier?: string[]) => [...(earlier ?? []), text],
+    )
+    .option('--btf <DIR|FILE>', 'metadata made by btfgen, or a carrier module')
+    .addOption(
+      new Option('-k, --kernel <VMLINUX>', 'a kernel with DWARF; its metadata is made once and cached').conflicts([
+        'btf',
+        'binary',
+      ]),
+    )
+    .option('-x, --binary <BINARY>', 'a user-space program or library; its metadata is made once and cached');
+}
+
+/** Finds and opens the metadata, and applies the patterns. The caller shows `selection.notes`. */
+export async function selectFromFlags(
+  patterns: readonly string[],
+  flags: SelectionFlags,
+  context: SelectionContext = {},
+): Promise<{ images: ImageSet; selection: Selection }> {
+  const { openCatalog } = await import('../../src/catalog/catalog');
+  const { parsePattern } = await import('../../src/select/pattern');
+  const { generator, onProgress } = await import('./generator');
+  const { select } = await import('../../src/select/select');
+  const { btf, kernel, binary, regex } = flags;
+  const { live, pid, command, maxProbes } = context;
+  // A mistake in a pattern is reported before seconds go into generating metadata.
+  const parsed = [...patterns, ...(flags.in ?? [])].map((text) => parsePattern(text, regex));
+  const qualifiers = parsed.flatMap(({ qualifier }) => qualifier ?? []);
+  const hasBarePatterns = parsed.slice(0, patterns.length).some(({ qualifier }) => qualifier === null);
+  const target = { live, pid, command, qualifiers, hasBarePatterns };
+  const images = await openCatalog({ btf, kernel, binary, ...target, generator, onProgress });
+  const inside = flags.inside === undefined && context.implyInside ? 'implied' : flags.inside || 0;
+  return { images, selection: select(images, { patterns, regex: flags.regex, inside, within: flags.in, maxProbes }) };
+}

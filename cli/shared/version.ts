@@ -1,0 +1,2 @@
+// Relative to dist/cli/shared/, where this file runs.
+export const VERSION: string = require('../../../package.json').version;

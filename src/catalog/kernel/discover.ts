@@ -1,0 +1,190 @@
+// Finds the running kernel's metadata when no flag says where it is. Each source is tried in turn, by build ID.
+
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { InlinetraceError } from '../../base/error';
+import { CARRIER_MODULE, CARRIER_SYSFS_FOLDER, UPSTREAM_CARRIER_MODULE } from '../../host/carrier-names';
+import type { ImageSet } from '../../sites/image-set';
+import type { ImageMetadata, Note } from '../../sites/model';
+import { Cache, orSkip, skip, trustedStore } from '../cache/cache';
+import { debuginfodServers, fetchByBuildId } from '../cache/debuginfod';
+import { carrierFolder, diskFolder, type MetadataFolder } from '../metadata-folder';
+import { KERNEL } from '../open-image';
+import { type CatalogOptions, type Machine, thisMachine } from '../options';
+import { requireTrusted } from '../trust';
+import { debugKernels, debugPackage, elfFacts, installedModules, strippedKernels } from './debug-files';
+import { generateKernel, generateModules, type Search, storedKernel } from './generated';
+import { KernelImages } from './images';
+import { openKernelIn } from './named';
+import { hasInlineSites, SYSFS_BTF } from './upstream';
+
+/** A place that has the running kernel's metadata, or the means to make it. */
+export interface SearchOutcome {
+  readonly source: 'files' | 'carrier' | 'dwarf' | 'upstream' | 'debuginfod';
+  readonly place: string;
+  /** May take a while: it generates or downloads if it has to. */
+  open(): Promise<ImageMetadata>;
+}
+
+function ready(
+  source: SearchOutcome['source'],
+  store: MetadataFolder,
+  kernel: ImageMetadata | null,
+  search: Search,
+): SearchOutcome | null {
+  if (kernel === null) return null;
+  if (kernel.info.buildId === search.machine.buildId) return { source, place: store.place, open: async () => kernel };
+  return skip(search.notes, `${store.place} is for another build of the kernel.`);
+}
+
+function installedStore({ machine, notes }: Search): MetadataFolder | null {
+  return orSkip(notes, () => trustedStore(join(machine.root, 'lib/modules', machine.release, 'inlinetrace')));
+}
+
+function fileStores(search: Search): MetadataFolder[] {
+  return [...search.cache.stores(), installedStore(search) ?? []].flat();
+}
+
+/** Also where depmod has not run yet. */
+function carrierFiles(name: string, machine: Machine): string[] {
+  const folders = ['inlinetrace', 'updates', 'extra', 'kernel', 'kernel/kernel/bpf', '.'];
+  const guesses = folders.flatMap((folder) =>
+    ['', '.xz', '.zst', '.gz'].map((suffix) =>
+      join(machine.root, 'lib/modules', machine.release, folder, `${name}.ko${suffix}`),
+    ),
+  );
+  return [...new Set([installedModules(machine).get(name) ?? [], guesses].flat())].filter((path) => existsSync(path));
+}
+
+function trustedCarrier(path: string, { notes }: Search): MetadataFolder | null {
+  return orSkip(notes, () => {
+    requireTrusted(path);
+    return carrierFolder(path);
+  });
+}
+
+/** The module is never loaded from here: that taints a kernel unless it is signed, and the file serves as well. */
+function* carrierFindings(search: Search): Iterable<SearchOutcome | null> {
+  const served = diskFolder(join(search.machine.root, 'sys', CARRIER_SYSFS_FOLDER));
+  if (served !== null) yield ready('carrier', served, storedKernel(served, search), search);
+  for (const path of carrierFiles(CARRIER_MODULE, search.machine)) {
+    const store = trustedCarrier(path, search);
+    if (store !== null) yield ready('carrier', store, storedKernel(store, search), search);
+  }
+}
+
+function dwarfFinding(path: string, search: Search): SearchOutcome | null {
+  const { machine, notes } = search;
+  const facts = elfFacts(path);
+  // Distributions leave stripped kernels in several of the usual places, which is not worth a word.
+  if (!facts.hasDwarf) return null;
+  if (facts.buildId !== machine.buildId) return skip(notes, `${path} is another build of the kernel.`);
+  requireTrusted(path);
+  if (facts.hasCode) return { source: 'dwarf', place: path, open: () => generateKernel(search, path) };
+  const code = strippedKernels(machine).find((each) => orSkip(notes, () => elfFacts(each).buildId === machine.buildId));
+  if (code === undefined)
+    return skip(notes, `${path} has no code, and the vmlinux that it was split from is not installed.`);
+  requireTrusted(code);
+  return { source: 'dwarf', place: path, open: () => generateKernel(search, code, path) };
+}
+
+function upstreamFinding(store: MetadataFolder | null, search: Search): SearchOutcome | null {
+  if (store === null) return null;
+  const kernel = orSkip(search.notes, () => openKernelIn([store], search.machine, search.options.live ?? false));
+  if (kernel === null || hasInlineSites(kernel.types)) return ready('upstream', store, kernel, search);
+  return skip(
+    search.notes,
+    "The kernel's own inline BTF lists no site: it was built with a pahole that cannot write them.",
+  );
+}
+
+function* upstreamFindings(search: Search): Iterable<SearchOutcome | null> {
+  const published = diskFolder(join(search.machine.root, SYSFS_BTF));
+  if (!published?.files.has(`${KERNEL}.inline`)) return;
+  yield upstreamFinding(published, search);
+  // That read fails when the kernel may not load its carrier, as with modules disabled.
+  for (const path of carrierFiles(UPSTREAM_CARRIER_MODULE, search.machine)) {
+    yield upstreamFinding(trustedCarrier(path, search), search);
+  }
+}
+
+/** A download that a signal cut short is hundreds of megabytes. Its name ends in the ID of its process. */
+function sweepDownloads(folder: string): void {
+  for (const file of diskFolder(folder)?.files ?? []) {
+    const owner = Number(/^\.(?:debuginfo|executable)\.(\d+)$/.exec(file)?.[1]);
+    if (owner === process.pid || (owner > 0 && !existsSync(`/proc/${owner}`)))
+      rmSync(join(folder, file), { force: true });
+  }
+}
+
+async function downloadKernel(search: Search, buildId: string): Promise<ImageMetadata> {
+  sweepDownloads(search.cache.writable());
+  const [debugFile, code] = ['debuginfo', 'executable'].map((kind) =>
+    join(search.cache.writable(), `.${kind}.${process.pid}`),
+  );
+  const discard = (): void => {
+    for (const path of [debugFile, code]) rmSync(path, { force: true });
+  };
+  process.once('exit', discard);
+  try {
+    await fetchByBuildId(buildId, 'debuginfo', debugFile, search.options.onProgress);
+    if (elfFacts(debugFile).hasCode) return await generateKernel(search, debugFile);
+    await fetchByBuildId(buildId, 'executable', code, search.options.onProgress);
+    return await generateKernel(search, code, debugFile);
+  } finally {
+    process.off('exit', discard);
+    discard();
+  }
+}
+
+/** In the order of preference, each looked at only once those before it have failed. */
+function* findings(search: Search, buildId: string): Iterable<SearchOutcome | null> {
+  for (const store of fileStores(search)) yield ready('files', store, storedKernel(store, search), search);
+  yield* carrierFindings(search);
+  for (const path of debugKernels(search.machine, buildId))
+    yield orSkip(search.notes, () => dwarfFinding(path, search));
+  yield* upstreamFindings(search);
+  if (debuginfodServers().length === 0 || search.options.readyOnly) return;
+  yield { source: 'debuginfod', place: '$DEBUGINFOD_URLS', open: () => downloadKernel(search, buildId) };
+}
+
+function beginSearch(options: CatalogOptions, machine: Machine): { search: Search; buildId: string } {
+  const { buildId } = machine;
+  if (buildId === null) {
+    throw new InlinetraceError(
+      'not-found',
+      "No metadata can be found without the running kernel's build ID, and /sys/kernel/notes gives none. " +
+        'Mount sysfs, or name the metadata with --btf or -k.',
+    );
+  }
+  const notes: Note[] = [];
+  return { search: { options, machine, notes, cache: new Cache(buildId, options, machine, notes) }, buildId };
+}
+
+function nothingFound({ machine, notes }: Search): InlinetraceError {
+  const remedy = `Install ${debugPackage(machine)}, or name it with --btf DIR or -k VMLINUX.`;
+  const passedOver = notes.map(({ text }) => `\n  ${text}`).join('');
+  return new InlinetraceError('not-found', `There is no metadata for Linux ${machine.release}. ${remedy}${passedOver}`);
+}
+
+/** The source that a run with no flags would try first, without generating or downloading. Throws if there is none. */
+export function locateKernel(options: CatalogOptions): { finding: SearchOutcome; notes: readonly Note[] } {
+  const { search, buildId } = beginSearch(options, options.machine ?? thisMachine());
+  for (const finding of findings(search, buildId)) if (finding !== null) return { finding, notes: search.notes };
+  throw nothingFound(search);
+}
+
+export async function discoverKernel(options: CatalogOptions, machine: Machine): Promise<ImageSet> {
+  const { search, buildId } = beginSearch(options, machine);
+  for (const finding of findings(search, buildId)) {
+    const kernel = await finding?.open().catch((error: unknown) => {
+      if (error instanceof InlinetraceError) return skip(search.notes, error.message);
+      throw error;
+    });
+    if (!finding || !kernel) continue;
+    await generateModules(search, kernel, fileStores(search), finding.source === 'dwarf' ? finding.place : null);
+    const stores = [...fileStores(search), diskFolder(join(machine.root, SYSFS_BTF)) ?? []].flat();
+    return new KernelImages({ kernel, stores, machine, live: options.live ?? false, notes: search.notes });
+  }
+  throw nothingFound(search);
+}

@@ -1,0 +1,48 @@
+// Opens what btfgen wrote for one image: its `.sites`, on the chain of BTF blobs that the header describes.
+
+import { InlinetraceError } from '../base/error';
+import { Btf } from '../btf/btf';
+import type { ImageMetadata } from '../sites/model';
+import { readSitesHeader } from '../sites/sites-file/header';
+import { openStoredImage } from '../sites/sites-file/image';
+import type { MetadataFolder } from './metadata-folder';
+
+export const KERNEL = 'vmlinux';
+export const SITES = '.sites';
+
+export function readBlob(store: MetadataFolder, file: string, parent: Btf | null): Btf {
+  if (store.files.has(file)) return new Btf(store.read(file), store.label(file), parent);
+  throw new InlinetraceError(
+    'not-found',
+    `${store.place} lacks ${file}, which the files beside it build on. Copy all that btfgen wrote, or run it again.`,
+  );
+}
+
+/** `kernelBase` gives vmlinux's BTF when the image stands on it and the store does not have it as the image's own. */
+export function openGenerated(
+  store: MetadataFolder,
+  name: string,
+  kernelBase: (buildId: string | null) => Btf,
+): ImageMetadata {
+  const file = store.label(name + SITES);
+  const bytes = store.read(name + SITES);
+  const { info, parent, split } = readSitesHeader(bytes, file);
+  const chain = (): Btf => {
+    const bottom =
+      parent === 'distilled'
+        ? readBlob(store, `${name}.BTF.base`, null)
+        : parent === 'kernel'
+          ? kernelBase(null)
+          : null;
+    const isBorrowed = info.kind === 'kernel' && split && !store.files.has(`${name}.BTF`);
+    const own = isBorrowed ? kernelBase(info.buildId) : readBlob(store, `${name}.BTF`, bottom);
+    return split ? readBlob(store, `${name}.BTF.inline`, own) : own;
+  };
+  return openStoredImage(bytes, file, chain);
+}
+
+/** Reads the image's BTF now, so that damage shows while there is still another place to look in. */
+export function checked(image: ImageMetadata | null): ImageMetadata | null {
+  void image?.types;
+  return image;
+}

@@ -1,0 +1,162 @@
+// The metadata of a program and its libraries: from the folder that `--btf` names, or else generated once and cached.
+
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { InlinetraceError } from '../../base/error';
+import { ElfFile, ET_REL, isElf } from '../../elf/elf-file';
+import { buildIdOf } from '../../elf/notes';
+import { findDebugFile, hasDebugInfo } from '../../host/debug-files';
+import { withElf } from '../../host/elf-source';
+import { readHead } from '../../host/files';
+import { isSameFile, statusOf } from '../../host/mappings';
+import type { ImageSet } from '../../sites/image-set';
+import type { ImageMetadata, Note } from '../../sites/model';
+import { Cache, orSkip } from '../cache/cache';
+import { debuginfodServers, fetchByBuildId } from '../cache/debuginfod';
+import { namedPlace } from '../kernel/named';
+import { imageNames, type MetadataFolder } from '../metadata-folder';
+import { checked, openGenerated, SITES } from '../open-image';
+import type { CatalogOptions, Machine } from '../options';
+import { requireTrustedBeside } from '../trust';
+import { type ProgramFile, ProgramFiles } from './files';
+import { bindImage, fileOfImage, fingerprintOf, type ImageFile, ProgramImages } from './images';
+
+interface Build extends ImageFile {
+  readonly buildId: string | null;
+}
+
+function notAProgram(path: string): never {
+  throw new InlinetraceError('usage', `${path} is a kernel or a module, not a program. Give a vmlinux with -k.`);
+}
+
+function examine(file: ProgramFile): Build {
+  // Opening a named pipe would wait for ever.
+  if (statusOf(file.access)?.isFile() === false || !isElf(readHead(file.access, 4))) {
+    throw new InlinetraceError(
+      'usage',
+      `${file.path} is not an ELF file. Name an executable or a shared library; for a script, the program that it starts.`,
+    );
+  }
+  return withElf(file.access, (elf) => {
+    if (elf.type !== ET_REL) return { ...file, buildId: buildIdOf(elf), fingerprint: fingerprintOf(elf) };
+    throw new InlinetraceError(
+      'usage',
+      `${file.path} is an object file or a kernel module. Give -x a linked program, and name a module as MODULE:function.`,
+    );
+  });
+}
+
+/** By build ID, since the file may have had another name when its metadata was made. */
+function programIn(store: MetadataFolder, { path, name, buildId }: Build): ImageMetadata | null {
+  const images = imageNames(store, SITES)
+    .map((stored) => openGenerated(store, stored, () => notAProgram(path)))
+    .filter(({ info }) => info.buildId === buildId);
+  const image = images.find(({ info }) => info.name === name) ?? images.at(0) ?? null;
+  return image === null || image.info.kind === 'program' ? image : notAProgram(path);
+}
+
+function fromNamedFolder(folder: string, build: Build, live: boolean): ImageMetadata {
+  const { path, buildId } = build;
+  if (buildId === null && live) {
+    throw new InlinetraceError(
+      'mismatch',
+      `${path} has no build ID, so nothing shows that ${folder} describes it. ` +
+        'Leave out --btf to read its own DWARF, or link it with -Wl,--build-id.',
+    );
+  }
+  const image = programIn(namedPlace(folder).folder, build);
+  if (image !== null) return image;
+  throw new InlinetraceError(
+    'mismatch',
+    `${folder} has no metadata for this build of ${path} (build ID ${buildId ?? 'none'}). ` +
+      'If it was rebuilt, run btfgen on it again, or leave out --btf.',
+  );
+}
+
+/** The file with the DWARF: the program itself, or one that this machine or the process's container has installed. */
+function findDwarf({ access, twin, path, root }: Build): string | null {
+  const inFile = (file: string, name: string): string | null =>
+    withElf(file, (elf) => {
+      if (hasDebugInfo(elf)) return file;
+      const asNamed = new ElfFile({ ...elf.source, name });
+      const installed = findDebugFile(asNamed);
+      if (installed !== null) requireTrustedBeside(installed, name);
+      return installed ?? (root === '/' ? null : findDebugFile(asNamed, root));
+    });
+  return inFile(access, path) ?? (twin === undefined ? null : inFile(twin, twin));
+}
+
+async function download({ path, buildId }: Build, target: string, options: CatalogOptions): Promise<string> {
+  const stripped = `${path} has no debug info, and no separate debug file matches it`;
+  const remedy = 'Install its debug package (-dbg, -dbgsym or -debuginfo), or build it with -g.';
+  if (buildId === null || debuginfodServers().length === 0 || options.readyOnly) {
+    throw new InlinetraceError('not-found', `${stripped}${buildId ? ` (build ID ${buildId})` : ''}. ${remedy}`);
+  }
+  try {
+    await fetchByBuildId(buildId, 'debuginfo', target, options.onProgress);
+    return target;
+  } catch (error) {
+    if (!(error instanceof InlinetraceError)) throw error;
+    throw new InlinetraceError('not-found', `${stripped}; ${error.message} ${remedy}`);
+  }
+}
+
+async function generate(build: Build, cache: Cache, options: CatalogOptions): Promise<ImageMetadata> {
+  const { name, path, access } = build;
+  const downloaded = join(cache.writable(), `.debuginfo.${process.pid}`);
+  const discard = (): void => rmSync(downloaded, { force: true });
+  process.once('exit', discard);
+  try {
+    const debugFile = findDwarf(build) ?? (await download(build, downloaded, options));
+    const job = debugFile === path ? { inputs: [access] } : { inputs: [access], debugFile };
+    const store = await cache.generate(`Reading the DWARF of ${name} (once)`, job);
+    if (withElf(access, fingerprintOf) === build.fingerprint) return programIn(store, build) ?? notAProgram(path);
+    for (const file of store.files) rmSync(store.label(file), { force: true });
+    throw new InlinetraceError('mismatch', `${path} changed while it was being read. Try again once it is built.`);
+  } finally {
+    process.off('exit', discard);
+    discard();
+  }
+}
+
+async function openImage(
+  build: Build,
+  options: CatalogOptions,
+  machine: Machine,
+  notes: Note[],
+): Promise<ImageMetadata> {
+  if (options.btf !== undefined) return fromNamedFolder(options.btf, build, options.live ?? false);
+  const cache = new Cache(build.fingerprint, options, machine, notes);
+  for (const store of cache.stores()) {
+    const image = orSkip(notes, () => checked(programIn(store, build)));
+    if (image !== null) return image;
+  }
+  return generate(build, cache, options);
+}
+
+/** Opens only what the patterns reach, so that `libc:malloc` needs no debug info for the program that calls it. */
+export async function openProgram(options: CatalogOptions, machine: Machine): Promise<ImageSet> {
+  const { qualifiers = [], hasBarePatterns = true } = options;
+  const notes: Note[] = [];
+  const files = new ProgramFiles(options, notes);
+  const opened: ImageMetadata[] = [];
+  const imageOf = async (file: ProgramFile): Promise<ImageMetadata> => {
+    const known = opened.find((image) => isSameFile(fileOfImage(image)?.access ?? '', file.access));
+    if (known !== undefined) return known;
+    // Probes are told apart by the name of their image.
+    const isTaken = opened.some(({ info }) => info.name === file.name);
+    const build = examine(isTaken ? { ...file, name: `${file.name}~${opened.length}` } : file);
+    const image = bindImage(await openImage(build, options, machine, notes), build);
+    opened.push(image);
+    return image;
+  };
+
+  const main = hasBarePatterns || qualifiers.length === 0 ? await imageOf(files.main()) : null;
+  const qualified = new Map<string, ImageMetadata[]>();
+  for (const qualifier of new Set(qualifiers)) {
+    const images = new Set<ImageMetadata>();
+    for (const file of files.named(qualifier)) images.add(await imageOf(file));
+    qualified.set(qualifier, [...images]);
+  }
+  return new ProgramImages(main === null ? opened : [main], qualified, notes);
+}

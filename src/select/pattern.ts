@@ -1,0 +1,57 @@
+// The pattern language: `[module:]name[@file[:line]]`, where each part may be a glob and the name a regex.
+
+import { InlinetraceError } from '../base/error';
+import { compileGlob, compilePattern, globSource, isGlob } from '../base/glob';
+import type { SourceFunction } from '../sites/model';
+import { sourceNameOf } from '../sites/names';
+
+export interface Pattern {
+  readonly text: string;
+  /** What stands before `:`; null without one. */
+  readonly qualifier: string | null;
+  /** Without a clone's suffix. */
+  readonly name: string;
+  /** Null for an exact name. */
+  readonly expression: RegExp | null;
+  readonly isRegex: boolean;
+  readonly place: { readonly file: RegExp; readonly line: number | null } | null;
+}
+
+// One colon, after something that can name a module or library: neither `ns::f` nor the regex `(?:a|b)` has that.
+const QUALIFIER = /^([\w.+*?/-]+):(?!:)/;
+const GLOB_QUALIFIER = /^([\w.+*?/![\]-]+):(?!:)/;
+function parsePlace(place: string, text: string): Pattern['place'] {
+  const [, file, line] = /^(?:\.\/)*(.*?)(?::(\d+))?$/s.exec(place) ?? [];
+  if (!file) throw new InlinetraceError('usage', `'${text}' has no file after '@'. Write it as name@file.c.`);
+  return {
+    file: compilePattern(`(?:^|/)${globSource(file)}$`, file, 'glob'),
+    line: line === undefined ? null : Number(line),
+  };
+}
+
+export function parsePattern(text: string, isRegex = false): Pattern {
+  const qualifier = (isRegex ? QUALIFIER : GLOB_QUALIFIER).exec(text)?.[1] ?? null;
+  const rest = qualifier === null ? text : text.slice(qualifier.length + 1);
+  const at = rest.indexOf('@');
+  const written = at < 0 ? rest : rest.slice(0, at);
+  const name = isRegex ? written : sourceNameOf(written);
+  if (name === '') {
+    const example = text === '' ? "tcp_v4_rcv or 'tcp_*'" : `'${text.slice(0, text.length - rest.length)}*${rest}'`;
+    throw new InlinetraceError('usage', `The pattern '${text}' names no function. Give a name or a glob: ${example}.`);
+  }
+  const expression = isRegex ? compilePattern(name, name, 'regex') : isGlob(name) ? compileGlob(name) : null;
+  return { text, qualifier, name, expression, isRegex, place: at < 0 ? null : parsePlace(rest.slice(at + 1), text) };
+}
+
+export function exactNameOf(pattern: Pattern): string | undefined {
+  return pattern.expression === null ? pattern.name : undefined;
+}
+
+export function matchesName(pattern: Pattern, name: string): boolean {
+  return name === pattern.name || (pattern.expression?.test(name) ?? false);
+}
+
+export function matchesPlace({ place }: Pattern, { declared }: SourceFunction): boolean {
+  if (place === null) return true;
+  return declared !== null && place.file.test(declared.file) && (place.line === null || place.line === declared.line);
+}

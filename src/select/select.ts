@@ -1,0 +1,249 @@
+// Turns patterns into a selection of functions and sites, over a kernel and its modules or a program and its libraries.
+
+import { InlinetraceError } from '../base/error';
+import { compareText, plural, someOf } from '../base/text';
+import type { ImageSet } from '../sites/image-set';
+import type { ImageMetadata, Note, Site, SourceFunction } from '../sites/model';
+import { qualifierMatcher, sourceNameOf } from '../sites/names';
+import { functionsMatchingName, noSuchFunction, nothingWithin } from './misses';
+import { exactNameOf, matchesName, matchesPlace, type Pattern, parsePattern } from './pattern';
+import type { Query, SelectedFunction, Selection } from './selection';
+
+const MANY_SITES = 20_000;
+/** Nested sites share probes: 1.6 to one over a whole kernel. */
+const MAX_SITES_A_PROBE = 10;
+
+/** A function while its sites are gathered. */
+interface Choice {
+  readonly function: SourceFunction;
+  /** The images in which a pattern chose it. */
+  readonly images: Set<ImageMetadata>;
+  readonly sites: Map<string, Site>;
+  chosenBy: SelectedFunction['chosenBy'];
+  /** The qualifiers under which it was asked for; null stands for everywhere. */
+  readonly qualifiers: Set<string | null>;
+}
+
+type Choices = Map<string, Choice>;
+
+function choiceOf(choices: Choices, sourceFunction: SourceFunction, chosenBy: Choice['chosenBy']): Choice {
+  let choice = choices.get(sourceFunction.key);
+  if (choice === undefined) {
+    choice = { function: sourceFunction, images: new Set(), sites: new Map(), chosenBy, qualifiers: new Set() };
+    choices.set(sourceFunction.key, choice);
+  }
+  if (chosenBy === 'name') choice.chosenBy = chosenBy;
+  return choice;
+}
+
+/** `operator*` and `operator[]` look like globs; a function of exactly that name wins. */
+function literally(pattern: Pattern, searched: readonly ImageMetadata[]): Pattern {
+  const isName =
+    !pattern.isRegex &&
+    pattern.name.includes('operator') &&
+    searched.some((image) => image.functionsNamed(pattern.name).length > 0);
+  return isName ? { ...pattern, expression: null } : pattern;
+}
+
+function choose(choices: Choices, written: Pattern, images: ImageSet): void {
+  const searched = written.qualifier === null ? images.searched(exactNameOf(written)) : images.named(written.qualifier);
+  const pattern = literally(written, searched);
+  const matches = searched
+    .flatMap((image) => functionsMatchingName(image, pattern).map((found) => ({ image, found })))
+    .filter(({ found }) => matchesPlace(pattern, found))
+    .sort((left, right) => compareText(left.found.name, right.found.name));
+  if (matches.length === 0) throw noSuchFunction(pattern, searched, images);
+  for (const { image, found } of matches) {
+    const choice = choiceOf(choices, found, pattern.expression === null ? 'name' : 'pattern');
+    choice.qualifiers.add(pattern.qualifier);
+    choice.images.add(image);
+  }
+}
+
+/** Null when it cannot be told without decoding: a glob may match a host's symbol that is no function's name. */
+function sitesWithin(image: ImageMetadata, within: readonly Pattern[]): Site[] | null {
+  const outers = within.map((pattern) => (pattern.expression === null ? image.functionsNamed(pattern.name) : []));
+  if (outers.some((functions) => functions.length === 0)) return null;
+  return outers.flat().flatMap((outer) => [...image.sitesOf(outer), ...image.sitesInside(outer, Infinity)]);
+}
+
+/** A whole kernel's sites take seconds and a gigabyte to decode, so that is avoided where it would be in vain. */
+function addOwnSites(choices: Choices, within: readonly Pattern[], maxProbes: number): void {
+  const chosen = [...choices.values()];
+  const count = chosen.reduce((sum, choice) => sum + countSites([...choice.images], choice.function), 0);
+  if (count > MANY_SITES && count > maxProbes * MAX_SITES_A_PROBE && within.length === 0) {
+    throw new InlinetraceError(
+      'limit',
+      `The patterns match ${plural(count, 'site')} of ${plural(chosen.length, 'function')}, far more than the limit of ` +
+        `${plural(maxProbes, 'probe')} covers. Narrow them, also with --in FUNCTION, module:name or name@file.c, or raise --max-probes.`,
+    );
+  }
+  const narrowed = new Set<ImageMetadata>();
+  if (count > MANY_SITES && within.length > 0) {
+    for (const image of new Set(chosen.flatMap((choice) => [...choice.images]))) {
+      const sites = sitesWithin(image, within);
+      if (sites !== null) narrowed.add(image);
+      for (const site of sites ?? []) {
+        const choice = choices.get(site.function.key);
+        if (choice?.images.has(image)) choice.sites.set(site.key, site);
+      }
+    }
+  }
+  for (const choice of chosen) {
+    for (const image of choice.images) {
+      if (!narrowed.has(image)) for (const site of image.sitesOf(choice.function)) choice.sites.set(site.key, site);
+    }
+  }
+}
+
+function addInside(choices: Choices, outer: SourceFunction, images: Iterable<ImageMetadata>, depth: number): void {
+  for (const image of images) {
+    for (const site of image.sitesInside(outer, depth))
+      choiceOf(choices, site.function, 'inside').sites.set(site.key, site);
+  }
+}
+
+/**
+ * Every function of the inline chain counts, not only its two ends. Otherwise the sites "in f" would depend on
+ * whether the compiler went on to inline f itself.
+ */
+function withinTest(pattern: Pattern): (site: Site) => boolean {
+  const inImage = pattern.qualifier === null ? null : qualifierMatcher(pattern.qualifier);
+  const matches = (outer: SourceFunction): boolean => matchesName(pattern, outer.name) && matchesPlace(pattern, outer);
+  return (site) => {
+    if (inImage !== null && !inImage(site.image.info.name)) return false;
+    if (site.kind === 'outline' && matches(site.function)) return true;
+    if (site.frames?.some((frame) => matches(frame.function))) return true;
+    return pattern.place === null && site.host !== null && matchesName(pattern, sourceNameOf(site.host.symbol));
+  };
+}
+
+/** Drops the sites outside `within`, and notes each named function left without any, and each pattern that keeps none. */
+function keepWithin(choices: Choices, within: readonly Pattern[]): Note[] {
+  const tests = within.map(withinTest);
+  const all = [...choices.values()].flatMap((choice) => [...choice.sites.values()]);
+  const emptied: string[] = [];
+  for (const [key, choice] of choices) {
+    for (const site of choice.sites.values()) {
+      if (!tests.some((test) => test(site))) choice.sites.delete(site.key);
+    }
+    if (choice.sites.size > 0) continue;
+    choices.delete(key);
+    if (choice.chosenBy === 'name') emptied.push(choice.function.name);
+  }
+  if (choices.size === 0) throw nothingWithin(within, all);
+  const left = new Set([...choices.values()].map((choice) => choice.function.name));
+  const lost = [...new Set(emptied)].filter((name) => !left.has(name));
+  // Beside a pattern that keeps sites, a misspelt one would only make the counts lower.
+  const idle = within.filter((_, index) => !all.some(tests[index]));
+  return [
+    ...(lost.length === 0 ? [] : [`--in leaves no site of ${someOf(lost)}.`]),
+    ...idle.map((pattern) => nothingWithin([pattern], all).message),
+  ].map((text) => ({ code: 'none-within', text }));
+}
+
+/** Code in a `.c` file is compiled into the images that link that file; code in a header, into any. */
+export function mayBeCopiedAnywhere({ declared }: SourceFunction): boolean {
+  return declared === null || !declared.file.endsWith('.c');
+}
+
+/** Whether a site in an image without metadata could have passed this `--in`. */
+function mayReachUncovered(pattern: Pattern, images: ImageSet): boolean {
+  if (pattern.qualifier !== null) return images.uncovered().some(qualifierMatcher(pattern.qualifier));
+  if (pattern.expression !== null) return true;
+  const outers = images.searched(pattern.name).flatMap((image) => image.functionsNamed(pattern.name));
+  return outers.length === 0 || outers.some(mayBeCopiedAnywhere);
+}
+
+function gapsOf(choice: Choice, uncovered: readonly string[]): Note[] {
+  if (uncovered.length === 0 || !mayBeCopiedAnywhere(choice.function)) return [];
+  const tests = [...choice.qualifiers].map((qualifier) => (qualifier === null ? null : qualifierMatcher(qualifier)));
+  const missed = uncovered.filter((name) => tests.some((test) => test === null || test(name)));
+  if (missed.length === 0) return [];
+  return [
+    { code: 'no-module-metadata', text: `Any copies in ${someOf(missed)} are not counted: there is no metadata.` },
+  ];
+}
+
+export function countSites(images: readonly ImageMetadata[], sourceFunction: SourceFunction): number {
+  return images.reduce((sum, image) => sum + image.countSites(sourceFunction), 0);
+}
+
+function totalSites(choice: Choice, images: ImageSet): number {
+  const holders = new Set([...choice.images, ...[...choice.sites.values()].map(({ image }) => image)]);
+  // A pattern without a qualifier has been through every image already.
+  if (!choice.qualifiers.has(null)) for (const image of images.searched(choice.function.name)) holders.add(image);
+  return countSites([...holders], choice.function);
+}
+
+function byPlace(left: Site, right: Site): number {
+  const [one, other] = [left.image.info, right.image.info];
+  return (
+    Number(other.kind === 'kernel') - Number(one.kind === 'kernel') ||
+    compareText(one.name, other.name) ||
+    (one.kind === 'module' ? compareText(left.section, right.section) : 0) ||
+    Number(left.address - right.address)
+  );
+}
+
+function finish(choices: Choices, images: ImageSet, uncovered: readonly string[]): SelectedFunction[] {
+  return [...choices.values()].map((choice) => ({
+    function: choice.function,
+    sites: [...choice.sites.values()].sort(byPlace),
+    totalSites: totalSites(choice, images),
+    chosenBy: choice.chosenBy,
+    caveats: [],
+    gaps: gapsOf(choice, uncovered),
+  }));
+}
+
+function limitsOf(functions: readonly SelectedFunction[]): Note[] {
+  const used = new Set(functions.flatMap(({ sites }) => sites.map((site) => site.image)));
+  return [...new Map([...used].flatMap((image) => image.limits).map((note) => [note.text, note])).values()];
+}
+
+/** Names them all when they bear on a count. */
+function uncoveredNotes(uncovered: readonly string[], functions: readonly SelectedFunction[]): Note[] {
+  if (uncovered.length === 0) return [];
+  const shown = functions.some(({ gaps }) => gaps.length > 0) ? Infinity : undefined;
+  return [{ code: 'no-module-metadata', text: `Not searched, for lack of metadata: ${someOf(uncovered, shown)}.` }];
+}
+
+function isNeverInlined(choices: Choices): boolean {
+  return [...choices.values()].every(
+    ({ chosenBy, sites }) => chosenBy === 'name' && [...sites.values()].every((site) => site.kind === 'outline'),
+  );
+}
+
+/** Throws if any one pattern matches nothing, so that a typo never passes for a function that was not called. */
+export function select(images: ImageSet, query: Query): Selection {
+  if (query.patterns.length === 0) throw new InlinetraceError('usage', 'No pattern was given. Name a function.');
+  const patterns = query.patterns.map((text) => parsePattern(text, query.regex));
+  const within = (query.within ?? []).map((text) => parsePattern(text, query.regex));
+  const choices: Choices = new Map();
+  for (const pattern of patterns) choose(choices, pattern, images);
+  addOwnSites(choices, within, query.maxProbes ?? Infinity);
+
+  const chosen = [...choices.values()];
+  const insideImplied = query.inside === 'implied' && patterns.length === 1 && isNeverInlined(choices);
+  const insideDepth = query.inside === 'implied' ? Number(insideImplied) : (query.inside ?? 0);
+  if (insideDepth > 0) for (const choice of chosen) addInside(choices, choice.function, choice.images, insideDepth);
+  const notes = within.length > 0 ? keepWithin(choices, within) : [];
+
+  const reachesUncovered = within.length === 0 || within.some((pattern) => mayReachUncovered(pattern, images));
+  const functions = finish(choices, images, reachesUncovered ? images.uncovered() : []);
+  return {
+    patterns: query.patterns,
+    functions,
+    insideDepth,
+    insideImplied,
+    notes: [...images.notes(), ...uncoveredNotes(images.uncovered(), functions), ...limitsOf(functions), ...notes],
+  };
+}
+
+/** The calls inlined into a function's copies, by callee: what the TUI adds to a running trace. */
+export function selectInside(images: ImageSet, outer: SourceFunction, depth = 1): SelectedFunction[] {
+  const choices: Choices = new Map();
+  addInside(choices, outer, images.searched(outer.name), depth);
+  return finish(choices, images, []);
+}
