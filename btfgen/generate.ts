@@ -6,6 +6,7 @@ import { InlinetraceError } from '../src/base/error';
 import type { Btf } from '../src/btf/btf';
 import { prepareLookup } from '../src/btf/lookup';
 import { withElf } from '../src/host/elf-source';
+import { COMPANIONS, type CompanionName } from '../src/sites/companion-names';
 import { type EncodedImage, encodeImage, planBtf } from './encode/image-encoder';
 import { identify, type OpenImage, openImage } from './image/open-image';
 import { expandModules, isFolder, moduleNameOf, namesakeText, readBase } from './inputs';
@@ -28,6 +29,8 @@ export interface GenerateOptions {
   readonly inputs: readonly string[];
   readonly outputDirectory: string;
   readonly split: boolean;
+  /** The optional files that are not wanted. */
+  readonly without?: readonly CompanionName[] | undefined;
   readonly jobs?: number | undefined;
   /** For the first input. */
   readonly debugFile?: string | undefined;
@@ -41,6 +44,10 @@ export interface GenerateOptions {
 
 function jobCount({ jobs }: GenerateOptions): number {
   return jobs ?? Math.min(availableParallelism(), DEFAULT_MAX_JOBS);
+}
+
+function companionsFor({ without = [] }: GenerateOptions): CompanionName[] {
+  return COMPANIONS.filter((name) => !without.includes(name));
 }
 
 async function encodeFirst(
@@ -59,7 +66,12 @@ async function encodeFirst(
     image = openImage(path, { debugFile: options.debugFile, shared: threads > 1 });
     const { name } = image;
     const plan = planBtf(image, base);
-    const job: UnitsJob = { kind: 'units', tickets: newTickets(), data: image.data };
+    const job: UnitsJob = {
+      kind: 'units',
+      tickets: newTickets(),
+      data: image.data,
+      companions: companionsFor(options),
+    };
     const progress = (fraction: number): void => options.onProgress?.(fraction * SCAN_SHARE, name);
     const [scanner, others] = await pool.run<Scanner, ScanPart>(job, () => {
       // Whatever this thread does before its share of the scan runs beside the others; after it, nothing does.
@@ -137,6 +149,7 @@ export async function generate(options: GenerateOptions): Promise<Summary> {
       paths,
       kernel,
       split: options.split,
+      companions: companionsFor(options),
       destination,
     };
     const progress = (fraction: number): void => options.onProgress?.(fraction, 'modules');

@@ -2,6 +2,7 @@
 
 import { InlinetraceError } from '../src/base/error';
 import { Btf } from '../src/btf/btf';
+import type { CompanionName } from '../src/sites/companion-names';
 import { encodeImage, planBtf } from './encode/image-encoder';
 import type { ImageData } from './image/image-data';
 import { openImage } from './image/open-image';
@@ -17,6 +18,7 @@ export interface UnitsJob {
   readonly kind: 'units';
   readonly tickets: Tickets;
   readonly data: ImageData;
+  readonly companions: readonly CompanionName[];
 }
 
 export interface ModulesJob {
@@ -25,6 +27,7 @@ export interface ModulesJob {
   readonly paths: readonly string[];
   readonly kernel: { readonly btf: Uint8Array; readonly file: string; readonly release: string | null } | null;
   readonly split: boolean;
+  readonly companions: readonly CompanionName[];
   readonly destination: OutputPlace;
   /**
    * The input that each module name's files come from. Threads cannot share it, so without it a module whose file has
@@ -53,7 +56,7 @@ function* take(tickets: Tickets, count: number): Generator<number> {
 }
 
 export function scanUnits(job: UnitsJob, onProgress?: (fraction: number) => void): Scanner {
-  const scanner = new Scanner(job.data);
+  const scanner = new Scanner(job.data, undefined, job.companions);
   const { unitStarts } = job.data.dwarf;
   for (const unit of take(job.tickets, scanner.dwarf.unitCount)) {
     onProgress?.(unitStarts[unit] / unitStarts[unitStarts.length - 1]);
@@ -82,7 +85,7 @@ function encodeModule(path: string, job: ModulesJob, kernel: Btf | null): ImageS
     const owner = job.owners?.get(image.name);
     if (owner !== undefined) throw new InlinetraceError('usage', namesakeText(path, owner));
     const plan = planBtf(image, kernel);
-    const scanner = scanUnits({ kind: 'units', tickets: newTickets(), data: image.data });
+    const scanner = scanUnits({ kind: 'units', tickets: newTickets(), data: image.data, companions: job.companions });
     const { files, summary } = encodeImage(image, scanner, [], plan, job.split);
     writeImageFiles(image.name, files, job.destination);
     job.owners?.set(image.name, path);

@@ -1,10 +1,12 @@
 // Writes an image's files, without destroying blobs of the same names that another tool wrote.
 
 import { existsSync, readdirSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { extname, join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { InlinetraceError } from '../src/base/error';
 import { makeDirectory, readBytes, writeAtomically } from '../src/host/files';
+import { COMPANIONS } from '../src/sites/companion-names';
+import { hasEnvelope } from '../src/sites/sites-file/envelope';
 import { readSitesHeader, type SitesHeader } from '../src/sites/sites-file/header';
 
 export interface OutputPlace {
@@ -39,6 +41,13 @@ function wroteBlob(earlier: SitesHeader | null, path: string, bytes: Uint8Array)
   return isPlainBase || earlier.blobs.some(({ size, crc }) => size === bytes.length && crc === crc32(bytes));
 }
 
+function foreignFile(path: string): InlinetraceError {
+  return new InlinetraceError(
+    'io',
+    `${path} exists, and btfgen did not write it. Choose another folder with -o, or replace it with --force.`,
+  );
+}
+
 export function writeImageFiles(
   name: string,
   files: ReadonlyMap<string, Uint8Array>,
@@ -55,12 +64,12 @@ export function writeImageFiles(
     const isOurs = wroteBlob(earlier, path, present);
     if (wanted === undefined) {
       if (isOurs) stale.push(path);
-    } else if (!isOurs && !force && !present.equals(wanted)) {
-      throw new InlinetraceError(
-        'io',
-        `${path} exists, and btfgen did not write it. Choose another folder with -o, or replace it with --force.`,
-      );
-    }
+    } else if (!isOurs && !force && !present.equals(wanted)) throw foreignFile(path);
+  }
+  for (const path of COMPANIONS.map((ending) => join(directory, `${name}.${ending}`)).filter(existsSync)) {
+    if (hasEnvelope(readBytes(path), extname(path).slice(1))) {
+      if (!writes.has(path)) stale.push(path);
+    } else if (writes.has(path) && !force) throw foreignFile(path);
   }
   makeDirectory(directory);
   writeAtomically(writes);

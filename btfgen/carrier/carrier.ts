@@ -11,7 +11,7 @@ import { readBytes, writeAtomically } from '../../src/host/files';
 import { configures, findKernelHeaders } from './headers';
 
 export interface CarrierRequest {
-  /** `vmlinux.BTF`, `vmlinux.BTF.inline` and `vmlinux.sites`, by those names. */
+  /** `vmlinux.BTF`, `vmlinux.BTF.inline`, `vmlinux.sites` and its companions, by those names. */
   readonly files: ReadonlyMap<string, Uint8Array>;
   /** A kernel that has BTF serves the base itself, so the carrier leaves it out. */
   readonly kernelHasBtf: boolean;

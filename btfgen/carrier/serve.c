@@ -7,7 +7,7 @@
 #include <linux/string.h>
 #include <linux/sysfs.h>
 
-#define MAX_FILES 3
+#define MAX_FILES 8
 
 struct carried_file {
 	const char *name;

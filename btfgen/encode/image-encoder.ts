@@ -102,10 +102,12 @@ export function encodeImage(
       ? encodeNameFilter([...btf.functions.map((node) => top.name(btf.funcIds[node])), ...sites.aliases])
       : null;
   const blobs = top.chain().map(digestOf);
-  files.set(
-    `${name}.sites`,
-    encodeSitesFile({ info, parent, split, blobs, sections, statuses: sites.statuses }, sites.parts, nameFilter),
+  const sitesFile = encodeSitesFile(
+    { info, parent, split, blobs, sections, statuses: sites.statuses },
+    sites.parts,
+    nameFilter,
   );
+  files.set(`${name}.sites`, sitesFile);
 
   const { counts } = scan;
   const summary: ImageSummary = {

@@ -2,6 +2,7 @@
 
 import type { Dwarf } from '../../src/dwarf/dwarf';
 import { emptyRows } from '../../src/dwarf/line-program';
+import type { CompanionName } from '../../src/sites/companion-names';
 import { ArgumentTable } from '../arguments/argument-table';
 import { ArgumentLocator } from '../arguments/locator';
 import type { CodeImage } from '../image/code-image';
@@ -37,8 +38,12 @@ export class Scanner {
   private readonly merged: MergedBodies | null;
   private readonly lineRows = emptyRows();
 
-  /** Another planner can be given, to compare rules. */
-  constructor(data: ImageData, makePlanner: (image: CodeImage) => Planner = createPlanner) {
+  /** Another planner can be given, to compare rules. `companions` are the optional files to gather facts for. */
+  constructor(
+    data: ImageData,
+    makePlanner: (image: CodeImage) => Planner = createPlanner,
+    readonly companions: readonly CompanionName[] = [],
+  ) {
     this.image = new MappedImage(data);
     this.dwarf = openDwarf(data);
     this.paths = new SourcePaths(this.types.strings, data.kind !== 'program');

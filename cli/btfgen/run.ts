@@ -6,6 +6,7 @@ import { type GenerateOptions, generate } from '../../btfgen/generate';
 import type { Summary } from '../../btfgen/summary';
 import { InlinetraceError } from '../../src/base/error';
 import { plural } from '../../src/base/text';
+import { COMPANIONS } from '../../src/sites/companion-names';
 import { tell } from '../shared/program';
 import { ProgressBar } from '../shared/progress-bar';
 import { summaryText } from './summary';
@@ -17,6 +18,8 @@ export interface BtfgenFlags {
   readonly base?: string;
   readonly debugFile?: string;
   readonly force?: boolean;
+  readonly ranges?: boolean;
+  readonly flow?: boolean;
   readonly module?: boolean;
   readonly compress?: CarrierRequest['compress'];
   readonly kdir?: string;
@@ -56,6 +59,7 @@ export async function runBtfgen(inputs: readonly string[], flags: BtfgenFlags): 
       inputs,
       outputDirectory: flags.output,
       split: flags.split ?? false,
+      without: COMPANIONS.filter((name) => flags[name] === false),
       jobs,
       base,
       debugFile,

@@ -38,7 +38,9 @@ export function openGenerated(
     const own = isBorrowed ? kernelBase(info.buildId) : readBlob(store, `${name}.BTF`, bottom);
     return split ? readBlob(store, `${name}.BTF.inline`, own) : own;
   };
-  return openStoredImage(bytes, file, chain);
+  return openStoredImage(bytes, file, chain, (ending) =>
+    store.files.has(name + ending) ? { bytes: store.read(name + ending), file: store.label(name + ending) } : null,
+  );
 }
 
 /** Reads the image's BTF now, so that damage shows while there is still another place to look in. */

@@ -33,7 +33,7 @@ export function namedPlace(path: string): NamedPlace {
 
 /** `ext4` for `ext4.sites`, `ext4.BTF.inline` and the rest. */
 export function imageNameOf(file: string): string {
-  return file.replace(/\.sites$|(?:\.BTF)?(?:\.inline|\.base)?$/, '');
+  return file.replace(/\.(?:sites|ranges|flow)$|(?:\.BTF)?(?:\.inline|\.base)?$/, '');
 }
 
 /** The kernel in the first of `stores`, ours or upstream's; null if it has none. The others may lend it their base BTF. */

@@ -1,25 +1,18 @@
 // The outer message of a `.sites` file: what image it describes, and on which BTF it rests.
 
-import { crc32 } from 'node:zlib';
-import { Cursor } from '../../base/cursor';
-import { InlinetraceError } from '../../base/error';
 import type { ImageInfo } from '../model';
+import { hasEnvelope, openEnvelope, sealEnvelope, startEnvelope } from './envelope';
 import {
   type BlobDigest,
   BTF_PARENTS,
   type BtfParent,
-  FORMAT_NAME,
   FORMAT_VERSION,
   Role,
   SitesField,
   type Status,
   type StoredSection,
 } from './schema';
-import { Message, MessageWriter } from './wire';
-
-/** A one-byte tag and four bytes of CRC. */
-const CHECKSUM_BYTES = 5;
-const MAGIC = new MessageWriter().bytes(SitesField.format, FORMAT_NAME).view();
+import { type Message, MessageWriter } from './wire';
 
 export interface SitesHeader {
   readonly info: ImageInfo;
@@ -34,7 +27,7 @@ export interface SitesHeader {
 const parsed = new WeakMap<Uint8Array, SitesHeader & { readonly message: Message }>();
 
 export function isSitesFile(head: Uint8Array): boolean {
-  return MAGIC.equals(head.subarray(0, MAGIC.length));
+  return hasEnvelope(head, 'sites');
 }
 
 /** `parts` are the fields that follow the header: the strings and the tables. */
@@ -44,7 +37,7 @@ export function encodeSitesFile(
   nameFilter: Uint8Array | null,
 ): Buffer {
   const { info } = header;
-  const file = new MessageWriter().bytes(SitesField.format, FORMAT_NAME).uint(SitesField.version, FORMAT_VERSION);
+  const file = startEnvelope('sites', FORMAT_VERSION);
   if (nameFilter !== null) file.bytes(SitesField.nameFilter, nameFilter);
   file
     .bytes(SitesField.name, info.name)
@@ -76,25 +69,7 @@ export function encodeSitesFile(
     );
   }
   for (const [field, bytes] of parts) file.bytes(field, bytes);
-  return file.fixed32(SitesField.checksum, crc32(file.view())).view();
-}
-
-function checkedMessage(bytes: Uint8Array, file: string): Message {
-  const cursor = new Cursor(bytes, { file, section: 'sites' });
-  if (!isSitesFile(bytes)) throw cursor.error('this is not a .sites file', 0);
-  cursor.seek(MAGIC.length).u8();
-  const version = cursor.uleb();
-  if (version > FORMAT_VERSION) {
-    throw new InlinetraceError(
-      'unsupported',
-      `${file}: sites at offset 0x${MAGIC.length.toString(16)}: the format is version ${version}, and this release reads up to ${FORMAT_VERSION}. ` +
-        'Upgrade inlinetrace, or run its own btfgen again.',
-    );
-  }
-  const end = bytes.length - CHECKSUM_BYTES;
-  if (cursor.seek(end + 1).u32() !== crc32(bytes.subarray(0, end)))
-    throw cursor.error('the checksum does not match', end);
-  return new Message(cursor.seek(0));
+  return sealEnvelope(file);
 }
 
 function oneOf<Value extends string>(message: Message, field: SitesField, values: readonly Value[]): Value {
@@ -107,7 +82,7 @@ function oneOf<Value extends string>(message: Message, field: SitesField, values
 export function readSitesHeader(bytes: Uint8Array, file: string): SitesHeader & { readonly message: Message } {
   const known = parsed.get(bytes);
   if (known !== undefined) return known;
-  const message = checkedMessage(bytes, file);
+  const message = openEnvelope(bytes, file, 'sites', FORMAT_VERSION);
   const kind = oneOf(message, SitesField.kind, ['kernel', 'module', 'program']);
   const linkBase = message.payload(SitesField.linkBase).u64();
   const sections = message.messages(SitesField.sections).map((section) => ({

@@ -8,6 +8,7 @@ import type { Frame, ImageInfo, ImageMetadata, Note, Probe, Site, SourceFunction
 import { caveatNote, refusalNote } from '../notes';
 import { Signatures } from '../signature';
 import { type Details, DetailsReader } from './details';
+import { storedChecksum } from './envelope';
 import { readSitesHeader } from './header';
 import { digestOf, Role, SCOPE } from './schema';
 import { NO_SCOPE, ScopeTree } from './scope-tree';
@@ -21,21 +22,31 @@ interface Loaded {
   readonly signatures: Signatures;
 }
 
-class StoredImage implements ImageMetadata {
+/** Reads the image's file with another ending. Null if there is none. */
+export type BesideReader = (ending: string) => { readonly bytes: Uint8Array; readonly file: string } | null;
+
+export class StoredImage implements ImageMetadata {
   readonly info: ImageInfo;
   readonly limits: readonly Note[] = [];
-  private readonly header: ReturnType<typeof readSitesHeader>;
+  readonly header: ReturnType<typeof readSitesHeader>;
+  readonly checksum: number;
   private readonly sites = new Map<number, Site>();
   private readonly locProtos = new Map<number, readonly (Location | null)[]>();
   private loaded: Loaded | null = null;
 
   constructor(
     bytes: Uint8Array,
-    private readonly file: string,
+    readonly file: string,
     private readonly loadTypes: () => Btf,
+    readonly beside: BesideReader,
   ) {
     this.header = readSitesHeader(bytes, file);
     this.info = this.header.info;
+    this.checksum = storedChecksum(bytes);
+  }
+
+  get tree(): ScopeTree {
+    return this.load().tree;
   }
 
   get types(): Btf {
@@ -169,13 +180,44 @@ class StoredImage implements ImageMetadata {
     return locations;
   }
 
-  private place(offset: number): { section: string; address: bigint } {
+  /** The number under which the files know one of this image's sites. */
+  scopeOf({ key }: Site): number {
+    return Number(key.slice(key.lastIndexOf('#') + 1));
+  }
+
+  /** The code offset of a place, as the files store it. Null outside the code. */
+  offsetOf({ section, address }: Pick<Site, 'section' | 'address'>): number | null {
+    const isModule = this.info.kind === 'module';
+    for (const { name, start, size, executable } of this.header.sections) {
+      if (!executable || name !== section) continue;
+      const offset = isModule ? start + Number(address) : Number(address - this.info.linkBase);
+      if (offset >= start && offset < start + size) return offset;
+    }
+    return null;
+  }
+
+  place(offset: number): { section: string; address: bigint } {
     const section = this.header.sections.find(
       ({ start, size, executable }) => executable && offset >= start && offset < start + size,
     );
     if (section === undefined) throw this.load().tree.error(`code offset ${offset} is in no section`);
     const address = this.info.kind === 'module' ? BigInt(offset - section.start) : this.info.linkBase + BigInt(offset);
     return { section: section.name, address };
+  }
+
+  /** The parent's function, and where it calls the scope. */
+  callerOf(scope: number, parent: number): Frame {
+    const { tree } = this.load();
+    const caller = tree.declarations.function(tree.declaration(parent));
+    const fileNumber = tree.cell(SCOPE.callFile, scope);
+    const file = fileNumber === 0 ? caller.declared?.file : tree.strings.at(fileNumber - 1);
+    const line = tree.cell(SCOPE.callLine, scope) + (fileNumber === 0 ? (caller.declared?.line ?? 0) : 0);
+    return {
+      function: caller,
+      file: file || null,
+      line: line || null,
+      column: tree.cell(SCOPE.callColumn, scope) || null,
+    };
   }
 
   private framesOf(site: number): Frame[] {
@@ -187,22 +229,18 @@ class StoredImage implements ImageMetadata {
       scope = parent, parent = tree.parent(scope)
     ) {
       if (frames.length > MAX_CHAIN) throw tree.error(`the inline chain of scope ${site} is circular`);
-      const caller = tree.declarations.function(tree.declaration(parent));
-      const fileNumber = tree.cell(SCOPE.callFile, scope);
-      const file = fileNumber === 0 ? caller.declared?.file : tree.strings.at(fileNumber - 1);
-      const line = tree.cell(SCOPE.callLine, scope) + (fileNumber === 0 ? (caller.declared?.line ?? 0) : 0);
-      frames.push({
-        function: caller,
-        file: file || null,
-        line: line || null,
-        column: tree.cell(SCOPE.callColumn, scope) || null,
-      });
+      frames.push(this.callerOf(scope, parent));
     }
     return frames;
   }
 }
 
 /** `types` gives the last blob of the image's chain. It is called, and the chain checked, once more than `info` is used. */
-export function openStoredImage(sites: Uint8Array, file: string, types: () => Btf): ImageMetadata {
-  return new StoredImage(sites, file, types);
+export function openStoredImage(
+  sites: Uint8Array,
+  file: string,
+  types: () => Btf,
+  beside: BesideReader = () => null,
+): ImageMetadata {
+  return new StoredImage(sites, file, types, beside);
 }
