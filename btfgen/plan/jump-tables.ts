@@ -4,8 +4,11 @@
 import { type FlowGraph, NONE } from '../../src/arch/flow-graph';
 import { Decoder, Flow, readInt32 } from '../../src/arch/x86/decoder';
 import type { CodeImage } from '../image/code-image';
-import { lowHalfOfBase } from './kernel-tables';
-import type { CodeRange } from './x86-flow';
+import { lowHalfOfBase, type TableSpan } from './kernel-tables';
+
+export interface CodeRange extends TableSpan {
+  readonly code: Uint8Array;
+}
 
 const MAX_TABLE_BYTES = 1 << 16;
 

@@ -1,7 +1,6 @@
 // Where the code that an x86-64 kernel runs differs from the code in its file, or flows in ways that no jump shows.
 //
-// Return and retpoline thunks need no entry here: they are patched into the same flow that they stand for, and their
-// first byte still starts an instruction.
+// A jump to the return thunk needs no entry here: it stays a jump or becomes `ret`, and both may be probed.
 
 import { Decoder, Flow } from '../../src/arch/x86/decoder';
 import type { CodeImage } from '../image/code-image';
@@ -12,6 +11,8 @@ export const enum PatchKind {
   /** A nop or a jump to `target`, as its key says. */
   JumpLabel,
   StaticCall,
+  /** A call or jump to a retpoline thunk, which takes one of several forms at boot. */
+  Retpoline,
   /** A trap that carries on with the next instruction. */
   Warning,
   /** A fault here continues at `target`. */
@@ -61,6 +62,9 @@ export function readPatches(image: CodeImage): Patch[] {
 
   const calls = readTable(image, '.static_call_sites', '__start_static_call_sites', '__stop_static_call_sites');
   for (const at of calls.records(8)) add(calls.relativeAt(at), PatchKind.StaticCall);
+
+  const retpolines = readTable(image, '.retpoline_sites', '__retpoline_sites', '__retpoline_sites_end');
+  for (const at of retpolines.records(4)) add(retpolines.relativeAt(at), PatchKind.Retpoline);
 
   const fixups = readTable(image, '__ex_table', '__start___ex_table', '__stop___ex_table');
   for (const at of fixups.records(12)) add(fixups.relativeAt(at), PatchKind.Fixup, fixups.relativeAt(at + 4));

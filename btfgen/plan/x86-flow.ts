@@ -1,22 +1,17 @@
 // Builds the flow graph of one x86-64 function as it runs, and marks the instructions that cannot be probed.
 
 import { EdgeKind, FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
-import { Decoder, Flow, Prefix, readInt32 } from '../../src/arch/x86/decoder';
+import { Decoder, Flow, readInt32 } from '../../src/arch/x86/decoder';
 import { isStore, WRITES_ANYTHING, writesOf } from '../../src/arch/x86/effects';
-import { isRepeated, takesKprobe, takesUprobe } from '../../src/arch/x86/probeable';
+import { isOrdinary, isRepeated, takesKprobe, takesUprobe } from '../../src/arch/x86/probeable';
 import { IntList } from '../../src/base/int-list';
 import { lastAtOrBelow } from '../../src/base/search';
 import type { RefusalCode } from '../../src/sites/notes';
 import type { CodeImage } from '../image/code-image';
 import { NO_ADDRESS } from '../scan/scope';
-import { findJumpTables } from './jump-tables';
+import { type CodeRange, findJumpTables } from './jump-tables';
 import { type Patch, PatchKind, readPatches } from './kernel-patches';
-import type { TableSpan } from './kernel-tables';
 import { NoReturn } from './no-return';
-
-export interface CodeRange extends TableSpan {
-  readonly code: Uint8Array;
-}
 
 const enum Obstacle {
   None,
@@ -28,12 +23,6 @@ const enum Obstacle {
 const OBSTACLE_REFUSALS = [null, 'instruction', 'jump-label', 'static-call', 'bug-trap'] as const;
 
 const NO_PATCH = 0x7fffffff;
-
-/** Opcodes that need more than a node and an edge to the next one. Nine instructions in ten do not. */
-const NOTABLE = new Uint8Array(0x2000);
-NOTABLE.fill(1, 0x6c, 0x70).fill(1, 0xe4, 0xf0);
-for (const opcode of [0x8e, 0x90, 0x9c, 0xcd, 0xf4, 0xfa, 0xfb, 0x101, 0x105, 0x11f]) NOTABLE[opcode] = 1;
-const NOTABLE_PREFIXES = Prefix.Lock | Prefix.IdleSegment | Prefix.Repeat | Prefix.Vector;
 
 export class X86Flow {
   readonly graph = new FlowGraph();
@@ -155,9 +144,7 @@ export class X86Flow {
         falling = this.patchedFalls ? node : NONE;
       } else {
         at += decoder.length;
-        const isPlain =
-          decoder.flow === Flow.Next && NOTABLE[decoder.opcode] === 0 && (decoder.prefixes & NOTABLE_PREFIXES) === 0;
-        falling = isPlain || this.describe(node, start + at, falling === NONE) ? node : NONE;
+        falling = isOrdinary(decoder) || this.describe(node, start + at, falling === NONE) ? node : NONE;
         if (decoder.flow === Flow.Trap && !this.isProgram) this.markCfiCheck(node, code, at);
       }
     }
@@ -227,8 +214,10 @@ export class X86Flow {
       if (kind === PatchKind.JumpLabel) graph.obstacle[node] = Obstacle.JumpLabel;
       else if (kind === PatchKind.StaticCall) graph.obstacle[node] = Obstacle.StaticCall;
       else if (kind === PatchKind.Warning) this.patchedFalls = true;
-      else if (kind === PatchKind.Fixup) graph.traits[node] |= Trait.Restarts;
-      graph.traits[node] |= Trait.Patched;
+      else graph.obstacle[node] ||= Obstacle.Instruction;
+      // A retpoline site is an ordinary call to the compiler.
+      if (kind !== PatchKind.Retpoline) graph.traits[node] |= Trait.Patched;
+      if (kind === PatchKind.Fixup) graph.traits[node] |= Trait.Restarts;
       if (target !== NO_ADDRESS && (target < address || target > address + length)) this.addJump(node, target);
     }
   }
@@ -238,8 +227,6 @@ export class X86Flow {
     const { graph, decoder } = this;
     const address = graph.address[node];
     this.replaced.set(node, length);
-    // What a probe would meet there depends on the CPU, so it is better placed elsewhere.
-    graph.traits[node] |= Trait.Restarts;
     this.patchedFalls = true;
     for (let at = 0; at < length && decoder.decode(code, offset + at, code.length); ) {
       at += decoder.length;

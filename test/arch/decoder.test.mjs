@@ -111,7 +111,7 @@ test('knows the registers that instructions write without naming them', () => {
 test('knows what kprobes refuse', () => {
   assert.deepEqual(
     ['0f0b', 'ff5008', '0f01c1', '8ed0', 'ffd0', 'f00fb117', 'c3'].map((hex) => takesKprobe(decoded(hex))),
-    [false, false, false, false, true, true, true],
+    [false, false, false, false, false, true, true],
   );
 });
 
@@ -126,5 +126,5 @@ test('knows what uprobes refuse or mishandle', () => {
     syscall: '0f05',
   };
   for (const [name, hex] of Object.entries(refused)) assert.equal(takesUprobe(decoded(hex)), false, name);
-  for (const hex of ['55', '4889f8', 'ff5008', '7400', 'f30f1efa', 'c3']) assert.ok(takesUprobe(decoded(hex)), hex);
+  for (const hex of ['55', '4889f8', 'ff6008', '7400', 'f30f1efa', 'c3']) assert.ok(takesUprobe(decoded(hex)), hex);
 });

@@ -53,9 +53,9 @@ test('what a uprobe refuses or mishandles is told from what it emulates and step
       const matching = known.filter(([, { words }]) => pattern.test(words)).slice(0, 200);
       return [...new Set(matching.map(([address]) => instructions.judge(address)).map((each) => each.form ?? each))];
     };
-    for (const refused of [/^lock /, /^vmovdqu/, /^syscall/, /^hlt/, /^rep stos/, /^cs nop/])
+    for (const refused of [/^lock /, /^vmovdqu/, /^syscall/, /^hlt/, /^rep stos/, /^cs nop/, /^call/, /^nopl/])
       assert.deepEqual(verdicts(refused), ['instruction'], String(refused));
-    assert.deepEqual(verdicts(/^(push +%r|call +[0-9a-f]|jne )/), ['emulated']);
+    assert.deepEqual(verdicts(/^(push +%r|jmp +[0-9a-f]|jne )/), ['emulated']);
     assert.deepEqual(verdicts(/^(mov|ret|lea) /), ['stepped']);
     assert.equal(instructions.judge(elf.section('.rodata').address), 'not-code');
   });
