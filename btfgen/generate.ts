@@ -29,7 +29,7 @@ export interface GenerateOptions {
   readonly inputs: readonly string[];
   readonly outputDirectory: string;
   readonly split: boolean;
-  /** The optional files that are not wanted. */
+  /** The optional files that are not wanted. They come with `split` alone. */
   readonly without?: readonly CompanionName[] | undefined;
   readonly jobs?: number | undefined;
   /** For the first input. */
@@ -46,8 +46,8 @@ function jobCount({ jobs }: GenerateOptions): number {
   return jobs ?? Math.min(availableParallelism(), DEFAULT_MAX_JOBS);
 }
 
-function companionsFor({ without = [] }: GenerateOptions): CompanionName[] {
-  return COMPANIONS.filter((name) => !without.includes(name));
+function companionsFor({ split, without = [] }: GenerateOptions): CompanionName[] {
+  return COMPANIONS.filter((name) => split && !without.includes(name));
 }
 
 async function encodeFirst(

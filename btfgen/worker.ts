@@ -13,7 +13,9 @@ parentPort?.once('message', (job: UnitsJob | ModulesJob) => {
       const part = scanUnits(job).part();
       reply(
         { result: part },
-        part.units.map(({ rows }) => rows.buffer as ArrayBuffer),
+        part.units.flatMap(({ rows, ranges }) =>
+          [rows, ranges?.words ?? []].flat().map(({ buffer }) => buffer as ArrayBuffer),
+        ),
       );
     }
   } catch (error) {

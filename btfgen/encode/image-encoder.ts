@@ -4,11 +4,15 @@ import { InlinetraceError } from '../../src/base/error';
 import { compareText } from '../../src/base/text';
 import { Btf } from '../../src/btf/btf';
 import { joinBlobs } from '../../src/btf/builder';
+import { encodeCompanion } from '../../src/sites/companion';
 import { encodeNameFilter } from '../../src/sites/name-filter';
+import { RANGES_FORMAT } from '../../src/sites/ranges-file/schema';
 import { encodeSitesFile } from '../../src/sites/sites-file/header';
 import { type BtfParent, digestOf } from '../../src/sites/sites-file/schema';
 import type { CodeImage } from '../image/code-image';
 import type { OpenImage } from '../image/open-image';
+import { RangesEncoder } from '../ranges/encoder';
+import { writeCodeSymbols } from '../ranges/symbols';
 import type { ScanPart } from '../scan/results';
 import type { Scanner } from '../scan/scanner';
 import type { ImageSummary } from '../summary';
@@ -108,6 +112,14 @@ export function encodeImage(
     nameFilter,
   );
   files.set(`${name}.sites`, sitesFile);
+  const owner = { sites: sitesFile, buildId };
+  if (scanner.companions.includes('ranges')) {
+    const ranges = encodeCompanion(RANGES_FORMAT, owner, (file) => {
+      writeCodeSymbols(scanner.image, file);
+      new RangesEncoder(scanner.types, scan.units, sites.scopeOf).write(file);
+    });
+    files.set(`${name}.ranges`, ranges);
+  }
 
   const { counts } = scan;
   const summary: ImageSummary = {

@@ -7,13 +7,16 @@ import type { SequenceInterner } from '../../src/base/interners';
 import { stableOrder } from '../../src/base/order';
 import { MAX_VLEN } from '../../src/btf/kinds';
 import { Role, type Status } from '../../src/sites/sites-file/schema';
-import { addCounts, Row, type ScanCounts, type ScanPart } from '../scan/results';
+import { renumberRanges } from '../ranges/unit-ranges';
+import { addCounts, Row, type ScanCounts, type ScanPart, type UnitRows } from '../scan/results';
 import type { Scanner } from '../scan/scanner';
 
 /** What one LOCSEC can hold. A distribution's kernel has a thirtieth of it. */
 const MAX_ROWS = MAX_VLEN;
 
 export interface MergedScan {
+  /** In the file's order, which is that of `rows`. */
+  readonly units: readonly UnitRows[];
   /** `Row.END` words each; parents are indexes into this list. */
   readonly rows: Int32Array;
   /** The rows of inline sites, and all other rows, each by address, with parents before children at one address. */
@@ -58,7 +61,10 @@ function adopt(scanner: Scanner, part: ScanPart): void {
       if (rows[at + Row.details] >= 0) rows[at + Row.details] = details[rows[at + Row.details]];
     }
   };
-  for (const { rows } of part.units) renumber(rows);
+  for (const { rows, ranges } of part.units) {
+    renumber(rows);
+    if (ranges !== null) renumberRanges(ranges, nodes, strings);
+  }
 }
 
 /** Copies a unit's rows to `start`, and their addresses into a list of their own. */
@@ -89,6 +95,7 @@ export function mergeParts(scanner: Scanner, others: readonly ScanPart[], file: 
   const { locParams } = scanner.argumentTable;
   const isInline = statuses.statuses.map((status) => status.role === Role.inline);
   return {
+    units,
     rows,
     ...divide(rows, stableOrder(addresses), isInline),
     statuses: statuses.statuses,

@@ -27,6 +27,8 @@ export interface EncodedSites {
   readonly parts: ReadonlyMap<SitesField, Uint8Array>;
   readonly statuses: readonly Status[];
   readonly aliases: readonly string[];
+  /** By scan row: its scope number. */
+  readonly scopeOf: Int32Array;
   /** Source functions that have a site, and sites that are out-of-line copies. */
   readonly functions: number;
   readonly outlineSites: number;
@@ -88,6 +90,7 @@ export class SitesEncoder {
       parts: new Map([[SitesField.strings, strings], ...tables]),
       statuses: this.statuses.statuses,
       aliases: this.aliases,
+      scopeOf: this.scopeOf,
       functions: this.functions,
       outlineSites,
     };

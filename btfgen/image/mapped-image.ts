@@ -48,7 +48,7 @@ export class MappedImage implements CodeImage {
   readonly base: bigint;
   readonly sections: readonly SectionData[];
   readonly functions: readonly FunctionSymbol[];
-  private readonly symbols: SymbolTable;
+  readonly symbols: SymbolTable;
   private readonly functionStarts: Int32Array;
   private readonly loaded = new Map<SectionData, Uint8Array>();
   /** One past the index of the function that was last found. */
@@ -113,7 +113,8 @@ export class MappedImage implements CodeImage {
     return bytes.subarray(offset - section.start, offset - section.start + size);
   }
 
-  private offsetOf(index: number): number {
+  /** The code offset of a symbol. */
+  offsetOf(index: number): number {
     return this.data.symbolAddresses?.[index] ?? readSigned64(this.symbols.valueCursor(index)) - this.data.base;
   }
 
@@ -147,7 +148,7 @@ export class MappedImage implements CodeImage {
   }
 
   /** Which of several names for one address is shown: one with a size, then a global, a local, a weak one. */
-  private rank(index: number): number {
+  rank(index: number): number {
     const binding = this.symbols.binding(index);
     return (this.symbols.size(index) === 0 ? 4 : 0) + (binding === STB_WEAK ? 2 : binding === STB_LOCAL ? 1 : 0);
   }

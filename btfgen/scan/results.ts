@@ -22,9 +22,16 @@ export const enum Row {
   END,
 }
 
+/** Lists of numbers in one buffer, which btfgen/ranges writes and reads. */
+export interface UnitRanges {
+  readonly words: Int32Array;
+  readonly starts: readonly number[];
+}
+
 export interface UnitRows {
   readonly unit: number;
   readonly rows: Int32Array;
+  readonly ranges: UnitRanges | null;
 }
 
 /** Of the inline sites: how many have every argument, in BTF alone and with `.sites`, and how many have some. */

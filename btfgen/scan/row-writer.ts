@@ -11,7 +11,8 @@ import type { CodeImage } from '../image/code-image';
 import { Item, type TypeTable, VOID_NODE } from '../types/type-table';
 import { MAX_PARAMETERS } from './origins';
 import { emptyCounts, Row, tally } from './results';
-import { type PlannedProbe, type Scope, type SitePlan, SPLIT_TAIL } from './scope';
+import type { PlannedProbe, Scope, SitePlan } from './scope';
+import { isOwnTail } from './variants';
 
 const NO_CAVEATS: readonly string[] = [];
 const NO_ROW = -1;
@@ -50,6 +51,16 @@ export class RowWriter {
     }
   }
 
+  /** The first of the rows that the last unit gave a scope, or a negative number. */
+  ownRow(scope: Scope): number {
+    const row = isOwnTail(scope) ? ABSENT : this.knownRow(scope);
+    return row === ABSENT ? NO_ROW : row;
+  }
+
+  isFrame(row: number): boolean {
+    return this.statuses.statuses[this.rows.data[row * Row.END + Row.status]].role === Role.frame;
+  }
+
   private addScope(body: Scope, scope: Scope): void {
     const { counts } = this;
     const isInstance = scope.parent !== null && scope.argumentsAt >= 0;
@@ -81,16 +92,19 @@ export class RowWriter {
     else this.madeUpRows.set(scope, row);
   }
 
+  private knownRow(scope: Scope): number {
+    return scope.argumentsAt >= 0 ? this.scopeRows.get(scope.argumentsAt + 1) : (this.madeUpRows.get(scope) ?? ABSENT);
+  }
+
   private rowOf(scope: Scope): number {
-    const row =
-      scope.argumentsAt >= 0 ? this.scopeRows.get(scope.argumentsAt + 1) : (this.madeUpRows.get(scope) ?? ABSENT);
+    const row = this.knownRow(scope);
     return row === ABSENT ? this.addFrame(scope) : row;
   }
 
   /** A scope that is no site gets a row once something inside it needs a parent. */
   private addFrame(scope: Scope): number {
     let row = scope.parent === null ? NO_ROW : this.rowOf(scope.parent);
-    if (scope.leftOut !== SPLIT_TAIL || scope.parent?.origin.functionIndex !== scope.origin.functionIndex) {
+    if (!isOwnTail(scope)) {
       this.addRow(
         scope,
         row,

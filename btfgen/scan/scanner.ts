@@ -9,6 +9,7 @@ import type { CodeImage } from '../image/code-image';
 import { type ImageData, openDwarf, openFrameTable } from '../image/image-data';
 import { MappedImage } from '../image/mapped-image';
 import { createPlanner } from '../plan/planner';
+import { RangeCollector } from '../ranges/collector';
 import { TypeReader } from '../types/type-reader';
 import { TypeTable } from '../types/type-table';
 import { FoldedBodies } from './folded-bodies';
@@ -36,6 +37,7 @@ export class Scanner {
   private readonly locator: ArgumentLocator;
   private readonly planner: Planner;
   private readonly merged: MergedBodies | null;
+  private readonly ranges: RangeCollector | null;
   private readonly lineRows = emptyRows();
 
   /** Another planner can be given, to compare rules. `companions` are the optional files to gather facts for. */
@@ -59,6 +61,7 @@ export class Scanner {
       this.argumentTable,
     );
     this.writer = new RowWriter(this.image, this.types, this.locator, this.argumentTable);
+    this.ranges = companions.includes('ranges') ? new RangeCollector(this.image, this.types, this.writer) : null;
     this.planner = makePlanner(this.image);
     this.merged = data.kind === 'program' ? new MergedBodies(openDwarf(data)) : null;
   }
@@ -73,16 +76,21 @@ export class Scanner {
     const bodies = described.filter((body) => this.isLive(body, unit.flat ? 0 : index));
     counts.instances += this.tree.abstractInstances;
     tally(counts.leftOut, 'no-address', this.tree.abstractInstances);
-    if (bodies.length === 0) return;
+    // Assembly may have lines and no functions.
+    if (bodies.length === 0 && this.ranges === null) return;
 
     this.lineRows.count = 0;
     files.program?.run(this.lineRows, files.idOf);
-    this.planner.plan({ bodies, rows: this.lineRows, producer: unit.producer });
+    if (bodies.length > 0) this.planner.plan({ bodies, rows: this.lineRows, producer: unit.producer });
     this.folded.addCaveats();
     if (!unit.flat) for (const body of bodies) leaveOutVariants(body, this.image);
     this.locator.enterUnit(unit);
     this.writer.writeUnit(bodies);
-    this.units.push({ unit: index, rows: rows.data.slice(0, rows.length) });
+    this.units.push({
+      unit: index,
+      rows: rows.data.slice(0, rows.length),
+      ranges: this.ranges?.collect(bodies, this.lineRows) ?? null,
+    });
   }
 
   part(): ScanPart {

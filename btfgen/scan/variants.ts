@@ -3,7 +3,7 @@
 // source's name and line, and the source made only one call.
 
 import type { CodeImage } from '../image/code-image';
-import type { Origin, Scope } from './scope';
+import { type Origin, type Scope, SPLIT_TAIL } from './scope';
 
 const VARIANT = 'abi-variant';
 const STRUCTOR = /::~[^:]*$|(?:^|::)([^:]+)::\1$/;
@@ -11,6 +11,16 @@ const DELETING_DESTRUCTOR = /D0Ev(\.|$)/;
 
 function isSameSource(left: Origin, right: Origin): boolean {
   return left.name === right.name && left.line === right.line && left.file === right.file;
+}
+
+/** A function's own tail, inlined back into it. */
+export function isOwnTail({ leftOut, origin, parent }: Scope): boolean {
+  return leftOut === SPLIT_TAIL && parent?.origin.functionIndex === origin.functionIndex;
+}
+
+/** Whether an instance stands for no call in the source, but is more of its parent. */
+export function continuesParent(scope: Scope): boolean {
+  return scope.parent !== null && (scope.leftOut === VARIANT || isOwnTail(scope));
 }
 
 /** Leaves out all but one scope of each such chain of calls. `body` has been planned. */

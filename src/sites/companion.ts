@@ -73,7 +73,7 @@ export function companionOf<Contents>(image: ImageMetadata, kind: CompanionKind<
 export function missingCompanionText(image: ImageMetadata, name: CompanionName, purpose: string): string {
   const file = `${image.info.name}.${name}`;
   return image instanceof StoredImage
-    ? `${purpose} needs ${file}, and there is none beside ${image.file}. Run btfgen again, and copy all that it writes.`
+    ? `${purpose} needs ${file}, and there is none beside ${image.file}. Run btfgen --split again, and copy all that it writes.`
     : `${purpose} needs ${file}, and there is only BTF. Run btfgen --split on the file with debug info, and give --btf the folder.`;
 }
 

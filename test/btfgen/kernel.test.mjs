@@ -113,7 +113,10 @@ test('compressed modules in a tree give the same files, and a bad one does not s
     const output = temporaryDirectory('modules');
     const { status, stderr } = runBtfgen(['--split', '-o', output, '--base', basePath, tree]);
     assert.match(stderr, /cut\.ko\.\w+: .*does not unpack[\s\S]*1 module could not be encoded/);
-    assert.deepEqual([status, readdirSync(output).sort()], [1, ['loop.BTF', 'loop.BTF.inline', 'loop.sites']]);
+    assert.deepEqual(
+      [status, readdirSync(output).sort()],
+      [1, ['loop.BTF', 'loop.BTF.inline', 'loop.ranges', 'loop.sites']],
+    );
     for (const file of readdirSync(output))
       assert.ok(readFileSync(join(output, file)).equals(readFileSync(join(directory, file))), file);
   }

@@ -10,7 +10,7 @@ import { Signatures } from '../signature';
 import { type Details, DetailsReader } from './details';
 import { storedChecksum } from './envelope';
 import { readSitesHeader } from './header';
-import { digestOf, Role, SCOPE } from './schema';
+import { digestOf, Role, SCOPE, type StoredSection } from './schema';
 import { NO_SCOPE, ScopeTree } from './scope-tree';
 
 /** Above the nesting that btfgen accepts, so that only a damaged file reaches it. */
@@ -196,11 +196,16 @@ export class StoredImage implements ImageMetadata {
     return null;
   }
 
-  place(offset: number): { section: string; address: bigint } {
+  codeSectionAt(offset: number): StoredSection {
     const section = this.header.sections.find(
       ({ start, size, executable }) => executable && offset >= start && offset < start + size,
     );
     if (section === undefined) throw this.load().tree.error(`code offset ${offset} is in no section`);
+    return section;
+  }
+
+  place(offset: number): { section: string; address: bigint } {
+    const section = this.codeSectionAt(offset);
     const address = this.info.kind === 'module' ? BigInt(offset - section.start) : this.info.linkBase + BigInt(offset);
     return { section: section.name, address };
   }

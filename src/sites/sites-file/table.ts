@@ -18,10 +18,10 @@ const CHUNK_ROWS = 2048;
 /** A column's values, or for a column of another length, a function that gives those of some rows. */
 export type ColumnSource = readonly [Column, Int32Array | ((firstRow: number, endRow: number) => ArrayLike<number>)];
 
-export function encodeTable(rows: number, columns: readonly ColumnSource[]): Uint8Array {
+export function encodeTable(rows: number, columns: readonly ColumnSource[], chunkRows = CHUNK_ROWS): Uint8Array {
   const chunks: Buffer[] = [];
-  for (let first = 0; first < rows; first += CHUNK_ROWS) {
-    const end = Math.min(rows, first + CHUNK_ROWS);
+  for (let first = 0; first < rows; first += chunkRows) {
+    const end = Math.min(rows, first + chunkRows);
     const chunk = new MessageWriter();
     for (const [{ field, delta }, source] of columns) {
       chunk.packed(field, source instanceof Int32Array ? source.subarray(first, end) : source(first, end), delta);
@@ -30,7 +30,7 @@ export function encodeTable(rows: number, columns: readonly ColumnSource[]): Uin
   }
   return new MessageWriter()
     .uint(TableField.rows, rows)
-    .uint(TableField.chunkRows, CHUNK_ROWS)
+    .uint(TableField.chunkRows, chunkRows)
     .packed(
       TableField.chunkSizes,
       chunks.map((chunk) => chunk.length),
