@@ -14,7 +14,7 @@ const FLAGS: Readonly<Record<string, readonly string[]>> = {
   ],
 };
 
-/** For the command only: the settings hold for the whole process. */
+/** For a process of its own: the settings hold for the whole process. */
 export function tuneEngine(): void {
   for (const flag of FLAGS[process.versions.v8.split('.', 2).join('.')] ?? []) setFlagsFromString(flag);
 }

@@ -1,7 +1,7 @@
 // The flags and help of `btfgen`.
 
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { VERSION } from '../shared/version';
+import { VERSION } from '../../src/host/version';
 import { registerDump } from './dump-command';
 import type { BtfgenFlags } from './run';
 

@@ -2,7 +2,7 @@
 // so that each command loads no more than it uses.
 
 import { Command } from 'commander';
-import { VERSION } from '../shared/version';
+import { VERSION } from '../../src/host/version';
 import { registerAttach } from './attach/command';
 import { registerCompletion } from './completion/command';
 import { registerDiff } from './diff';

@@ -1,5 +1,6 @@
 // Where a result goes and in which format. Both are settled before any work, so that a mistake costs no run.
 
+import { once } from 'node:events';
 import { accessSync, closeSync, constants, fstatSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { isatty } from 'node:tty';
@@ -107,6 +108,10 @@ export class Destination {
   /** Node queues in memory, without limit, whatever a pipe's reader has not yet taken. */
   get isBackedUp(): boolean {
     return this.path === null && process.stdout.writableLength > LONGEST_BACKLOG;
+  }
+
+  async caughtUp(): Promise<void> {
+    if (this.isBackedUp) await once(process.stdout, 'drain');
   }
 
   close(): void {

@@ -1,12 +1,11 @@
 // Shows a run as the flags ask: one final result, a stream of intervals or events, or the TUI.
 
 import { InlinetraceError } from '../../src/base/error';
+import { type Progress, progressText } from '../../src/base/progress';
 import { plural, printable } from '../../src/base/text';
-import { buildProfile } from '../../src/counts/build';
-import type { Profile } from '../../src/counts/profile';
+import type { LiveRun } from '../../src/counts/live-run';
 import { siteCensus } from '../../src/counts/totals';
-import { type FileFormat, renderProfile } from '../../src/report/formats';
-import { type LiveRun, type Progress, progressText } from '../../src/report/live-run';
+import { renderProfile } from '../../src/report/formats';
 import { Destination } from './destination';
 import type { OutputFlags } from './output-flags';
 import { tell } from './program';
@@ -63,31 +62,31 @@ export class Presenter {
     this.shownStep = null;
   }
 
-  /** Shows the run until it ends or the user leaves, stops it, and gives what it counted. */
-  async present(run: LiveRun): Promise<Profile> {
-    this.clearProgress();
+  /** Shows the run until it ends or the user leaves, and stops it. */
+  async present(run: LiveRun): Promise<void> {
     const { format } = this.destination;
     const { interval, events, hasCommand } = this.shape;
+    const atStart = run.read();
+    const { counted } = siteCensus(atStart);
+    const sites = atStart.functions.flatMap((each) => each.sites);
+    if (counted === 0 && sites.length > 0) {
+      const cause = sites.find(({ refused }) => refused !== null)?.refused?.text ?? 'their code was freed after it ran';
+      tell('inlinetrace', `None of the sites can be counted: ${cause}.`);
+    }
+    // Nothing is awaited before the listener is set, or a short run could end with its events unread.
     if (format === 'tui') {
-      const { showLive } = await import('../../src/tui/app');
-      return showLive(run, tuiFiles(this.flags.source, run.counts().kernel), interval);
+      const { showLive } = require('../../src/tui/app') as typeof import('../../src/tui/app');
+      await showLive(run, tuiFiles(this.flags.source, atStart.kernel), interval);
+      return;
     }
     if (!hasCommand && process.stderr.isTTY) {
-      const { counted } = siteCensus(buildProfile(run.selection, run.counts()));
       tell('inlinetrace', `Counting at ${plural(counted, 'site')}. Ctrl-C ends the run.`);
     }
     if ((format === 'text' || format === 'json' || format === 'csv') && (events || interval !== null)) {
-      const { presentStream } = await import('./present-stream');
+      const { presentStream } = require('./present-stream') as typeof import('./present-stream');
       return presentStream(run, this.destination, { format, interval, events, verbose: this.flags.verbose ?? false });
     }
-    return this.presentResult(run, format);
-  }
-
-  private async presentResult(run: LiveRun, format: FileFormat): Promise<Profile> {
-    await Promise.allSettled([run.ended]);
-    const profile = buildProfile(run.selection, await run.stop());
     await run.ended;
-    this.destination.writeWhole(await renderProfile(profile, format, this.flags.verbose));
-    return profile;
+    this.destination.writeWhole(await renderProfile(await run.stop(), format, this.flags.verbose));
   }
 }

@@ -3,6 +3,7 @@
 import { writeSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import { printable } from '../../src/base/text';
+import { tell } from './program';
 
 const STDERR = 2;
 const WIDTH = 24;
@@ -32,4 +33,15 @@ export class ProgressBar {
       // A terminal that is busy or gone is no reason to stop the work.
     }
   }
+}
+
+const bar = new ProgressBar();
+let shownStep: string | null = null;
+
+/** One line for each step, and on a terminal a bar below it that goes away again. */
+export function onProgress(step: string, fraction: number): void {
+  if (step !== shownStep) tell('inlinetrace', `${step}...`);
+  shownStep = step;
+  if (fraction < 1) bar.update(fraction, '');
+  else bar.clear();
 }

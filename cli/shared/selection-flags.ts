@@ -1,8 +1,7 @@
 // The flags that `list` and `attach` share: where the metadata is, and which sites to take from it.
 
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { Selection } from '../../src/select/selection';
-import type { ImageSet } from '../../src/sites/image-set';
+import type { QueryRequest } from '../../src/run/request';
 
 export interface SelectionFlags {
   readonly btf?: string;
@@ -12,18 +11,6 @@ export interface SelectionFlags {
   /** False for `--no-inside`, Infinity for a bare `--inside`. */
   readonly inside?: number | false;
   readonly in?: readonly string[];
-}
-
-export interface SelectionContext {
-  /** Whether the sites will be probed here and now. Then only loaded modules can be named. */
-  readonly live?: boolean;
-  /** Whether one exact name that is never inlined means `--inside=1`. */
-  readonly implyInside?: boolean;
-  /** Lets a glob that is far too wide be refused before its sites are decoded. */
-  readonly maxProbes?: number;
-  /** The process or command to be traced, in which `libname:` finds a library. */
-  readonly pid?: number;
-  readonly command?: readonly string[];
 }
 
 export const PATTERN_HELP = `
@@ -77,24 +64,9 @@ export function addSelectionFlags(command: Command): Command {
     .option('-x, --binary <BINARY>', 'a user-space program or library; its metadata is made once and cached');
 }
 
-/** Finds and opens the metadata, and applies the patterns. The caller shows `selection.notes`. */
-export async function selectFromFlags(
+export function queryOf(
   patterns: readonly string[],
-  flags: SelectionFlags,
-  context: SelectionContext = {},
-): Promise<{ images: ImageSet; selection: Selection }> {
-  const { openCatalog } = await import('../../src/catalog/catalog');
-  const { parsePattern } = await import('../../src/select/pattern');
-  const { generator, onProgress } = await import('./generator');
-  const { select } = await import('../../src/select/select');
-  const { btf, kernel, binary, regex } = flags;
-  const { live, pid, command, maxProbes } = context;
-  // A mistake in a pattern is reported before seconds go into generating metadata.
-  const parsed = [...patterns, ...(flags.in ?? [])].map((text) => parsePattern(text, regex));
-  const qualifiers = parsed.flatMap(({ qualifier }) => qualifier ?? []);
-  const hasBarePatterns = parsed.slice(0, patterns.length).some(({ qualifier }) => qualifier === null);
-  const target = { live, pid, command, qualifiers, hasBarePatterns };
-  const images = await openCatalog({ btf, kernel, binary, ...target, generator, onProgress });
-  const inside = flags.inside === undefined && context.implyInside ? 'implied' : flags.inside || 0;
-  return { images, selection: select(images, { patterns, regex: flags.regex, inside, within: flags.in, maxProbes }) };
+  { regex, inside, in: within }: SelectionFlags,
+): QueryRequest & { readonly inside: number | undefined } {
+  return { patterns, regex, within, inside: inside === false ? 0 : inside };
 }

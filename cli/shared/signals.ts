@@ -1,7 +1,7 @@
 // What the terminal's and the system's signals do to a run.
 
-import { signalStatus } from '../../src/trace/launcher';
-import type { Session } from '../../src/trace/session';
+import { signalStatus } from '../../src/host/tasks';
+import type { Run } from '../../src/run/run';
 
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 /** One Ctrl-C can arrive twice, as when sudo or npm passes on what the terminal has already sent to the group. */
@@ -26,9 +26,9 @@ export function watchEndingSignals(): AbortSignal {
 
 /**
  * Makes Ctrl-Z disarm the probes before the process stops, since a stopped process cannot watch their cost.
- * It waits for a session that is still attaching.
+ * It waits for a run that is still attaching.
  */
-export function disarmWhileStopped(opening: Promise<Session>, onFailure: (error: unknown) => void): void {
+export function disarmWhileStopped(starting: Promise<Run>): void {
   let isStopping = false;
   let isWanted = false;
   // A SIGCONT that comes while the probes are being disarmed would not wake a process that stops after it.
@@ -39,14 +39,11 @@ export function disarmWhileStopped(opening: Promise<Session>, onFailure: (error:
     isWanted = true;
     if (isStopping) return;
     isStopping = true;
-    const session = await opening.catch(() => null);
-    const suspended = await session?.suspend().then(
-      () => true,
-      () => false,
-    );
+    const run = await starting.catch(() => null);
+    const suspended = await run?.suspend();
     // This returns once the process is continued.
     if (isWanted) process.kill(process.pid, 'SIGSTOP');
     isStopping = false;
-    if (suspended) await session?.resume().catch(onFailure);
+    if (suspended) await run?.resume();
   });
 }

@@ -1,8 +1,9 @@
 // Arithmetic on the periods of one run. The tracer's counts only ever grow; intervals and the TUI's reset are
 // differences between two of its profiles, and a saved stream of intervals is read back as their sum.
 
+import { sumOf } from '../base/collections';
 import type { Profile, ProfileSite, SiteTally } from './profile';
-import { countedFunction, sumOf } from './totals';
+import { countedFunction } from './totals';
 
 type Operation = (later: number, earlier: number) => number;
 

@@ -1,5 +1,5 @@
-// The profile model. It is the JSON of `list` and `attach` field for field, so a saved result loses nothing, and
-// every other format and the TUI are views of it. docs/output.md is its reference.
+// The one model of a result. The tracer keeps its books in it, and it is the JSON of `list` and `attach` field for
+// field, so a saved result loses nothing. Every other format and the TUI are views of it. docs/output.md is its reference.
 
 import type { Note } from '../sites/model';
 import type { StackFrame, Value, Verdicts } from './observations';
@@ -11,6 +11,7 @@ export const ACCURACIES = ['exact', 'lower-bound', 'approximate'] as const;
 export type Accuracy = (typeof ACCURACIES)[number];
 
 export const MECHANISMS = ['kprobe', 'breakpoint', 'uprobe'] as const;
+export type ProbeMechanism = (typeof MECHANISMS)[number];
 
 export interface Declaration {
   readonly file: string;
@@ -30,7 +31,7 @@ export interface ListedProbe {
   /** Only when it is not the site's own section. */
   readonly section?: string;
   readonly weight: number;
-  readonly via: (typeof MECHANISMS)[number];
+  readonly via: ProbeMechanism;
 }
 
 export interface ListedSite {
@@ -129,6 +130,11 @@ export interface ProfileFunction extends ListedFunction {
   readonly stacks?: readonly Stack[];
   readonly untallied?: number;
   readonly sites: readonly ProfileSite[];
+}
+
+/** What `--dry-run` prints: a listing with the probes, mechanisms and refusals that the run would have. */
+export interface PlannedRun extends Listing {
+  readonly plan: { readonly probes: number; readonly filters: readonly string[] };
 }
 
 /** What a run asked for beyond plain counts. */

@@ -1,5 +1,6 @@
 // What a set of sites adds up to, and how far that sum can be trusted. Every output takes its figures from here.
 
+import { partition, sumOf } from '../base/collections';
 import { compareText } from '../base/text';
 import type { Verdicts } from './observations';
 import type {
@@ -94,22 +95,6 @@ export function meanRate(sites: readonly ProfileSite[], duration: number): numbe
     if (site.hits !== null && duration > site.startedAt) rate += site.hits / (duration - site.startedAt);
   }
   return rate;
-}
-
-/** Splits items by a key, keeping the order in which the keys first appear. */
-export function partition<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Map<string, Item[]> {
-  const parts = new Map<string, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const part = parts.get(key);
-    if (part === undefined) parts.set(key, [item]);
-    else part.push(item);
-  }
-  return parts;
-}
-
-export function sumOf<Item>(items: readonly Item[], amountOf: (item: Item) => number): number {
-  return items.reduce((sum, item) => sum + amountOf(item), 0);
 }
 
 /** Parts of the tallies, the one with the most hits first. */

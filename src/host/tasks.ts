@@ -1,6 +1,7 @@
 // Processes and threads, named as a BPF program can recognise them.
 
 import { readlinkSync, statSync } from 'node:fs';
+import { constants } from 'node:os';
 import { fileError, InlinetraceError } from '../base/error';
 import { tryReadText } from './files';
 
@@ -87,4 +88,11 @@ export function isRunning(task: Task, as: 'process' | 'thread'): boolean {
   const fields = statFields(task.id);
   if (fields === null || fields[START_TIME] !== task.startTime) return false;
   return !'ZX'.includes(fields[STATE]) || (as === 'process' && Number(fields[THREAD_COUNT]) > 1);
+}
+
+const EXIT_BY_SIGNAL = 128;
+
+/** The status that a shell reports for a process that the signal killed. */
+export function signalStatus(signal: NodeJS.Signals): number {
+  return EXIT_BY_SIGNAL + constants.signals[signal];
 }

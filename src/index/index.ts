@@ -1,101 +1,102 @@
-// The library: open metadata, select sites, attach, read counts. Whatever is exported here is kept for good.
+// The library: types and thin calls into src/run. Whatever is exported here is kept for good.
 
 import { InlinetraceError } from '../base/error';
-import { openCatalog } from '../catalog/catalog';
-import type { CatalogOptions } from '../catalog/options';
-import { buildListing, buildProfile } from '../counts/build';
-import { parsePattern } from '../select/pattern';
-import { select } from '../select/select';
-import type { Query } from '../select/selection';
-import { btfgenProcess } from './btfgen-process';
-import type { AttachOptions, Counts, Metadata, MetadataOptions, Selection, SelectOptions, Trace } from './types';
+import { buildListing } from '../counts/listing';
+import { eventRecord } from '../report/events';
+import { openChooser } from '../run/choose';
+import type { QueryRequest, RunRequest, SourceRequest } from '../run/request';
+import {
+  checkInterval,
+  checkOptions,
+  checkSource,
+  QUERY_RULES,
+  RUN_RULES,
+  SOURCE_RULES,
+  wantsEvents,
+} from '../run/request';
+import { EventQueue, intervalsOf } from '../run/streams';
+import type { AttachOptions, Metadata, MetadataOptions, Plan, Selection, Trace } from './types';
 
 export { type ErrorCode, InlinetraceError } from '../base/error';
 export type * from './types';
 
 /** How each selection was made, kept apart so that a selection stays plain data. */
-const origins = new WeakMap<Selection, { readonly source: CatalogOptions; readonly query: Query }>();
+const origins = new WeakMap<Selection, SourceRequest & QueryRequest>();
 
-function demand(holds: boolean, requirement: string): void {
-  if (!holds) throw new InlinetraceError('usage', requirement);
-}
-
-function isCount(value: unknown): boolean {
-  return Number.isSafeInteger(value) && Number(value) >= 0;
-}
-
-/** A misspelt filter must not quietly count the whole system. */
-function demandKnown(options: object, known: readonly string[]): void {
-  const unknown = Object.keys(options).find((key) => !known.includes(key));
-  demand(unknown === undefined, `There is no option '${unknown}'. The options are ${known.join(', ')}.`);
-}
-
-function queryOf(patterns: string | readonly string[], options: SelectOptions): Query {
-  demandKnown(options, ['regex', 'inside', 'within']);
-  const { regex, inside = false } = options;
-  const query = { patterns: [patterns].flat(), within: [options.within ?? []].flat(), regex };
-  demand(
-    [...query.patterns, ...query.within].every((text) => typeof text === 'string'),
-    'Each pattern must be a string.',
-  );
-  demand(typeof inside === 'boolean' || inside === Infinity || isCount(inside), 'inside must be a depth, or true.');
-  return { ...query, inside: inside === true ? Infinity : Number(inside) };
+function listOf(value: string | readonly string[] | undefined): string[] {
+  return [value ?? []].flat();
 }
 
 /** Opens the metadata of a kernel or a program, generating it first if only DWARF is at hand. Needs no root. */
 export async function openMetadata(options: MetadataOptions = {}): Promise<Metadata> {
-  demandKnown(options, ['btf', 'kernel', 'binary']);
-  const { btf, kernel, binary } = options;
-  demand(kernel === undefined || (btf ?? binary) === undefined, 'kernel cannot be given together with btf or binary.');
-  const source = { btf, kernel, binary, generator: btfgenProcess, hasBarePatterns: true };
-  const images = await openCatalog(source);
+  const source = { ...options };
+  checkOptions(source, SOURCE_RULES);
+  checkSource(source);
+  const choose = await openChooser(source);
   return {
-    async select(patterns, selectOptions = {}) {
-      const query = queryOf(patterns, selectOptions);
-      const qualifiers = query.patterns.flatMap((text) => parsePattern(text, query.regex).qualifier ?? []);
-      const wanted = { ...source, qualifiers, hasBarePatterns: qualifiers.length < query.patterns.length };
-      // A module that is named may have to have its metadata generated.
-      const searched = qualifiers.length === 0 ? images : await openCatalog(wanted);
-      const selection = buildListing(select(searched, query));
-      origins.set(selection, { source: wanted, query });
+    async select(patterns, { inside = false, within, ...rest } = {}) {
+      const depth = typeof inside === 'boolean' ? (inside ? Infinity : 0) : inside;
+      const query = { ...rest, patterns: listOf(patterns), within: listOf(within), inside: depth };
+      checkOptions(query, QUERY_RULES);
+      const selection = buildListing(await choose(query));
+      origins.set(selection, { ...source, ...query });
       return selection;
     },
   };
 }
 
+function requestOf(selection: Selection, { signal, by, ...rest }: AttachOptions): RunRequest {
+  const origin = origins.get(selection);
+  if (origin === undefined) {
+    throw new InlinetraceError('usage', 'attach takes the object that select returned, not a copy.');
+  }
+  if (signal !== undefined && !(signal instanceof AbortSignal)) {
+    throw new InlinetraceError('usage', 'signal must be an AbortSignal.');
+  }
+  const options = { ...rest, by: listOf(by) };
+  checkOptions(options, RUN_RULES);
+  return { ...origin, ...options, pid: options.pid ?? origin.pid };
+}
+
+/** What `attach` would probe, as `--dry-run` shows it. Needs no root, and rejects where `attach` would before probing. */
+export async function plan(selection: Selection, options: AttachOptions = {}): Promise<Plan> {
+  const [{ prepareRun }, { planRun }] = await Promise.all([import('../run/prepare'), import('../run/dry-run')]);
+  const { planned, check } = planRun(await prepareRun(requestOf(selection, options), { isDryRun: true }));
+  check();
+  return planned;
+}
+
 /** Probes the selected sites and starts counting. Needs root. If it rejects, it leaves nothing behind. */
 export async function attach(selection: Selection, options: AttachOptions = {}): Promise<Trace> {
-  const origin = origins.get(selection);
-  if (origin === undefined)
-    throw new InlinetraceError('usage', 'attach takes the object that select returned, not a copy.');
-  demandKnown(options, ['pid', 'tid', 'cpus', 'comm', 'cgroup', 'maxProbes', 'maxOverhead', 'breakpoints']);
-  const { maxProbes, maxOverhead, breakpoints, ...filters } = options;
-  const counts = [filters.pid ?? 0, filters.tid ?? 0, maxProbes ?? 0, ...(filters.cpus ?? [])];
-  demand(counts.every(isCount), 'pid, tid, maxProbes and each of cpus must be whole numbers.');
-  demand(maxOverhead === undefined || maxOverhead > 0, 'maxOverhead must be a percentage above 0.');
-
-  const { preflight } = await import('../host/diagnose/attach-errors');
-  preflight(origin.source.binary === undefined ? 'kernel' : 'program');
-  // Selected afresh, and with the checks that only tracing needs: modules may have come or gone since.
-  const images = await openCatalog({ ...origin.source, live: true, pid: filters.pid ?? filters.tid });
-  const chosen = select(images, origin.query);
-  const { Session } = await import('../trace/session');
-  const session = await Session.open(chosen, { filters, maxProbes, maxOverhead, breakpoints });
-  let failure: unknown = null;
-  session.ended.catch((error: unknown) => {
-    failure = error;
-  });
-  const read = (): Counts => {
-    if (failure !== null) throw failure;
-    return buildProfile(chosen, session.counts());
-  };
-  session.start();
+  const request = requestOf(selection, options);
+  const [{ prepareRun }, { Run }] = await Promise.all([import('../run/prepare'), import('../run/run')]);
+  const run = await Run.start(await prepareRun(request), { signal: options.signal });
+  const queue = wantsEvents(request) ? new EventQueue(run) : null;
+  const done = run.complete();
+  // A caller that never asks for the result must not be ended by its rejection.
+  done.catch(() => {});
   return {
-    read,
+    read: () => run.read(),
     stop: () =>
-      session
-        .stop()
-        .finally(() => session.close())
-        .then(read),
+      run.stop().then(
+        () => done,
+        () => done,
+      ),
+    get done() {
+      run.hold();
+      return done;
+    },
+    get exitStatus() {
+      return run.commandStatus;
+    },
+    async *events() {
+      if (queue === null) throw new InlinetraceError('usage', 'This run records no events. Attach with events: true.');
+      run.hold();
+      for await (const event of queue.events()) yield eventRecord(event);
+    },
+    intervals(seconds) {
+      checkInterval(seconds);
+      return intervalsOf(run, seconds);
+    },
   };
 }

@@ -9,6 +9,8 @@ export interface MetadataOptions {
   readonly kernel?: string;
   /** A user-space program or library (`-x`). */
   readonly binary?: string;
+  /** The process in which a `libname:` pattern finds its library (`-p`). `attach` then counts only that process. */
+  readonly pid?: number;
 }
 
 export interface SelectOptions {
@@ -88,6 +90,72 @@ export interface AttachOptions {
   readonly maxOverhead?: number;
   /** False forbids hardware breakpoints (`--no-breakpoints`). */
   readonly breakpoints?: boolean;
+  /** Expressions to group the hits by (`--by`). */
+  readonly by?: string | readonly string[];
+  /** An integer expression, for a log2 histogram (`--hist`). */
+  readonly hist?: string;
+  /** Only the hits for which this expression is true are counted (`--where`). */
+  readonly where?: string;
+  /** Kernel stacks (`-K`). */
+  readonly stacks?: boolean;
+  /** Room in the kernel for groups, buckets and stacks (`--max-groups`). */
+  readonly maxGroups?: number;
+  /** Records each hit, for `Trace.events` (`--events`). */
+  readonly events?: boolean;
+  /** Ends the run after this many events, and implies `events` (`--max-events`). */
+  readonly maxEvents?: number;
+  /** A program and its arguments. It is run, and counted with its descendants until it exits (`-- COMMAND`). */
+  readonly command?: readonly string[];
+  /** With `command`, counts the whole system while it runs (`-a`). */
+  readonly all?: boolean;
+  /** Ends the run after this many seconds (`-d`). */
+  readonly duration?: number;
+  /** Makes `done` and `stop` reject, with the code `incomplete`, if the result has a gap (`--strict`). */
+  readonly strict?: boolean;
+  /** Ends the run. While the probes are still being attached, it makes `attach` reject with the signal's reason. */
+  readonly signal?: AbortSignal;
+}
+
+/** A selection with the probes and refusals that a run would have. */
+export interface Plan extends Selection {
+  readonly plan: { readonly probes: number; readonly filters: readonly string[] };
+}
+
+/** Inclusive decimal bounds. Both are null for the hits whose value could not be read. */
+export interface Bucket {
+  readonly low: string | null;
+  readonly high: string | null;
+  readonly hits: number;
+}
+
+export interface Group {
+  /** Each `by` expression's value as text; null where it could not be read. */
+  readonly key: Readonly<Record<string, string | null>>;
+  readonly hits: number;
+  readonly histogram?: readonly Bucket[];
+}
+
+export interface StackFrame {
+  readonly name: string;
+  readonly module: string | null;
+  /** Into the symbol `name`; null for an inline frame. */
+  readonly offset: number | null;
+  readonly file: string | null;
+  readonly line: number | null;
+}
+
+/** One hit, as `--events --json` prints it. */
+export interface HitEvent {
+  /** Seconds into the run. */
+  readonly time: number;
+  readonly cpu: number;
+  readonly pid: number;
+  readonly tid: number;
+  readonly comm: string;
+  readonly function: string;
+  readonly site: Pick<Site, 'kind' | 'module' | 'address' | 'symbol' | 'offset' | 'frames'>;
+  readonly args: readonly { readonly name: string; readonly type: string; readonly value: string | null }[];
+  readonly stack: readonly StackFrame[] | null;
 }
 
 export interface CountedSite extends Site {
@@ -100,6 +168,13 @@ export interface CountedFunction extends SelectedFunction {
   readonly hits: number;
   readonly accuracy: 'exact' | 'lower-bound' | 'approximate';
   readonly sites: readonly CountedSite[];
+  /** Each of these is there if the option that it answers was given. */
+  readonly groups?: readonly Group[];
+  readonly histogram?: readonly Bucket[];
+  readonly stacks?: readonly { readonly frames: readonly StackFrame[] | null; readonly hits: number }[];
+  readonly verdicts?: { readonly matched: number; readonly rejected: number; readonly unjudged: number };
+  /** Hits that are in no group, bucket or stack, for want of room. */
+  readonly untallied?: number;
 }
 
 /** Written out as JSON, this is a saved result that `inlinetrace report` and `diff` open. */
@@ -108,6 +183,8 @@ export interface Counts {
   readonly duration: number;
   /** Null when the kernel cannot tell. */
   readonly lostHits: number | null;
+  /** With `events`. `lost` ones found no room, in the kernel or behind a slow reader. */
+  readonly events?: { readonly delivered: number; readonly lost: number; readonly skipped: number } | null;
   readonly functions: readonly CountedFunction[];
   readonly notes: readonly Note[];
 }
@@ -117,4 +194,12 @@ export interface Trace {
   read(): Counts;
   /** Stops counting, has the probes removed, and gives the final counts. It may be called again. */
   stop(): Promise<Counts>;
+  /** The final counts, once the command, the process or the duration has ended, or the run was stopped. */
+  readonly done: Promise<Counts>;
+  /** The command's, as a shell gives it; null unless its exit has ended the run. */
+  readonly exitStatus: number | null;
+  /** Each hit from the start of the run to its end. It needs the option `events`. */
+  events(): AsyncIterableIterator<HitEvent>;
+  /** What was counted in each period of so many seconds, until the run ends. They add up to the final counts. */
+  intervals(seconds: number): AsyncIterableIterator<Counts>;
 }

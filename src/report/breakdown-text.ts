@@ -1,8 +1,9 @@
 // Groups, histograms, verdicts and stacks as lines of text, for the text report and the TUI's detail pane.
 
+import { sumOf } from '../base/collections';
 import { plural, printable, withCommas } from '../base/text';
 import type { Bucket, Observed } from '../counts/profile';
-import { type Breakdown, sumOf } from '../counts/totals';
+import type { Breakdown } from '../counts/totals';
 import { alignColumns } from './columns';
 import { bucketText, groupText, percentText, stackFrameText, UNTALLIED } from './wording';
 

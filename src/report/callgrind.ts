@@ -4,8 +4,8 @@
 // call one another, since nothing counted those calls and a viewer would show any number that we made up; an inline
 // chain is instead one name, `parent'host`, as callgrind itself writes under --separate-callers.
 
+import { partition, sumOf } from '../base/collections';
 import type { Profile } from '../counts/profile';
-import { partition, sumOf } from '../counts/totals';
 import { type PathFrame, profileComments, samplesOf } from './samples';
 
 const UNKNOWN_FILE = '???';

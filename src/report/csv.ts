@@ -1,8 +1,8 @@
 // CSV: one row a site, or a row for each of its groups and buckets, so that summing `hits` never counts a hit twice.
 
+import { partition, sumOf } from '../base/collections';
 import { printable } from '../base/text';
 import type { Profile, ProfileFunction, ProfileSite } from '../counts/profile';
-import { partition, sumOf } from '../counts/totals';
 import { bucketText, chainText, rankedFunctions, UNTALLIED, valueText } from './wording';
 
 export type CsvCell = string | number | null;

@@ -1,9 +1,10 @@
 // Compares two results by source function and call line. Addresses, hosts and exact line numbers all change from one
 // build to the next, so none of them decides what is compared with what.
 
+import { partition } from '../base/collections';
 import { compareText } from '../base/text';
 import { type Accuracy, type Profile, type ProfileFunction, type ProfileSite, SCHEMA } from '../counts/profile';
-import { type Doubts, meanRate, NO_DOUBTS, partition, totalsOf } from '../counts/totals';
+import { type Doubts, meanRate, NO_DOUBTS, totalsOf } from '../counts/totals';
 import { isSubset, secondsText, tasksText } from './wording';
 
 export interface Count {

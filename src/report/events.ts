@@ -1,30 +1,12 @@
 // The records of `--events`, as text, JSON lines and CSV.
 
 import { printable } from '../base/text';
-import { listedSite } from '../counts/build';
+import type { PlacedEvent } from '../counts/live-run';
 import type { HitEvent } from '../counts/observations';
-import type { ListedSite } from '../counts/profile';
-import type { Selection } from '../select/selection';
-import type { Site } from '../sites/model';
 import { pad } from './columns';
 import { csvLine, roundedSeconds } from './csv';
 import { jsonLine } from './json';
 import { callText, hostText, stackFrameText, valueText } from './wording';
-
-export interface PlacedEvent extends HitEvent {
-  readonly function: string;
-  readonly site: ListedSite;
-}
-
-export function sitesByKey(selection: Selection): Map<string, Site> {
-  return new Map(selection.functions.flatMap((entry) => entry.sites.map((site) => [site.key, site] as const)));
-}
-
-export function placeEvent(event: HitEvent, sites: ReadonlyMap<string, Site>): PlacedEvent {
-  const site = sites.get(event.siteKey);
-  if (site === undefined) throw new Error(`an event came from the unknown site ${event.siteKey}`);
-  return { ...event, function: site.function.name, site: listedSite(site) };
-}
 
 function argumentsText(event: HitEvent): string {
   return event.args.map(({ name, value }) => `${name}=${valueText(value)}`).join(', ');
@@ -48,10 +30,10 @@ function eventText(event: PlacedEvent): string {
   return `${eventLine(event)}\n${stack.join('')}`;
 }
 
-function eventJson({ time, cpu, pid, tid, comm, function: name, site, args, stack }: PlacedEvent): string {
+/** An event as JSON and the library give it. */
+export function eventRecord({ siteKey, site, ...event }: PlacedEvent) {
   const { id, kind, module, address, symbol, offset, frames } = site;
-  const place = { id, kind, module, address, symbol, offset, frames };
-  return jsonLine({ type: 'event', time, cpu, pid, tid, comm, function: name, site: place, args, stack });
+  return { type: 'event' as const, ...event, site: { id, kind, module, address, symbol, offset, frames } };
 }
 
 function eventCsv(event: PlacedEvent): string {
@@ -63,6 +45,6 @@ function eventCsv(event: PlacedEvent): string {
 
 export const EVENT_FORMATS = {
   text: { heading: `${EVENT_HEADING}\n`, record: eventText },
-  json: { heading: '', record: eventJson },
+  json: { heading: '', record: (event: PlacedEvent) => jsonLine(eventRecord(event)) },
   csv: { heading: 'time,cpu,pid,tid,comm,function,site,call,args,stack\n', record: eventCsv },
 } as const;

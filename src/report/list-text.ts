@@ -1,8 +1,8 @@
 // The text of `list`: each function's sites, and what a trace of them would refuse or doubt.
 
+import { partition } from '../base/collections';
 import { hex, plural, printable, withCommas } from '../base/text';
-import { listedSite, signatureOf } from '../counts/build';
-import { partition } from '../counts/totals';
+import { listedSite, signatureOf } from '../counts/listing';
 import type { SelectedFunction, Selection } from '../select/selection';
 import { locationText } from '../sites/location-text';
 import type { Note, Probe, Site } from '../sites/model';

@@ -4,10 +4,11 @@
 // 500 hits inlined into it, would show 510. So where a counted function appears as a caller it takes another name,
 // `f [caller]`, and under its own name both its flat and its cumulative figure are its hits.
 
+import { sumOf } from '../base/collections';
 import { printable, withCommas } from '../base/text';
 import type { StackFrame } from '../counts/observations';
 import type { Profile, ProfileFunction, ProfileSite, SiteTally } from '../counts/profile';
-import { sumOf, totalsOf } from '../counts/totals';
+import { totalsOf } from '../counts/totals';
 import {
   bucketText,
   countSentence,

@@ -1,8 +1,9 @@
 // The text report: the run, a table of its functions, and each function's sites.
 
+import { partition, sumOf } from '../base/collections';
 import { plural, printable, withCommas } from '../base/text';
 import type { Profile, ProfileFunction, ProfileSite } from '../counts/profile';
-import { type Doubts, meanRate, partition, sumOf, totalsOf } from '../counts/totals';
+import { type Doubts, meanRate, totalsOf } from '../counts/totals';
 import type { Note } from '../sites/model';
 import { breakdownLines, indented } from './breakdown-text';
 import { alignColumns } from './columns';

@@ -1,5 +1,6 @@
 // How names, places and figures are put into words, alike in every output. The results are not yet `printable`.
 
+import { partition } from '../base/collections';
 import { compareText, hex, plural, withCommas } from '../base/text';
 import type { StackFrame, Value } from '../counts/observations';
 import type {
@@ -11,7 +12,7 @@ import type {
   Profile,
   ProfileFunction,
 } from '../counts/profile';
-import { partition, siteCensus, type Totals } from '../counts/totals';
+import { siteCensus, type Totals } from '../counts/totals';
 
 export const UNAVAILABLE = '(unavailable)';
 export const UNTALLIED = '(not tallied: map full)';

@@ -1,6 +1,7 @@
 // Carries out a plan: one point for each address, whatever the target refuses, and breakpoints where they help.
 // A site is counted whole or not at all, because part of a plan's probes would give a plausible wrong number.
 
+import { newRecord } from '../counts/site-records';
 import type { SelectedFunction } from '../select/selection';
 import type { Note, Probe, Site } from '../sites/model';
 import { pointsByBatch, type SiteAccount, type Tap } from './ledger';
@@ -78,7 +79,8 @@ class Attacher {
       if (tap === undefined) throw new Error(`a probe of ${site.key} was neither attached nor refused`);
       return { probe, tap };
     });
-    const entry = { site, terms, refused, caveats, gaps: [], startedAt: 0 };
+    const used = terms.map(({ probe, tap }) => ({ probe, via: tap.batch.via }));
+    const entry = { site, terms, record: newRecord(site, { probes: used, refused, caveats }) };
     for (const { tap } of terms) tap.users.add(entry);
     return entry;
   }

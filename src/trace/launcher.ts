@@ -2,18 +2,11 @@
 
 import { type ChildProcess, spawn } from 'node:child_process';
 import { Socket } from 'node:net';
-import { constants } from 'node:os';
 import { getSystemErrorName } from 'node:util';
 import { InlinetraceError, messageOf } from '../base/error';
+import { signalStatus } from '../host/tasks';
 import { LAUNCHER_PATH } from './addon';
 import type { WaitingCommand } from './filters';
-
-const EXIT_BY_SIGNAL = 128;
-
-/** The status that a shell reports for a process that the signal killed. */
-export function signalStatus(signal: NodeJS.Signals): number {
-  return EXIT_BY_SIGNAL + constants.signals[signal];
-}
 
 function execError(program: string, errno: number): InlinetraceError {
   const name = getSystemErrorName(-errno);
@@ -43,6 +36,8 @@ export class LaunchedCommand implements WaitingCommand {
       channel.once('close', () => resolve());
     });
     this.running.catch(() => {});
+    // A closed pipe or a second signal ends the process without unwinding.
+    process.once('exit', this.terminate);
     this.exited = new Promise((resolve) => {
       child.once('exit', (status, signal) => resolve(signal === null ? (status ?? 0) : signalStatus(signal)));
     });
@@ -69,9 +64,10 @@ export class LaunchedCommand implements WaitingCommand {
   }
 
   /** Ends it if it is still there, without waiting. A command that was never released is never run. */
-  terminate(): void {
+  readonly terminate = (): void => {
+    process.off('exit', this.terminate);
     this.channel.destroy();
     this.child.kill('SIGTERM');
     this.child.unref();
-  }
+  };
 }

@@ -1,8 +1,8 @@
 // The run's books: which slots each site is counted from, and the arithmetic from their counters to its hits.
 
-import type { ProbeCount, SiteCount } from '../counts/counts';
+import type { ProfileSite } from '../counts/profile';
+import { marked, recounted, subtracts } from '../counts/site-records';
 import type { Note, Probe, Site } from '../sites/model';
-import { CAVEAT } from './notes';
 import type { Batch, Point } from './target';
 
 /** One instrumented address, which any number of sites may share. */
@@ -25,18 +25,8 @@ export interface TappedProbe {
 export interface SiteAccount {
   readonly site: Site;
   readonly terms: readonly TappedProbe[];
-  readonly refused: Note | null;
-  caveats: readonly Note[];
-  gaps: readonly Note[];
-  startedAt: number;
-}
-
-export function withNote(notes: readonly Note[], note: Note): readonly Note[] {
-  return notes.some(({ text }) => text === note.text) ? notes : [...notes, note];
-}
-
-export function hasNegativeWeight({ terms }: SiteAccount): boolean {
-  return terms.some(({ probe }) => probe.weight < 0);
+  /** What the result shows of it. Its probes are the terms, in order. */
+  record: ProfileSite;
 }
 
 /** The taps, and every other that one of them is subtracted from or that is subtracted from one of them. */
@@ -44,37 +34,9 @@ export function withCounterweights(taps: Iterable<Tap>): Set<Tap> {
   const all = new Set(taps);
   // A Set's iterator also visits what is added meanwhile.
   for (const tap of all) {
-    for (const entry of tap.users) if (hasNegativeWeight(entry)) for (const term of entry.terms) all.add(term.tap);
+    for (const entry of tap.users) if (subtracts(entry.record)) for (const term of entry.terms) all.add(term.tap);
   }
   return all;
-}
-
-export function countSite(
-  entry: SiteAccount,
-  executions: (term: TappedProbe) => number,
-  moreGaps: readonly Note[],
-): SiteCount {
-  const probes = entry.terms.map(
-    (term): ProbeCount => ({
-      section: term.probe.section,
-      address: term.probe.address,
-      weight: term.probe.weight,
-      via: term.tap.batch.via,
-      hits: executions(term),
-    }),
-  );
-  const sum = probes.reduce((total, { weight, hits }) => total + weight * hits, 0);
-  const gaps = moreGaps.length === 0 ? entry.gaps : [...entry.gaps, ...moreGaps];
-  // A hit that a subtracted probe misses makes the count too high, so a gap no longer means a lower bound.
-  const unbalanced = sum < 0 || (gaps.length > 0 && hasNegativeWeight(entry));
-  return {
-    probes,
-    hits: probes.length === 0 ? null : Math.max(0, sum),
-    refused: entry.refused,
-    caveats: unbalanced ? [...entry.caveats, CAVEAT.unbalanced] : entry.caveats,
-    gaps,
-    startedAt: entry.startedAt,
-  };
 }
 
 export class Ledger {
@@ -109,15 +71,22 @@ export class Ledger {
   /** Gives a gap or a caveat to every site that is counted from one of the slots. */
   markSlots(slots: Iterable<number>, kind: 'gaps' | 'caveats', note: Note): void {
     for (const slot of slots) {
-      for (const entry of this.taps.get(slot)?.users ?? []) entry[kind] = withNote(entry[kind], note);
+      for (const entry of this.taps.get(slot)?.users ?? []) entry.record = marked(entry.record, kind, note);
     }
   }
 
   /** Gives a gap to the counted sites that it affects, and says whether there is any. */
   markSites(affects: (site: Site) => boolean, note: Note): boolean {
     const affected = [...this.entries.values()].filter(({ site, terms }) => terms.length > 0 && affects(site));
-    for (const entry of affected) entry.gaps = withNote(entry.gaps, note);
+    for (const entry of affected) entry.record = marked(entry.record, 'gaps', note);
     return affected.length > 0;
+  }
+
+  /** Brings every record up to date. */
+  recount(executions: (tap: Tap, site: Site) => number): void {
+    for (const entry of this.entries.values()) {
+      entry.record = recounted(entry.record, (index) => executions(entry.terms[index].tap, entry.site));
+    }
   }
 
   liveTaps(): Tap[] {

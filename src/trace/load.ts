@@ -5,6 +5,7 @@ import { requireBpfProgram } from '../host/diagnose/attach-errors';
 import { addon, type BpfObject, COUNTING_OBJECT_PATH, OBSERVING_OBJECT_PATH } from './addon';
 import type { TaskFilter } from './filters';
 import { SETTINGS } from './layout';
+import type { Measure } from './measure';
 import type { Observer } from './observe/observer';
 import { Slots } from './slots';
 import type { Target } from './target';
@@ -13,6 +14,7 @@ export interface ProgramSettings {
   readonly target: Target;
   readonly filter: TaskFilter;
   readonly observer: Observer | null;
+  readonly measures: readonly Measure[];
   readonly slotCapacity: number;
   readonly breakpoints: boolean;
 }
@@ -22,7 +24,14 @@ export interface LoadedProgram {
   readonly slots: Slots;
 }
 
-export function loadProgram({ target, filter, observer, slotCapacity, breakpoints }: ProgramSettings): LoadedProgram {
+export function loadProgram({
+  target,
+  filter,
+  observer,
+  measures,
+  slotCapacity,
+  breakpoints,
+}: ProgramSettings): LoadedProgram {
   const path = observer === null ? COUNTING_OBJECT_PATH : OBSERVING_OBJECT_PATH;
   const { BpfObject } = addon();
   requireBpfProgram(path);
@@ -36,6 +45,7 @@ export function loadProgram({ target, filter, observer, slotCapacity, breakpoint
     Slots.configure(object, slotCapacity, cpus);
     target.configure(object, slotCapacity, breakpoints);
     observer?.configure(object, { slots: slotCapacity, cpus });
+    for (const measure of measures) measure.configure?.(object);
     object.load();
     observer?.open(object, { baseOf: (image, section) => target.runtimeBase(image, section) });
     return { object, slots: new Slots(object, slotCapacity) };

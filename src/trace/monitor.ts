@@ -1,9 +1,11 @@
 // The checks that a run makes once a second and at its end: lost hits, incidents, and what the probes cost.
 
-import type { Counts } from '../counts/counts';
+import { sumOf } from '../base/collections';
+import type { Profile } from '../counts/profile';
+import { withNote } from '../counts/site-records';
 import { onlineCpus } from '../host/cpus';
 import type { Note } from '../sites/model';
-import { type Ledger, pointsByBatch, type Tap, withCounterweights, withNote } from './ledger';
+import { type Ledger, pointsByBatch, type Tap, withCounterweights } from './ledger';
 import { CAVEAT, GAP, REMARK } from './notes';
 import { type Load, OverheadMeter, type Relief } from './overhead';
 import type { Slots } from './slots';
@@ -13,7 +15,7 @@ export class Monitor {
   notes: readonly Note[] = [];
   private readonly meter: OverheadMeter<Tap>;
   /** The hits of each tap that the meter has booked. */
-  private readonly booked = new WeakMap<Tap, number>();
+  private readonly booked = new WeakMap<Tap, { readonly seen: number; readonly byCpu: readonly number[] }>();
   private readonly lasting: Incident[] = [];
   private bookedUntil = 0;
   /** The price of a hit; null while the target has not measured any. */
@@ -35,7 +37,7 @@ export class Monitor {
     return this.lossesAreComplete || this.lost > 0 ? this.lost : null;
   }
 
-  get overhead(): Counts['overhead'] {
+  get overhead(): Profile['overhead'] {
     return this.sampleCost === null ? null : this.meter.summary(this.sampleCost);
   }
 
@@ -46,7 +48,7 @@ export class Monitor {
   /** Leaves out of the books what the taps have cost so far. */
   begin(taps: Iterable<Tap>): void {
     for (const tap of taps) {
-      this.booked.set(tap, this.slots.seen(tap.point.slot));
+      this.book(tap);
       this.sampleCost ??= tap.batch.nanosecondsPerHit(tap.point);
     }
   }
@@ -88,30 +90,40 @@ export class Monitor {
     const observing = samples > 0 ? this.slots.read('observed_nanoseconds') / samples : 0;
     const loads: Load<Tap>[] = [];
     for (const tap of this.ledger.liveTaps()) {
+      const before = this.booked.get(tap);
       const seen = this.slots.seen(tap.point.slot);
-      const hits = seen - (this.booked.get(tap) ?? seen);
-      this.booked.set(tap, seen);
-      if (hits === 0) continue;
+      if (before?.seen === seen) continue;
+      const hitsByCpu = this.book(tap).map(
+        (hits, cpu) => hits - (before === undefined ? hits : (before.byCpu[cpu] ?? 0)),
+      );
       const observedShare = this.slots.counted(tap.point.slot) / seen;
       const cost = (tap.batch.nanosecondsPerHit(tap.point) ?? 0) + observing * observedShare;
-      loads.push({ probe: tap, hits, nanoseconds: hits * cost });
+      loads.push({ probe: tap, hitsByCpu, nanosecondsPerHit: cost });
     }
     const interval = seconds - this.bookedUntil;
     this.bookedUntil = seconds;
-    return this.meter.record(loads, interval * onlineCpus().length);
+    return this.meter.record(loads, interval, onlineCpus().length);
+  }
+
+  private book(tap: Tap): readonly number[] {
+    const byCpu = this.slots.seenByCpu(tap.point.slot);
+    const seen = sumOf(byCpu, (hits) => hits);
+    // Most taps are never hit, and a machine may have hundreds of CPUs.
+    this.booked.set(tap, { seen, byCpu: seen === 0 ? [] : byCpu });
+    return byCpu;
   }
 
   /** Stops the hottest taps' counts at once, and then takes their probes out. */
-  async relieve({ probes, urgent }: Relief<Tap>, seconds: number): Promise<void> {
+  async relieve({ probes, urgent, limit }: Relief<Tap>, seconds: number): Promise<void> {
     const taps = withCounterweights(probes);
     for (const tap of taps) {
       this.slots.setCounting(tap.point.slot, false);
       tap.cut = true;
     }
-    const note = GAP.overhead(seconds, this.meter.limit);
+    const note = GAP.overhead(seconds, limit);
     const cutSlots = [...taps].map(({ point }) => point.slot);
     this.ledger.markSlots(cutSlots, 'gaps', note);
-    this.remark(REMARK.cut(this.meter.limit));
+    this.remark(REMARK.cut(limit));
     await this.drop(taps, urgent, seconds);
   }
 

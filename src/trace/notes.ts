@@ -40,9 +40,9 @@ export const GAP = {
     code: 'untracked-tasks',
     text: 'the command had more tasks alive at once than can be followed, and some were not counted',
   },
-  overhead: (seconds: number, percent: number): Note => ({
+  overhead: (seconds: number, limit: string): Note => ({
     code: 'cut-short',
-    text: `cut short ${at(seconds)}, when the probes cost more than --max-overhead ${percent}%`,
+    text: `cut short ${at(seconds)}, when the probes cost more than ${limit} (--max-overhead)`,
   }),
   interrupted: (seconds: number): Note => ({
     code: 'interrupted',
@@ -70,10 +70,6 @@ export const GAP = {
 } as const;
 
 export const CAVEAT = {
-  unbalanced: {
-    code: 'unbalanced',
-    text: 'the count is a difference of probes, and these did not all see the same executions',
-  },
   handover: {
     code: 'handover',
     text: 'the probe was replaced while it was being hit, which may have added or dropped one hit for each CPU',
@@ -93,9 +89,9 @@ export const REMARK = {
     code: 'per-site-kprobes',
     text: 'tracefs cannot be used, so each probe is attached by itself, which is slower (mount -t tracefs none /sys/kernel/tracing)',
   },
-  cut: (percent: number): Note => ({
+  cut: (limit: string): Note => ({
     code: 'overhead',
-    text: `the hottest probes were taken out to keep their cost under ${percent}% of the CPUs (--max-overhead)`,
+    text: `the hottest probes were taken out to keep their cost under ${limit} (--max-overhead)`,
   }),
   departed: (task: string): Note => ({ code: 'target-exited', text: `the run ended because ${task} exited` }),
 } as const;

@@ -1,9 +1,7 @@
 // Keeps a long, synchronous step from freezing the process: reports progress, yields, and lets it be cancelled.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
-
-/** `done` and `total` are left out when they are not known. */
-export type Progress = (step: string, done?: number, total?: number) => void;
+import type { Progress } from '../base/progress';
 
 const MILLISECONDS_BETWEEN_TURNS = 30;
 

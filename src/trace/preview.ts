@@ -1,6 +1,6 @@
 // What a run would do, worked out by the run's own planning code and without touching the kernel.
 
-import type { ProbeCount } from '../counts/counts';
+import type { ProbeMechanism } from '../counts/profile';
 import type { Selection } from '../select/selection';
 import type { Note } from '../sites/model';
 import { REMARK } from './notes';
@@ -10,7 +10,7 @@ export interface Preview {
   /** By `Site.key`. A site that breakpoints would count is not refused. */
   readonly sites: ReadonlyMap<string, PlannedSite>;
   /** By `placeOf`: every address that would be instrumented, and how. */
-  readonly mechanisms: ReadonlyMap<string, ProbeCount['via']>;
+  readonly mechanisms: ReadonlyMap<string, ProbeMechanism>;
   readonly notes: readonly Note[];
 }
 
@@ -18,7 +18,7 @@ export function previewRun(selection: Selection, options: { hitByHit: boolean; b
   const planned = selection.functions.map(({ sites }) => sites.map((site) => planSite(site, options.hitByHit)));
   const sites = new Map(planned.flat().map((each) => [each.site.key, each]));
   const inProgram = planned.flat().some(({ site }) => site.image.info.kind === 'program');
-  const mechanisms = new Map<string, ProbeCount['via']>();
+  const mechanisms = new Map<string, ProbeMechanism>();
   for (const place of submittedPlaces(planned.flat())) mechanisms.set(place, inProgram ? 'uprobe' : 'kprobe');
   const notes: Note[] = [];
   if (inProgram || !options.breakpoints) return { sites, mechanisms, notes };

@@ -2,8 +2,10 @@
 // keeps no process-wide state, so several can be open in one process.
 
 import { InlinetraceError } from '../base/error';
-import type { Counts, SiteCount } from '../counts/counts';
-import type { HitEvent } from '../counts/observations';
+import type { Progress } from '../base/progress';
+import { assembleProfile, type ProfileHeading } from '../counts/assemble';
+import type { HitEvent, Observations } from '../counts/observations';
+import type { Profile } from '../counts/profile';
 import { explainFailure } from '../host/diagnose/attach-errors';
 import { runningKernel } from '../host/kernel';
 import type { SelectedFunction, Selection } from '../select/selection';
@@ -13,12 +15,13 @@ import { chooseTarget, imagesOf } from './choose-target';
 import { RunClock } from './clock';
 import { EventPump } from './event-pump';
 import { type Filters, TaskFilter, type WaitingCommand } from './filters';
-import { countSite, Ledger, type SiteAccount, type Tap } from './ledger';
+import { Ledger, type Tap } from './ledger';
 import { type LoadedProgram, loadProgram } from './load';
+import { type Measure, sitesToCount } from './measure';
 import { Monitor } from './monitor';
 import { GAP, REMARK } from './notes';
 import type { Observer } from './observe/observer';
-import { Pacer, type Progress } from './pacer';
+import { Pacer } from './pacer';
 import {
   checkProbeLimit,
   DEFAULT_MAX_PROBES,
@@ -39,10 +42,16 @@ export interface SessionOptions {
   /** False forbids hardware breakpoints. */
   readonly breakpoints?: boolean;
   readonly observer?: Observer;
+  readonly measures?: readonly Measure[];
   /** Of `open`. */
   readonly progress?: Progress;
   /** Cancels `open`, which then throws the signal's reason. */
   readonly signal?: AbortSignal;
+}
+
+interface Reading {
+  readonly facts: ProfileHeading;
+  readonly observations: Observations | null;
 }
 
 /** The most that `add` can grow a run by: the counters are allocated for every CPU at the start. */
@@ -66,11 +75,13 @@ export class Session {
   /** Whatever changes the probes waits its turn here. */
   private queue: Promise<unknown> = Promise.resolve();
   private isTicking = false;
-  private stopped: Promise<Counts> | null = null;
-  private finalCounts: Counts | null = null;
+  private stopped: Promise<void> | null = null;
+  /** Kept once the counters are gone. */
+  private lastReading: Reading | null = null;
   private closed: Promise<void> | null = null;
 
   private constructor(
+    private readonly selection: Selection,
     private readonly options: SessionOptions,
     private readonly target: Target,
     private readonly filter: TaskFilter,
@@ -89,14 +100,14 @@ export class Session {
 
   /** Attaches every site that can be. Nothing counts before `start`. If it throws, it leaves nothing behind. */
   static async open(selection: Selection, options: SessionOptions = {}): Promise<Session> {
-    const { command = null, observer = null, maxProbes = DEFAULT_MAX_PROBES } = options;
+    const { command = null, observer = null, measures = [], maxProbes = DEFAULT_MAX_PROBES } = options;
     const clock = new RunClock();
     const pacer = new Pacer(options.signal ?? null);
     pacer.listener = options.progress ?? null;
     const filter = new TaskFilter(options.filters ?? {}, command);
     const target = chooseTarget(selection, { pid: filter.processId, isCommand: command !== null });
     target.verify(imagesOf(selection));
-    const sites = selection.functions.flatMap((selected) => selected.sites);
+    const sites = sitesToCount(selection, measures);
     const planned = await clock.time('plan', () => sites.map((site) => planSite(site, observer !== null)));
     const probes = submittedPlaces(planned).size;
     checkProbeLimit(probes, sites.length, maxProbes);
@@ -110,14 +121,15 @@ export class Session {
     let doing = 'load the BPF program';
     try {
       await pacer.progress('Loading the BPF program');
-      const settings = { target, filter, observer, slotCapacity, breakpoints: named.length > 0 };
+      const settings = { target, filter, observer, measures, slotCapacity, breakpoints: named.length > 0 };
       const program = await clock.time('load', () => loadProgram(settings));
-      const opening = new Session(options, target, filter, program, clock, pacer);
+      const opening = new Session(selection, options, target, filter, program, clock, pacer);
       session = opening;
       doing = 'attach the probes';
       filter.open(program.object, program.slots);
       await clock.time('canary', () => target.open({ ...program, progress: pacer.progress }));
       await clock.time('attach', () => opening.attach(planned, named));
+      for (const measure of measures) await measure.open?.(program, target);
       for (const note of [...target.notes, ...(observer?.notes ?? [])]) session.monitor.remark(note);
       pacer.listener = null;
       pacer.signal = session.stopping.signal;
@@ -140,23 +152,14 @@ export class Session {
     this.run();
   }
 
-  /** Everything since `start`. It makes no system call. */
-  counts(): Counts {
-    if (this.finalCounts !== null) return this.finalCounts;
-    const sites = new Map<string, SiteCount>();
-    for (const [key, entry] of this.ledger.entries) sites.set(key, this.countOf(entry));
-    return {
-      kernel: this.kernel,
-      program: this.target.program,
-      duration: this.clock.seconds,
-      phases: { ...this.clock.phases },
-      lostHits: this.monitor.lostHits,
-      overhead: this.monitor.overhead,
-      filters: this.filter.describe(),
-      sites,
-      observations: this.options.observer?.read() ?? null,
-      notes: this.monitor.notes,
-    };
+  /** Everything since `start`, for the sites of `selection`. It makes no system call. */
+  read(selection: Selection = this.selection): Profile {
+    const { facts, observations } = this.lastReading ?? this.takeReading();
+    const { entries } = this.ledger;
+    return this.measures.reduce(
+      (profile, measure) => measure.annotate(profile, ({ key }) => entries.get(key)?.record),
+      assembleProfile(selection, facts, entries, observations),
+    );
   }
 
   /** Under `--events`. The last ones arrive before `stop` resolves. */
@@ -212,9 +215,10 @@ export class Session {
   }
 
   /** Stops every count at once, disarms the probes, and gives the final counts. */
-  stop(): Promise<Counts> {
+  async stop(): Promise<Profile> {
     this.stopped ??= this.finish();
-    return this.stopped;
+    await this.stopped;
+    return this.read();
   }
 
   /** Frees everything. The kernel's slow removal of the disarmed probes goes on in another process. */
@@ -257,7 +261,7 @@ export class Session {
     this.monitor.begin(taps);
     this.monitor.recallLastingIncidents();
     const { seconds } = this.clock;
-    for (const entry of entries) entry.startedAt = seconds;
+    for (const entry of entries) entry.record = { ...entry.record, startedAt: seconds };
     for (const tap of taps) tap.baseline = slots.counted(tap.point.slot);
     for (const tap of taps) slots.setCounting(tap.point.slot, true);
     for (const note of notes) this.monitor.remark(note);
@@ -285,14 +289,23 @@ export class Session {
     );
   }
 
-  private countOf(entry: SiteAccount): SiteCount {
+  private get measures(): readonly Measure[] {
+    return this.options.measures ?? [];
+  }
+
+  private takeReading(): Reading {
     const { observer } = this.options;
-    return countSite(
-      entry,
-      ({ tap }) =>
-        observer?.matched(tap.point.slot, entry.site) ?? this.program.slots.counted(tap.point.slot) - tap.baseline,
-      observer?.gaps(entry.site) ?? [],
+    const { slots } = this.program;
+    this.ledger.recount(
+      ({ point, baseline }, site) => observer?.matched(point.slot, site) ?? slots.counted(point.slot) - baseline,
     );
+    const { lostHits, overhead, notes } = this.monitor;
+    const { seconds: duration, phases } = this.clock;
+    const traced = { kernel: this.kernel, program: this.target.program, filters: this.filter.describe() };
+    return {
+      facts: { ...traced, duration, phases: { ...phases }, lostHits, overhead, notes },
+      observations: observer?.read() ?? null,
+    };
   }
 
   private tick(): void {
@@ -327,8 +340,8 @@ export class Session {
     await this.queue;
   }
 
-  private async finish(): Promise<Counts> {
-    if (this.closed !== null) return this.counts();
+  private async finish(): Promise<void> {
+    if (this.closed !== null) return;
     await this.quiesce();
     await this.clock.time('disarm', async () => {
       if (this.started) {
@@ -340,17 +353,17 @@ export class Session {
       await Promise.all(this.batches.map((batch) => batch.disarm()));
     });
     this.pump?.flush();
-    this.finalCounts = this.counts();
-    return this.finalCounts;
+    for (const measure of this.measures) await measure.finish?.();
+    this.lastReading = this.takeReading();
   }
 
   private async release(): Promise<void> {
     await (this.stopped?.catch(() => {}) ?? this.quiesce());
     try {
-      this.finalCounts ??= this.counts();
+      this.lastReading ??= this.takeReading();
       await Promise.all(this.batches.map((batch) => batch.close()));
     } finally {
-      await Promise.all([this.target.close(), this.filter.close()]);
+      await Promise.all([this.target.close(), this.filter.close(), ...this.measures.map((each) => each.close?.())]);
       this.program.object.close();
       this.end();
     }

@@ -61,6 +61,14 @@ export class Slots {
     return this.sum(slot, COUNTER.counted) + this.sum(slot, COUNTER.skipped);
   }
 
+  seenByCpu(slot: number): number[] {
+    const hits: number[] = [];
+    for (let at = (slot * COUNTER.size) / 4; at < this.counters.length; at += (this.capacity * COUNTER.size) / 4) {
+      hits.push(readWord(this.counters, at + COUNTER.counted / 4) + readWord(this.counters, at + COUNTER.skipped / 4));
+    }
+    return hits;
+  }
+
   read(word: ControlWord): number {
     return readWord(this.control, CONTROL[word] / 4);
   }

@@ -1,7 +1,7 @@
 // The seam between the session and a kind of target: the kernel with its modules, or a user-space program.
 // The session decides which addresses to count and does the arithmetic; a target knows how to instrument them.
 
-import type { ProbeCount } from '../counts/counts';
+import type { ProbeMechanism } from '../counts/profile';
 import type { ImageMetadata, Note, Probe, Site } from '../sites/model';
 import type { BpfObject } from './addon';
 import type { Slots } from './slots';
@@ -27,7 +27,7 @@ export interface Losses {
 
 /** Points that are opened and closed together. Every method may be called twice. */
 export interface Batch {
-  readonly via: ProbeCount['via'];
+  readonly via: ProbeMechanism;
   readonly points: readonly Point[];
   /** Patches the code and links the program. */
   arm(): Promise<void>;

@@ -1,11 +1,12 @@
 // Runs the TUI: joins the view to the terminal and to a live run, and sees to it that however it ends, the terminal is
 // restored and the last table is printed.
 
+import { sumOf } from '../base/collections';
 import { InlinetraceError } from '../base/error';
+import { type Progress, progressText } from '../base/progress';
 import { plural } from '../base/text';
+import type { LiveRun } from '../counts/live-run';
 import type { Profile } from '../counts/profile';
-import { sumOf } from '../counts/totals';
-import { type LiveRun, type Progress, progressText } from '../report/live-run';
 import { textReport } from '../report/text';
 import { handleInput, type Request } from './controls';
 import type { SourceReader } from './detail';
@@ -221,8 +222,8 @@ export async function showSaved(profile: Profile, files: Files): Promise<void> {
   }
 }
 
-/** Shows a run until it ends or the user leaves, stops it, and gives what it counted since the last reset. */
-export async function showLive(run: LiveRun, files: Files, refreshSeconds: number | null): Promise<Profile> {
+/** Shows a run until it ends or the user leaves, stops it, and prints what it counted since the last reset. */
+export async function showLive(run: LiveRun, files: Files, refreshSeconds: number | null): Promise<void> {
   const feed = new Feed(run);
   const app = new App(feed.profile(), feed, files);
   const timers = [
@@ -235,10 +236,8 @@ export async function showLive(run: LiveRun, files: Files, refreshSeconds: numbe
     for (const timer of timers) clearInterval(timer);
     await app.task;
     app.showProgress('Stopping...');
-    const profile = feed.profile(await run.stop());
-    app.finish(profile);
+    app.finish(feed.profile(await run.stop()));
     await ending;
-    return profile;
   } finally {
     app.finish();
   }

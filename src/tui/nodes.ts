@@ -1,9 +1,9 @@
 // The shape of the table: functions, the calls inlined into them, and their sites. It holds no figures, and changes
 // only when sites are attached or detached.
 
+import { partition } from '../base/collections';
 import { compareText } from '../base/text';
 import type { ChainFrame, ListedSite, Profile, ProfileFunction } from '../counts/profile';
-import { partition } from '../counts/totals';
 import { callText, chainText, functionLabels, hostText, moduleSuffix, placeText } from '../report/wording';
 import { functionKey } from '../sites/model';
 import type { Track, Tracks } from './tracks';

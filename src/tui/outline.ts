@@ -1,7 +1,8 @@
 // The rows of the table with their figures: which nodes are open, how they are sorted, and what the filter lets through.
 
+import { sumOf } from '../base/collections';
 import type { Profile, ProfileSite } from '../counts/profile';
-import { breakdownOf, type Doubts, isSeenBySymbol, meanRate, sumOf, type Totals, totalsOf } from '../counts/totals';
+import { breakdownOf, type Doubts, isSeenBySymbol, meanRate, type Totals, totalsOf } from '../counts/totals';
 import { callText, chainText, groupText, hostText, UNTALLIED } from '../report/wording';
 import { byLabel, functionNodes, type Grouping, siteNodes, type TreeNode } from './nodes';
 import { type Track, Tracks } from './tracks';

@@ -38,7 +38,7 @@ function measureFrames(functionCount) {
   terminal.enter();
   // Every site gets a row of its own.
   for (const key of ['b', '+', '+']) press(key);
-  const nextCounts = () => run.advance() && run.counts();
+  const nextCounts = () => run.advance() && run.read();
   const takeIn = (counts) => view.outline.update(feed.profile(counts));
   const intake = medianMilliseconds(nextCounts, takeIn);
   const refresh = medianMilliseconds(() => takeIn(nextCounts()), draw);
@@ -49,7 +49,8 @@ function measureFrames(functionCount) {
 
 async function measureIdle() {
   const run = steppedRun(makeSelection(manySites(SITES, 100)));
-  const counts = () => run.advance() && run.counts();
+  const read = run.read.bind(run);
+  run.read = () => run.advance() && read();
   let percent;
   const ended = (async () => {
     await sleep(5000);
@@ -58,7 +59,7 @@ async function measureIdle() {
     const { user, system } = process.cpuUsage(before);
     percent = (user + system) / 1e4 / IDLE_SECONDS;
   })();
-  await showLive({ ...run, counts, ended }, { readSource: () => null }, null);
+  await showLive(Object.assign(run, { ended }), { readSource: () => null }, null);
   return percent;
 }
 

@@ -11,8 +11,8 @@ import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
-import { selectFromFlags } from '../../dist/cli/shared/selection-flags.js';
 import { bitsAt, termPlace } from '../../dist/src/expr/term.js';
+import { openImages } from '../../dist/src/run/choose.js';
 import { locationText } from '../../dist/src/sites/location-text.js';
 import { constantOf, evaluate, NotEvaluated } from '../oracles/dwarf-expression.mjs';
 import { kernel, kernelMetadata, needPackages, PROJECT_ROOT, runTool, temporaryDirectory } from '../support/index.mjs';
@@ -116,7 +116,7 @@ function agrees(description, location, size, linkBase) {
 
 test('10,000 locations of the real vmlinux mean what libdw says', async (context) => {
   const debian = kernel('6.12');
-  const { images } = await selectFromFlags(['vfs_fsync'], { btf: kernelMetadata(debian) });
+  const images = await openImages({ btf: kernelMetadata(debian) });
   const [image] = images.searched();
   const sample = sampleOf(image);
   const answers = askLibdw(debian.vmlinux, sample);

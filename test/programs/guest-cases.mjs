@@ -84,12 +84,13 @@ export const CASES = {
     const [step, pad, ticket] = selection.functions;
     const chosen = { images, selection: { ...selection, functions: [step, pad] } };
     const { session } = await begin(chosen, { pid: traced.pid });
-    const hits = ({ sites }) => sites.map(({ key }) => session.counts().sites.get(key)?.hits);
+    const hits = (chosen) =>
+      session.read({ ...selection, functions: [chosen] }).functions[0].sites.map((site) => site.hits);
     assert.equal(await traced.ask(10), await other.ask(10));
     await session.add(ticket.sites);
     await session.remove(pad.sites);
     await traced.ask(20);
-    assert.deepEqual([hits(step), hits(ticket), hits(pad)], [[30, 30, 30], [20], [undefined]]);
+    assert.deepEqual([hits(step), hits(ticket), hits(pad)], [[30, 30, 30], [20], [null]]);
     await session.suspend();
     await traced.ask(1000);
     await session.resume();

@@ -7,8 +7,7 @@ import { closeSync, copyFileSync, mkdtempSync, openSync, readFileSync } from 'no
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { selectFromFlags } from '../../dist/cli/shared/selection-flags.js';
-import { buildProfile } from '../../dist/src/counts/build.js';
+import { choose as chooseSites } from '../../dist/src/run/choose.js';
 import { LaunchedCommand } from '../../dist/src/trace/launcher.js';
 import { Observer } from '../../dist/src/trace/observe/observer.js';
 import { Session } from '../../dist/src/trace/session.js';
@@ -55,7 +54,7 @@ export async function server([program, ...args]) {
 }
 
 export function choose(patterns, { binary, btf, pid, command }) {
-  return selectFromFlags(patterns, { binary, btf }, { live: true, pid, command });
+  return chooseSites({ patterns, binary, btf, pid }, { live: true, command });
 }
 
 /** Gives a started `session`, and `stop`, which gives the result with its functions `named`. */
@@ -67,7 +66,7 @@ export async function begin({ selection, images }, { pid, command, observe, filt
   return {
     session,
     async stop() {
-      const profile = buildProfile(selection, await session.stop());
+      const profile = await session.stop();
       await session.close();
       return { ...profile, named: Object.fromEntries(profile.functions.map((each) => [each.name, each])) };
     },

@@ -3,8 +3,10 @@
 
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { buildProfile } from '../../dist/src/counts/build.js';
+import { assembleProfile } from '../../dist/src/counts/assemble.js';
+import { newRecord, recounted } from '../../dist/src/counts/site-records.js';
 import { jsonDocument } from '../../dist/src/report/json.js';
+import { Run } from '../../dist/src/run/run.js';
 import { functionKey } from '../../dist/src/sites/model.js';
 import { temporaryDirectory } from '../support/index.mjs';
 
@@ -25,7 +27,7 @@ export function sourceFunction(name, file = 'net/core.c', line = 10) {
 
 /**
  * `specs` are [function, chain, fields]: the chain is [[function, line], ...] from the inline parent out to the host,
- * and the fields are `hits` and whatever else a Site or a SiteCount has.
+ * and the fields are `hits` and whatever else a site or its record has.
  */
 export function makeSites(specs) {
   const sitesOf = (wanted) => sites.filter((site) => site.function === wanted);
@@ -80,12 +82,20 @@ export function makeSelection(sites, named = null) {
   return { patterns, functions, insideDepth, insideImplied: false, notes: [] };
 }
 
+const records = new WeakMap();
+
+/** `hitsOf` gives the executions of a site's nth probe. */
 export function makeCounts(sites, fields = {}, hitsOf = (site) => site.hits) {
   const countOf = (site) => {
-    const hits = site.refused !== null || site.unreachable ? null : hitsOf(site);
-    const probes = hits === null ? [] : [{ section: '.text', address: site.address, weight: 1, via: 'kprobe', hits }];
-    const { refused, caveats, gaps, startedAt } = site;
-    return [site.key, { probes, hits, refused, caveats, gaps, startedAt }];
+    const isCounted = site.refused === null && !site.unreachable;
+    const probes = isCounted ? site.probes.map((probe) => ({ probe, via: 'kprobe' })) : [];
+    if (!records.has(site))
+      records.set(site, { ...newRecord(site, { ...site, probes }), gaps: site.gaps, startedAt: site.startedAt });
+    records.set(
+      site,
+      recounted(records.get(site), (index) => hitsOf(site, index)),
+    );
+    return [site.key, { record: records.get(site) }];
   };
   return {
     kernel: '6.12.0-test',
@@ -100,6 +110,10 @@ export function makeCounts(sites, fields = {}, hitsOf = (site) => site.hits) {
     notes: [],
     ...fields,
   };
+}
+
+export function buildProfile(selection, { sites, observations, ...heading }) {
+  return assembleProfile(selection, heading, sites, observations);
 }
 
 export function makeProfile(specs, { named, ...fields } = {}) {
@@ -184,20 +198,14 @@ export function manySites(count, functionCount) {
   );
 }
 
-/** A live run in which each site gains its `hits` at every call of `advance`, and a second passes. */
-export function steppedRun(selection, fields = {}) {
+/** A run over a made session, in which each site gains its `hits` at every call of `advance`, and a second passes. */
+export function steppedRun(selection, fields = {}, overrides = {}) {
   const attached = new Map(selection.functions.flatMap((entry) => entry.sites.map((site) => [site, 0])));
   let step = 1;
-  const run = {
-    selection,
+  const hitsOf = (site) => site.hits * (step - attached.get(site));
+  const session = {
     ended: new Promise(() => {}),
-    advance: () => step++,
-    counts: () =>
-      makeCounts(
-        [...attached.keys()],
-        { duration: step, ...fields },
-        (site) => site.hits * (step - attached.get(site)),
-      ),
+    read: (shown) => buildProfile(shown, makeCounts([...attached.keys()], { duration: step, ...fields }, hitsOf)),
     async add(sites, progress) {
       progress('Attaching', 0, sites.length);
       for (const site of sites) attached.set(Object.assign(site, { startedAt: step }), step);
@@ -205,9 +213,13 @@ export function steppedRun(selection, fields = {}) {
     async remove(sites) {
       for (const site of sites) attached.delete(site);
     },
-    countSites: (owner) => selection.functions[0].sites[0].image.countSites(owner),
-    onEvents: () => {},
-    stop: async () => run.counts(),
+    onEvents() {},
+    pause() {},
+    async stop() {},
+    async close() {},
+    ...overrides,
   };
-  return run;
+  const images = { searched: () => [selection.functions[0].sites[0].image] };
+  const run = new Run({ request: overrides.request ?? {}, selection, images, secondsToSelect: 0 }, session);
+  return Object.assign(run, { advance: () => step++, attached });
 }

@@ -22,8 +22,6 @@ async function present(flags) {
   const presenter = new Presenter(flags, { interval, events: flags.events ?? false, hasCommand: false });
   const events = { delivered: 0, lost: 3, skipped: 0 };
   const selection = makeSelection(makeSites(NESTED_SPECS).slice(0, 1));
-  const stepped = steppedRun(selection, flags.events ? { observations: observations({ events }) } : {});
-  const keepAlive = setInterval(() => {}, 1000);
   let end;
   const ended = new Promise((resolve, reject) => {
     end = resolve;
@@ -32,11 +30,6 @@ async function present(flags) {
   process.on('SIGUSR2', () => {
     throw new Error('a made bug');
   });
-  const counts = () => {
-    const now = stepped.counts();
-    if (stepped.advance() >= Number(flags.steps) - 1) end();
-    return now;
-  };
   const onEvents = (listener) => {
     if (!flags.events) return;
     const deliver = (remaining) => {
@@ -47,7 +40,24 @@ async function present(flags) {
     };
     setImmediate(deliver, Number(flags.steps ?? 1));
   };
-  await presenter.present({ ...stepped, ended, counts, onEvents }).finally(() => clearInterval(keepAlive));
+  const run = steppedRun(selection, flags.events ? { observations: observations({ events }) } : {}, {
+    ended,
+    onEvents,
+  });
+  const read = run.read.bind(run);
+  let isOver = false;
+  let readings = 0;
+  run.read = () => {
+    const now = read();
+    // The presenter's first reading only says what is counted.
+    if (readings++ > 0 && !isOver && run.advance() >= Number(flags.steps) - 1) {
+      isOver = true;
+      end();
+    }
+    return now;
+  };
+  run.hold();
+  await presenter.present(run).finally(() => Promise.allSettled([run.stop(), run.complete()]));
   process.send?.('presented', () => process.disconnect());
 }
 

@@ -3,12 +3,13 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { buildListing, buildProfile } from '../../dist/src/counts/build.js';
+import { buildListing } from '../../dist/src/counts/listing.js';
 import { joinIntervals, profileSince } from '../../dist/src/counts/periods.js';
 import { textReport } from '../../dist/src/report/text.js';
 import { percentText, roundedText, secondsText } from '../../dist/src/report/wording.js';
 import { locationText } from '../../dist/src/sites/location-text.js';
 import {
+  buildProfile,
   makeCounts,
   makeProfile,
   makeSelection,
@@ -205,15 +206,13 @@ test('only a site that lost hits accounts for them', () => {
 });
 
 test('intervals add up to the run although a count with a negative weight stepped back', () => {
-  const sites = makeSites([inlined({})]);
-  const selection = makeSelection(sites);
-  const reading = (duration, added, subtracted) => {
-    const counts = makeCounts(sites, { duration }, () => added - subtracted);
-    const { probes } = counts.sites.get(sites[0].key);
-    const [probe] = probes.splice(0);
-    probes.push({ ...probe, hits: added }, { ...probe, address: probe.address + 4n, weight: -1, hits: subtracted });
-    return buildProfile(selection, counts);
-  };
+  const probes = [1, -1].map((weight, index) => ({ section: '.text', address: BigInt(index), weight }));
+  const sites = makeSites([inlined({ probes })]);
+  const reading = (duration, ...executions) =>
+    buildProfile(
+      makeSelection(sites),
+      makeCounts(sites, { duration }, (_, index) => executions[index]),
+    );
   const [first, second, third] = [reading(1, 11, 0), reading(2, 11, 1), reading(3, 16, 1)];
   const sum = [first, profileSince(second, first), profileSince(third, second)].reduce(joinIntervals);
   assert.equal(sum.functions[0].hits, 15);

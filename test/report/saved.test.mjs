@@ -6,7 +6,7 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { InlinetraceError } from '../../dist/src/base/error.js';
-import { buildListing, buildProfile } from '../../dist/src/counts/build.js';
+import { buildListing } from '../../dist/src/counts/listing.js';
 import { compareProfiles } from '../../dist/src/report/diff.js';
 import { FILE_FORMATS, renderProfile } from '../../dist/src/report/formats.js';
 import { jsonDocument, jsonLine } from '../../dist/src/report/json.js';
@@ -14,7 +14,15 @@ import { parseSavedResult } from '../../dist/src/report/saved.js';
 import { UNICODE_GLYPHS } from '../../dist/src/tui/canvas.js';
 import { View } from '../../dist/src/tui/view.js';
 import { fixture, INLINETRACE, runInlinetrace } from '../support/index.mjs';
-import { hostileProfile, makeCounts, makeSelection, manySites, nestedProfile, saved } from './made-run.mjs';
+import {
+  buildProfile,
+  hostileProfile,
+  makeCounts,
+  makeSelection,
+  manySites,
+  nestedProfile,
+  saved,
+} from './made-run.mjs';
 
 const open = (contents) => parseSavedResult(Buffer.from(contents), 'run.json');
 const document = jsonDocument(nestedProfile());

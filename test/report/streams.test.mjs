@@ -6,11 +6,11 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { presentStream } from '../../dist/cli/shared/present-stream.js';
 import { printable } from '../../dist/src/base/text.js';
+import { intervalsOf } from '../../dist/src/run/streams.js';
 import { runInlinetrace, runTool } from '../support/index.mjs';
 import { csvRecords } from '../support/profile-readers.mjs';
-import { HOSTILE_NAMES, makeCounts, makeSelection, makeSites, NESTED_SPECS } from './made-run.mjs';
+import { HOSTILE_NAMES, makeSelection, makeSites, NESTED_SPECS, steppedRun } from './made-run.mjs';
 
 const PRESENT = fileURLToPath(new URL('present-made-run.mjs', import.meta.url));
 const present = (...flags) => runTool(process.execPath, [PRESENT, ...flags]);
@@ -72,23 +72,15 @@ test('a stream ends quietly on a closed pipe, and with the cause on a full disk'
 
 test('the sliver after the last interval is printed if the end of the run found a loss', async () => {
   const accuracies = async (lostHits) => {
-    const sites = makeSites(NESTED_SPECS.slice(0, 1));
-    let end;
-    const run = {
-      selection: makeSelection(sites),
-      ended: new Promise((resolve) => {
-        end = resolve;
-      }),
-      counts: () => {
-        end();
-        return makeCounts(sites);
-      },
-      stop: async () => makeCounts(sites, { lostHits }),
-    };
-    const lines = [];
-    const destination = { append: (line) => lines.push(line), close: () => {}, isBackedUp: false };
-    await presentStream(run, destination, { format: 'json', interval: 0.001, events: false, verbose: false });
-    return lines.map((line) => JSON.parse(line).functions[0].accuracy);
+    const fields = {};
+    const stop = async () => Object.assign(fields, { lostHits });
+    const run = steppedRun(makeSelection(makeSites(NESTED_SPECS.slice(0, 1))), fields, { stop });
+    const seen = [];
+    for await (const { functions } of intervalsOf(run, 0.001)) {
+      seen.push(functions[0].accuracy);
+      await run.stop();
+    }
+    return seen;
   };
   assert.deepEqual(await accuracies(0), ['exact']);
   assert.deepEqual(await accuracies(4), ['exact', 'lower-bound']);

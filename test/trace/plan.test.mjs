@@ -95,26 +95,35 @@ test('cutting one probe of a difference cuts all that it is tied to', () => {
     [c, 1, d, 1],
   ]) {
     const entry = { terms: [0, 2].map((at) => ({ tap: terms[at], probe: { weight: terms[at + 1] } })) };
+    entry.record = { probes: entry.terms.map(({ probe }) => probe) };
     for (const { tap } of entry.terms) tap.users.add(entry);
   }
   assert.deepEqual([...withCounterweights([a])], [a, b, c]);
 });
 
 /** One second of one CPU, in which each probe takes so many percent. */
-const loadsOf = (percents) => percents.map((percent, probe) => ({ probe, hits: percent, nanoseconds: percent * 1e7 }));
+const loadsOf = (percents) =>
+  percents.map((percent, probe) => ({ probe, hitsByCpu: [percent], nanosecondsPerHit: 1e7 }));
 
 test('the guard lets a burst pass, and acts at once only in an emergency', () => {
   const meter = new OverheadMeter(10);
-  const verdicts = [[30], [5], [30], [1, 30], [70]].map((percents) => meter.record(loadsOf(percents), 1));
-  assert.deepEqual(verdicts, [null, null, null, { probes: [1], urgent: false }, { probes: [0], urgent: true }]);
+  const limit = '10% of all CPUs';
+  const verdicts = [[30], [5], [30], [1, 30], [70]].map((percents) => meter.record(loadsOf(percents), 1, 1));
+  assert.deepEqual(verdicts, [
+    null,
+    null,
+    null,
+    { probes: [1], urgent: false, limit },
+    { probes: [0], urgent: true, limit },
+  ]);
   assert.deepEqual(meter.summary(0), { percent: 166 / 5, nanosecondsPerHit: 1e7 });
-  assert.equal(new OverheadMeter(100).record(loadsOf([300]), 1), null);
+  assert.equal(new OverheadMeter(100).record(loadsOf([300]), 1, 1), null);
 });
 
 test('the guard takes out the hottest probes until the rest fit, and no cold one', () => {
   const property = fc.property(fc.array(fc.nat(40)), fc.integer({ min: 1, max: 99 }), (percents, limit) => {
     const meter = new OverheadMeter(limit);
-    const { probes } = meter.record(loadsOf(percents), 1) ?? meter.record(loadsOf(percents), 1) ?? { probes: [] };
+    const { probes } = meter.record(loadsOf(percents), 1, 1) ?? meter.record(loadsOf(percents), 1, 1) ?? { probes: [] };
     const kept = percents.filter((_, probe) => !probes.includes(probe));
     const sum = (values) => values.reduce((total, value) => total + value, 0);
     assert.ok(sum(kept) <= limit);
@@ -122,4 +131,19 @@ test('the guard takes out the hottest probes until the rest fit, and no cold one
     assert.ok(probes.every((probe) => percents[probe] > 0 && percents[probe] >= Math.max(0, ...kept)));
   });
   fc.assert(property, { seed: 7 });
+});
+
+test('on a large machine, the guard also saves the one CPU that takes the hits', () => {
+  const onCpu = (probe, busy, percent) => {
+    const hitsByCpu = Array.from({ length: 128 }, (_, cpu) => (busy === null || cpu === busy ? percent : 0));
+    return { probe, hitsByCpu, nanosecondsPerHit: 1e7 };
+  };
+  const verdict = (limit, loads) => {
+    const meter = new OverheadMeter(limit);
+    return meter.record(loads, 1, 128) ?? meter.record(loads, 1, 128);
+  };
+  const loads = [onCpu('spread', null, 5), onCpu('queue', 77, 90), onCpu('mild', 3, 40)];
+  assert.deepEqual(verdict(20, loads), { probes: ['queue'], urgent: false, limit: '50% of CPU 77' });
+  assert.equal(verdict(20, [loads[0], loads[2]]), null);
+  assert.equal(verdict(96, loads), null);
 });

@@ -170,7 +170,10 @@ test('a row attaches only the calls in its own copies, with their own time base,
   run.advance();
   assert.deepEqual([feed.profile().duration, hashOf().hits, hashOf().sites[0].startedAt], [2, 3600, 0]);
   assert.equal(await feed.detach('receive'), 7);
-  assert.deepEqual([...run.counts().sites.keys()], ['vmlinux:0']);
+  assert.deepEqual(
+    [...run.attached.keys()].map(({ key }) => key),
+    ['vmlinux:0'],
+  );
 });
 
 test('input decodes alike wherever a read ends', () => {

@@ -1,4 +1,4 @@
-// `inlinetrace attach`: its flags and help. The run is in cli/attach/.
+// `inlinetrace attach`: its flags and help.
 
 import { type Command, Option } from 'commander';
 import { addOutputFlags } from '../../shared/output-flags';
@@ -19,9 +19,9 @@ Examples:
 Exit status: 0 done; 1 failed; 2 wrong usage; 3 incomplete under --strict; else a failing COMMAND's own.`;
 
 /** Commander hands over the words before and after `--` as one list. */
-function splitAtDashes(operands: readonly string[]): { patterns: string[]; command: string[] | null } {
+function splitAtDashes(operands: readonly string[]): { patterns: string[]; command: string[] | undefined } {
   const dashes = process.argv.indexOf('--');
-  if (dashes < 0) return { patterns: [...operands], command: null };
+  if (dashes < 0) return { patterns: [...operands], command: undefined };
   const command = process.argv.slice(dashes + 1);
   return { patterns: operands.slice(0, operands.length - command.length), command };
 }
@@ -47,7 +47,7 @@ export function registerAttach(program: Command): void {
     .option('--max-probes <N>', 'refuse a run that needs more probes (default: 5000)', parseWholeNumber)
     .option(
       '--max-overhead <PERCENT>',
-      "take out the hottest probes when they cost more of all CPUs' time (default: 20; 100 never does)",
+      "take out the hottest probes when they cost more of all CPUs' time, or half of one CPU's (default: 20; 100 never does)",
       parsePercent,
     )
     .option('--no-breakpoints', 'use no hardware breakpoints where kprobes are refused')
@@ -55,8 +55,8 @@ export function registerAttach(program: Command): void {
     .option('--dry-run', 'print the plan and attach nothing')
     .addHelpText('after', `${PATTERN_HELP}\n${EXPRESSION_HELP}\n${EXAMPLES}`)
     .action(async (operands: string[], flags: AttachFlags) => {
-      const { attach } = await import('./run');
+      const { runAttach } = await import('./run');
       const { patterns, command: words } = splitAtDashes(operands);
-      await attach(patterns, words, flags);
+      await runAttach(patterns, words, flags);
     });
 }

@@ -2,36 +2,19 @@
 
 import { InvalidArgumentError } from 'commander';
 import { parseCpuList } from '../../../src/host/cpus';
-import type { Filters } from '../../../src/trace/filters';
+import { LONGEST_SECONDS, type RunSettings, SHORTEST_SECONDS } from '../../../src/run/request';
 import type { OutputFlags } from '../../shared/output-flags';
 import type { SelectionFlags } from '../../shared/selection-flags';
-import type { ObserveFlags } from './observe-flags';
 
-export interface AttachFlags extends SelectionFlags, ObserveFlags, OutputFlags {
-  /** In seconds. */
-  readonly duration?: number;
-  readonly interval?: number;
-  readonly all?: boolean;
-  readonly pid?: number;
-  readonly tid?: number;
+/** Most flags have the name of the request's field that they set. */
+export interface AttachFlags extends SelectionFlags, OutputFlags, Omit<RunSettings, 'cpus' | 'command'> {
   readonly cpu?: readonly number[];
-  readonly comm?: string;
-  readonly cgroup?: string;
-  readonly maxProbes?: number;
-  readonly maxOverhead?: number;
-  readonly breakpoints: boolean;
-  readonly strict?: boolean;
+  /** In seconds. */
+  readonly interval?: number;
   readonly dryRun?: boolean;
 }
 
-export function filtersOf({ pid, tid, cpu, comm, cgroup }: AttachFlags): Filters {
-  return { pid, tid, cpus: cpu, comm, cgroup };
-}
-
 const SECONDS_PER_UNIT: Readonly<Record<string, number>> = { ms: 0.001, s: 1, m: 60, h: 3600 };
-const SHORTEST_SECONDS = 0.001;
-/** A timer cannot be set for more than 2^31 ms. */
-const LONGEST_SECONDS = 24 * 24 * 3600;
 const LARGEST_NUMBER = 2 ** 31 - 1;
 
 export function parseDuration(text: string): number {

@@ -1,10 +1,7 @@
 // The flags of `attach` that look at each hit: groups, histograms, conditions, events and stacks.
 
 import { type Command, InvalidArgumentError } from 'commander';
-import { DEFAULT_MAX_GROUPS, type ObserveRequest } from '../../../src/trace/observe/request';
-
-/** Each flag has the name of the request's field that it sets. */
-export type ObserveFlags = ObserveRequest;
+import { DEFAULT_MAX_GROUPS } from '../../../src/run/request';
 
 export const EXPRESSION_HELP = `
 Expressions are C, over the function's parameters and pid, tid, cpu and comm:
@@ -39,18 +36,4 @@ export function addObserveFlags(command: Command): Command {
     .option('--max-events <N>', 'end the run after N events (implies --events)', parseCount)
     .option('-K, --stacks', 'kernel stacks, with the inline frames of each site')
     .option('--max-groups <N>', `room for groups, buckets and stacks (default: ${DEFAULT_MAX_GROUPS})`, parseCount);
-}
-
-/** Null for plain counting. */
-export function observeRequest({
-  by,
-  hist,
-  where,
-  events,
-  maxEvents,
-  stacks,
-  maxGroups,
-}: ObserveFlags): ObserveRequest | null {
-  if ([by, hist, where, events, maxEvents, stacks].every((flag) => flag === undefined)) return null;
-  return { by, hist, where, events: events === true || maxEvents !== undefined, maxEvents, stacks, maxGroups };
 }

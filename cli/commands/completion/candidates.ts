@@ -62,10 +62,9 @@ async function functionNames(typed: Typed, current: string): Promise<Candidate[]
   const prefix = qualifier?.[0] ?? '';
   const start = current.slice(prefix.length);
   try {
-    const { openCatalog } = await import('../../../src/catalog/catalog');
-    const { generator } = await import('../../shared/generator');
+    const { openImages } = await import('../../../src/run/choose');
     const places = { btf: path('btf'), kernel: path('kernel'), binary: path('binary') };
-    const images = await openCatalog({ ...places, generator, readyOnly: true });
+    const images = await openImages({ ...places, patterns: ['*'] }, { readyOnly: true });
     const names = new Set<string>();
     for (const image of qualifier === null ? images.searched() : images.named(qualifier[1])) {
       for (const name of image.functionNames()) if (name.startsWith(start) && PLAIN_NAME.test(name)) names.add(name);

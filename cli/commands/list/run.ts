@@ -1,9 +1,11 @@
 // `inlinetrace list`: selects, and prints the selection in the form that was asked for.
 
+import { choose } from '../../../src/run/choose';
 import type { Selection } from '../../../src/select/selection';
 import type { Note } from '../../../src/sites/model';
 import { tell } from '../../shared/program';
-import { type SelectionFlags, selectFromFlags } from '../../shared/selection-flags';
+import { onProgress } from '../../shared/progress-bar';
+import { queryOf, type SelectionFlags } from '../../shared/selection-flags';
 
 export interface ListFlags extends SelectionFlags {
   readonly verbose?: boolean;
@@ -18,7 +20,7 @@ function tellNotes(notes: readonly Note[]): void {
 
 /** A function at a time: the JSON of a whole kernel is longer than a string can be. */
 async function printJson(selection: Selection): Promise<void> {
-  const { buildListing } = await import('../../../src/counts/build');
+  const { buildListing } = await import('../../../src/counts/listing');
   const { jsonDocument } = await import('../../../src/report/json');
   const { functions, ...heading } = buildListing(selection);
   let before = `${jsonDocument(heading).replace(/\n}\n$/, '')},\n  "functions": [\n`;
@@ -30,7 +32,7 @@ async function printJson(selection: Selection): Promise<void> {
 }
 
 export async function runList(patterns: readonly string[], flags: ListFlags): Promise<void> {
-  const { images, selection } = await selectFromFlags(patterns, flags, { pid: flags.pid });
+  const { images, selection } = await choose({ ...flags, ...queryOf(patterns, flags) }, { onProgress });
   tellNotes(selection.notes);
   if (flags.emit !== undefined) {
     const { emitProbes } = await import('../../../src/expr/emit/index');

@@ -151,7 +151,8 @@ export async function openProgram(options: CatalogOptions, machine: Machine): Pr
     return image;
   };
 
-  const main = hasBarePatterns || qualifiers.length === 0 ? await imageOf(files.main()) : null;
+  if (!hasBarePatterns && qualifiers.length === 0) examine(files.main());
+  const main = hasBarePatterns ? await imageOf(files.main()) : null;
   const qualified = new Map<string, ImageMetadata[]>();
   for (const qualifier of new Set(qualifiers)) {
     const images = new Set<ImageMetadata>();

@@ -2,7 +2,7 @@
 
 import { statSync } from 'node:fs';
 import { InlinetraceError } from '../../base/error';
-import { plural, withCommas } from '../../base/text';
+import { withCommas } from '../../base/text';
 import type { HitEvent, Observations, Tally, Verdicts } from '../../counts/observations';
 import { hitByHitPlan } from '../../expr/hit-plan';
 import { ExpressionQuery } from '../../expr/query';
@@ -167,12 +167,6 @@ export class Observer {
     if (this.wants.query.where === null) return null;
     const binding = this.bySite.get(site.key)?.find((candidate) => candidate.slot === slot);
     return binding === undefined ? 0 : this.maps.count(binding.recipe.verdicts ?? 0);
-  }
-
-  gaps(site: Site): Note[] {
-    const { unjudged } = this.verdictsOf(this.bySite.get(site.key) ?? []);
-    if (unjudged === 0) return [];
-    return [{ code: 'unjudged', text: `--where could not judge ${plural(unjudged, 'hit')}: a value was unavailable` }];
   }
 
   read(): Observations {

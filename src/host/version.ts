@@ -1,2 +1,2 @@
-// Relative to dist/cli/shared/, where this file runs.
+// Relative to dist/src/host/, where this file runs.
 export const VERSION: string = require('../../../package.json').version;

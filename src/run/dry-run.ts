@@ -1,0 +1,56 @@
+// A run's plan, worked out by the run's own planning code, and the checks that the run would make before it attaches.
+
+import { buildListing } from '../counts/listing';
+import type { ListedSite, Listing, PlannedRun } from '../counts/profile';
+import type { Selection } from '../select/selection';
+import { chooseTarget, imagesOf } from '../trace/choose-target';
+import { TaskFilter } from '../trace/filters';
+import { checkProbeLimit, DEFAULT_MAX_PROBES, placeOf } from '../trace/plan';
+import { type Preview, previewRun } from '../trace/preview';
+import type { PreparedRun } from './prepare';
+import { requireComplete } from './strict';
+
+/** The JSON of `list`, but with the probes, mechanisms and refusals of this run. */
+function listPlan(selection: Selection, { sites, mechanisms, notes }: Preview): Listing {
+  const listing = buildListing({
+    ...selection,
+    notes: [...selection.notes, ...notes],
+    functions: selection.functions.map((selected) => ({
+      ...selected,
+      sites: selected.sites.map((site) => {
+        const { probes, caveats, refused } = sites.get(site.key) ?? site;
+        return { ...site, probes: refused === null ? probes : [], caveats, refused };
+      }),
+    })),
+  });
+  const withMechanisms = (listed: ListedSite): ListedSite => {
+    const planned = sites.get(listed.id);
+    const probes = listed.probes.map((probe, index) => ({
+      ...probe,
+      via: (planned && mechanisms.get(placeOf(planned.site, planned.probes[index]))) ?? probe.via,
+    }));
+    return { ...listed, probes };
+  };
+  return {
+    ...listing,
+    functions: listing.functions.map((each) => ({ ...each, sites: each.sites.map(withMechanisms) })),
+  };
+}
+
+/** `check` throws wherever the real run would fail before touching the kernel, so that the plan can be shown first. */
+export function planRun({ request, selection, observer }: PreparedRun): { planned: PlannedRun; check(): void } {
+  const { command, all, breakpoints = true, maxProbes = DEFAULT_MAX_PROBES } = request;
+  const filter = new TaskFilter(request, command === undefined || all ? null : { pid: 0, words: command });
+  const preview = previewRun(selection, { hitByHit: observer !== undefined, breakpoints });
+  const plan = { probes: preview.mechanisms.size, filters: filter.describe() };
+  const planned = { ...listPlan(selection, preview), plan };
+  return {
+    planned,
+    check() {
+      chooseTarget(selection, { pid: request.pid ?? null, isCommand: false }).verify(imagesOf(selection));
+      const patching = [...preview.mechanisms.values()].filter((via) => via !== 'breakpoint').length;
+      checkProbeLimit(patching, preview.sites.size, maxProbes);
+      if (request.strict) requireComplete(planned);
+    },
+  };
+}

@@ -1,0 +1,43 @@
+// Takes a request as far as it can go without touching the kernel: checked, selected, its expressions compiled.
+
+import { preflight } from '../host/diagnose/attach-errors';
+import type { Measure } from '../trace/measure';
+import type { Observer } from '../trace/observe/observer';
+import { DEFAULT_MAX_PROBES } from '../trace/plan';
+import { type Choice, type ChoiceContext, choose } from './choose';
+import { checkRequest, observesHits, type RunRequest } from './request';
+
+/** `libc:malloc` or `./tool:main`. The catalog decides; this only spares a program the checks that kprobes need. */
+const LIBRARY_PATTERN = /^(lib|[^:@]*\/)[^:@]*:(?!:)/;
+
+export interface PreparedRun extends Choice {
+  readonly request: RunRequest;
+  readonly observer: Observer | undefined;
+  readonly measures: readonly Measure[];
+  readonly secondsToSelect: number;
+}
+
+export interface PrepareHooks extends Pick<ChoiceContext, 'onProgress'> {
+  /** For a plan that is only shown, and so needs no root. */
+  readonly isDryRun?: boolean;
+}
+
+export async function prepareRun(
+  request: RunRequest,
+  { onProgress, isDryRun }: PrepareHooks = {},
+): Promise<PreparedRun> {
+  checkRequest(request);
+  const { binary, patterns, command, pid, tid, maxProbes = DEFAULT_MAX_PROBES } = request;
+  const isProgram = binary !== undefined || patterns.some((pattern) => LIBRARY_PATTERN.test(pattern));
+  if (!isDryRun) preflight(isProgram ? 'program' : 'kernel');
+
+  const began = performance.now();
+  const observes = observesHits(request);
+  const context = { live: true, command, maxProbes, inside: observes ? 0 : ('implied' as const), onProgress };
+  const { images, selection } = await choose({ ...request, pid: pid ?? tid }, context);
+  const observer = observes
+    ? new (await import('../trace/observe/observer')).Observer(request, selection, images)
+    : undefined;
+  const measures: Measure[] = [];
+  return { request, images, selection, observer, measures, secondsToSelect: (performance.now() - began) / 1000 };
+}

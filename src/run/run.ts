@@ -1,0 +1,187 @@
+// A run from its start to its result: when it ends, what it hands out, and whether it has succeeded.
+
+import type { Progress } from '../base/progress';
+import { listedSite } from '../counts/listing';
+import type { EventListener, LiveRun } from '../counts/live-run';
+import type { Profile } from '../counts/profile';
+import { extendSelection, sitesByKey } from '../select/extend';
+import { countSites } from '../select/select';
+import type { Selection } from '../select/selection';
+import type { Site, SourceFunction } from '../sites/model';
+import { LaunchedCommand } from '../trace/launcher';
+import { Session } from '../trace/session';
+import type { PreparedRun } from './prepare';
+import { LONGEST_SECONDS } from './request';
+import { requireComplete } from './strict';
+
+export { mustOutlastReapers } from '../trace/reaper';
+
+const STDOUT = 1;
+
+export interface RunHooks {
+  /** Cancels attaching, which then throws the signal's reason; later, it ends the run. */
+  readonly signal?: AbortSignal;
+  /** Of attaching. */
+  readonly progress?: Progress;
+  /** The descriptor that the command gets as its stdout. */
+  readonly commandOutput?: number;
+}
+
+export class Run implements LiveRun {
+  readonly ended: Promise<void>;
+  selection: Selection;
+  /** As a shell gives it; null unless it was the command's exit that ended the run. */
+  commandStatus: number | null = null;
+  private end: () => void = () => {};
+  private failure: { readonly error: unknown } | null = null;
+  private readonly result: Promise<Profile>;
+  private completed: Promise<Profile> | null = null;
+  private readonly keepAlive = setInterval(() => {}, LONGEST_SECONDS * 1000).unref();
+  private readonly added = new Set<Site>();
+  /** Every site that was ever attached: an event may arrive after its site was taken out. */
+  private readonly sites: Map<string, Site>;
+  private untakenEvents = 0;
+
+  /** Attaches, and starts counting. If it throws, it leaves nothing behind. */
+  static async start(prepared: PreparedRun, { signal, progress, commandOutput = STDOUT }: RunHooks = {}): Promise<Run> {
+    const { request, selection, observer, measures } = prepared;
+    const { maxProbes, maxOverhead, breakpoints } = request;
+    signal?.throwIfAborted();
+    const command = request.command === undefined ? null : await LaunchedCommand.start(request.command, commandOutput);
+    let session: Session | undefined;
+    try {
+      const counted = { filters: request, command: request.all ? undefined : (command ?? undefined) };
+      const guards = { maxProbes, maxOverhead, breakpoints };
+      session = await Session.open(selection, { ...counted, ...guards, observer, measures, progress, signal });
+      signal?.throwIfAborted();
+      session.start();
+      command?.release();
+      await command?.running;
+      return new Run(prepared, session, command, signal);
+    } catch (error) {
+      command?.terminate();
+      await session?.close();
+      throw error;
+    }
+  }
+
+  constructor(
+    private readonly prepared: PreparedRun,
+    private readonly session: Session,
+    private readonly command: LaunchedCommand | null = null,
+    signal?: AbortSignal,
+  ) {
+    this.selection = prepared.selection;
+    this.sites = sitesByKey(this.selection);
+    const { duration } = prepared.request;
+    const asked = new Promise<null>((resolve) => {
+      this.end = () => resolve(null);
+    });
+    const timer = duration === undefined ? undefined : setTimeout(this.end, duration * 1000);
+    if (signal?.aborted) this.end();
+    signal?.addEventListener('abort', this.end);
+    this.ended = Promise.race([command?.exited ?? asked, session.ended.then(() => null), asked])
+      .then((status) => {
+        this.commandStatus = status;
+      })
+      .finally(() => {
+        session.pause();
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', this.end);
+      });
+    this.result = this.finish();
+    this.result.catch((error: unknown) => this.fail(error));
+  }
+
+  /** Keeps the process alive until the run is over. By itself a run does that only for a duration or a command. */
+  hold(): void {
+    this.keepAlive.ref();
+  }
+
+  read(): Profile {
+    if (this.failure !== null) throw this.failure.error;
+    const profile = this.session.read(this.selection);
+    const { events, phases } = profile;
+    const untaken = this.untakenEvents;
+    return {
+      ...profile,
+      phases: { select: this.prepared.secondsToSelect, ...phases },
+      events: events && { ...events, delivered: events.delivered - untaken, lost: events.lost + untaken },
+    };
+  }
+
+  onEvents(listener: EventListener): void {
+    this.session.onEvents((events) => {
+      const placed = events.map((event) => {
+        const site = this.sites.get(event.siteKey);
+        if (site === undefined) throw new Error(`an event came from the unknown site ${event.siteKey}`);
+        return { ...event, function: site.function.name, site: listedSite(site) };
+      });
+      if (!listener(placed)) this.untakenEvents += events.length;
+    });
+  }
+
+  async add(sites: readonly Site[], progress?: Progress): Promise<void> {
+    for (const site of sites) this.sites.set(site.key, site);
+    await this.session.add(sites, progress);
+    for (const site of sites) this.added.add(site);
+    this.reselect();
+  }
+
+  remove(sites: readonly Site[]): Promise<void> {
+    for (const site of sites) this.added.delete(site);
+    this.reselect();
+    return this.session.remove(sites);
+  }
+
+  readonly countSites = (sourceFunction: SourceFunction): number =>
+    countSites(this.prepared.images.searched(), sourceFunction);
+
+  /** Disarms every probe until `resume`, and says whether it could. Every count then has a gap. */
+  suspend(): Promise<boolean> {
+    return this.session.suspend().then(
+      () => true,
+      () => false,
+    );
+  }
+
+  async resume(): Promise<void> {
+    await this.session.resume().catch((error: unknown) => this.fail(error));
+  }
+
+  stop(): Promise<Profile> {
+    this.end();
+    return this.result;
+  }
+
+  /**
+   * Waits for the end, frees everything, and gives the final counts. It rejects if the run has failed, or is strict
+   * and has a gap; a command's own failure comes before that.
+   */
+  complete(): Promise<Profile> {
+    this.completed ??= this.result
+      .finally(() => {
+        this.command?.terminate();
+        return this.session.close().finally(() => clearInterval(this.keepAlive));
+      })
+      .then((profile) => {
+        if (this.prepared.request.strict && !this.commandStatus) requireComplete(profile);
+        return profile;
+      });
+    return this.completed;
+  }
+
+  private reselect(): void {
+    this.selection = extendSelection(this.prepared.selection, this.added, this.countSites);
+  }
+
+  private fail(error: unknown): void {
+    this.failure ??= { error };
+    this.end();
+  }
+
+  private async finish(): Promise<Profile> {
+    await this.ended.finally(() => this.session.stop());
+    return this.read();
+  }
+}

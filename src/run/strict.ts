@@ -1,0 +1,29 @@
+// `--strict`: a result with a gap is a failure. A caveat is a doubt and not a gap.
+
+import { sumOf } from '../base/collections';
+import { InlinetraceError } from '../base/error';
+import { plural } from '../base/text';
+import type { Listing, Profile } from '../counts/profile';
+
+/** Takes a result, or a plan, in which only refusals and missing metadata are known. */
+export function requireComplete(result: Listing | Profile): void {
+  const counted = 'lostHits' in result ? result : null;
+  const refused = result.functions.flatMap(({ sites }) => sites).filter((site) => site.refused !== null).length;
+  const countedSites = counted?.functions.flatMap(({ sites }) => sites) ?? [];
+  const gaps = [...countedSites, ...result.functions].flatMap((each) => each.gaps);
+  const lostHits = counted?.lostHits ?? 0;
+  const lostEvents = counted?.events?.lost ?? 0;
+  const ungrouped = sumOf(countedSites, ({ untallied }) => untallied ?? 0);
+  const causes = [
+    ...(refused > 0 ? [`${plural(refused, 'site')} refused`] : []),
+    ...(lostHits > 0 ? [`${plural(lostHits, 'hit')} lost`] : []),
+    ...(lostEvents > 0 ? [`${plural(lostEvents, 'event')} lost`] : []),
+    ...(ungrouped > 0 ? [`${plural(ungrouped, 'hit')} in no group`] : []),
+    ...new Set(gaps.map(({ code }) => code).filter((code) => !(lostHits > 0 && code === 'lost-hits'))),
+  ];
+  if (causes.length === 0) return;
+  throw new InlinetraceError(
+    'incomplete',
+    `The result is incomplete (${causes.join(', ')}). Narrow the selection to what can be counted, or drop --strict.`,
+  );
+}

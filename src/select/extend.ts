@@ -1,0 +1,36 @@
+// Grows a selection by sites that were chosen while its run was under way.
+
+import { partition } from '../base/collections';
+import type { Note, Site, SourceFunction } from '../sites/model';
+import type { Selection } from './selection';
+
+export function sitesByKey(selection: Selection): Map<string, Site> {
+  return new Map(selection.functions.flatMap((entry) => entry.sites.map((site) => [site.key, site] as const)));
+}
+
+/** The copies of an enclosing function that are not counted hold these calls too. */
+function gapsAround({ functions }: Selection, sites: readonly Site[]): Note[] {
+  const enclosing = new Set(sites.flatMap(({ frames }) => frames?.map((frame) => frame.function.key) ?? []));
+  const gaps = functions.flatMap((entry) => (enclosing.has(entry.function.key) ? entry.gaps : []));
+  return [...new Map(gaps.map((gap) => [gap.text, gap])).values()];
+}
+
+export function extendSelection(
+  selection: Selection,
+  added: Iterable<Site>,
+  countSites: (sourceFunction: SourceFunction) => number,
+): Selection {
+  const functions = new Map(selection.functions.map((entry) => [entry.function.key, entry]));
+  for (const [key, sites] of partition(added, (site) => site.function.key)) {
+    const known = functions.get(key);
+    const entry = known ?? {
+      function: sites[0].function,
+      totalSites: countSites(sites[0].function),
+      chosenBy: 'inside' as const,
+      caveats: [],
+      gaps: gapsAround(selection, sites),
+    };
+    functions.set(key, { ...entry, sites: [...(known?.sites ?? []), ...sites] });
+  }
+  return { ...selection, functions: [...functions.values()] };
+}

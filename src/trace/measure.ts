@@ -1,0 +1,27 @@
+// The seam for a kind of measurement beyond counting hits. The session calls these in the order in which they stand.
+
+import type { Profile, ProfileSite } from '../counts/profile';
+import type { Selection } from '../select/selection';
+import type { Site } from '../sites/model';
+import type { BpfObject } from './addon';
+import type { Slots } from './slots';
+import type { Target } from './target';
+
+export interface Measure {
+  /** Sites of its own making, such as a host's blocks. They are probed and guarded like any other, and not listed. */
+  readonly helpers?: readonly Site[];
+  /** Before the BPF object is loaded. */
+  configure?(object: BpfObject): void;
+  /** When the probes are attached, before counting starts. */
+  open?(program: { readonly object: BpfObject; readonly slots: Slots }, target: Target): void | Promise<void>;
+  /** When counting has stopped and the probes are disarmed. */
+  finish?(): void | Promise<void>;
+  /** Also when `open` failed or never ran. */
+  close?(): void | Promise<void>;
+  /** Adds its fields to a reading, at any time after `open`: after `close` too. */
+  annotate(profile: Profile, recordOf: (helper: Site) => ProfileSite | undefined): Profile;
+}
+
+export function sitesToCount({ functions }: Selection, measures: readonly Measure[]): Site[] {
+  return [...functions.flatMap(({ sites }) => sites), ...measures.flatMap(({ helpers }) => helpers ?? [])];
+}
