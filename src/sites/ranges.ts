@@ -1,6 +1,6 @@
 // For every address of an image's code: its symbol, its inline chain and its source line. `NAME.ranges` holds it.
 
-import type { Frame, Site, SourceFunction } from './model';
+import type { Frame, ImageInfo, Site, SourceFunction } from './model';
 
 /** A `Site` and a `Probe` are places too. */
 export interface CodePlace {
@@ -64,6 +64,12 @@ export interface CodeRanges {
    * line calls inline is that line's too.
    */
   linesOf(file: string): ReadonlyMap<number, readonly CodeRow[]>;
+}
+
+/** The place of a link-time address in a kernel or a program. Null outside its code. */
+export function placeOfAddress({ sections }: ImageInfo, address: bigint): CodePlace | null {
+  const section = sections.find((each) => address >= each.address && address < each.address + BigInt(each.size));
+  return section === undefined ? null : { section: section.name, address };
 }
 
 /**

@@ -38,7 +38,8 @@ class StoredRanges implements CodeRanges {
     const body = this.bodyNear(offset);
     const index = body === null ? -1 : lastAtOrBelow(body.starts.length, (row) => body.starts[row], offset);
     const holds = body !== null && index >= 0 && offset < body.starts[index] + body.rows[index].size;
-    return { host: this.symbols.at(offset), row: holds ? body.rows[index] : null };
+    const host = this.symbols.at(offset, body?.instances.at(0)?.function.name ?? null);
+    return { host, row: holds ? body.rows[index] : null };
   }
 
   hostsNamed(symbol: string): CodeHost[] {

@@ -1,6 +1,7 @@
 // The symbols of a `.ranges` file: in address order, and of several for one address the best first.
 
 import { lastAtOrBelow } from '../../base/search';
+import { sourceNameOf } from '../names';
 import type { CodeHost } from '../ranges';
 import type { StoredImage } from '../sites-file/image';
 import { Table } from '../sites-file/table';
@@ -30,12 +31,15 @@ export class CodeSymbols {
     this.nameStarts = nameStarts;
   }
 
-  at(offset: number): CodeHost | null {
+  /** Of aliases, one that is named after the function there is preferred. */
+  at(offset: number, functionName: string | null): CodeHost | null {
     const { starts } = this;
     let row = this.lastRowAt(offset);
     if (row < 0) return null;
     while (row > 0 && starts[row - 1] === starts[row]) row--;
-    const host = this.host(row);
+    const best = row;
+    while (starts[row] === starts[row + 1] && sourceNameOf(this.storedName(row)) !== functionName) row++;
+    const host = this.host(row > best && sourceNameOf(this.storedName(row)) === functionName ? row : best);
     return offset < starts[row] + host.size ? host : null;
   }
 
