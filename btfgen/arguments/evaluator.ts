@@ -2,7 +2,7 @@
 
 import type { Cursor } from '../../src/base/cursor';
 import { Attribute, DW_ATE, DW_OP } from '../../src/dwarf/constants';
-import { readSigned64 } from '../../src/dwarf/dwarf';
+import { readSigned64 } from '../../src/dwarf/encoding';
 import { Entry, littleEndian } from '../../src/dwarf/entry';
 import type { Unit } from '../../src/dwarf/unit';
 import { type BinaryOperator, MAX_EXPRESSION_STEPS } from '../../src/sites/location';

@@ -2,8 +2,9 @@
 
 import { type ByteSource, memorySource } from '../../src/base/byte-source';
 import { Cursor } from '../../src/base/cursor';
-import { Dwarf, type DwarfBytes, type DwarfInput } from '../../src/dwarf/dwarf';
+import { Dwarf, type DwarfInput } from '../../src/dwarf/dwarf';
 import { type FrameSection, FrameTable } from '../../src/dwarf/frames';
+import type { DwarfBytes } from '../../src/dwarf/sections';
 import type { SymbolBytes } from '../../src/elf/symbols';
 import { descriptorSource } from '../../src/host/elf-source';
 import type { Architecture, ImageKind } from '../../src/sites/model';
@@ -63,7 +64,7 @@ export function openDwarf(data: ImageData): Dwarf {
 }
 
 export function openFrameTable(data: ImageData, dwarf: Dwarf): FrameTable {
-  const sections: FrameSection[] = [{ cursor: dwarf.cursors.frame, address: null }];
+  const sections: FrameSection[] = [{ cursor: dwarf.sections.cursors.frame, address: null }];
   const unwind = data.sections.find(({ name }) => name === '.eh_frame');
   if (unwind?.contents) {
     const cursor = new Cursor(loadStored(data.path, unwind.contents), { file: data.path, section: unwind.name });

@@ -3,7 +3,7 @@
 import { IntList } from '../../src/base/int-list';
 import { stableOrder } from '../../src/base/order';
 import { lastAtOrBelow } from '../../src/base/search';
-import { readSigned64 } from '../../src/dwarf/dwarf';
+import { readSigned64 } from '../../src/dwarf/encoding';
 import { SHN_UNDEF, STB_LOCAL, STB_WEAK, STT_FUNC, SymbolTable } from '../../src/elf/symbols';
 import type { Architecture, ImageKind } from '../../src/sites/model';
 import type { CodeImage, CodeSymbol } from './code-image';

@@ -2,7 +2,8 @@
 
 import { basename } from 'node:path';
 import { InlinetraceError } from '../../src/base/error';
-import { DWARF_SECTIONS, type DwarfBytes, findUnits } from '../../src/dwarf/dwarf';
+import { findUnits } from '../../src/dwarf/dwarf';
+import { DWARF_SECTIONS, type DwarfBytes } from '../../src/dwarf/sections';
 import { type ElfFile, EM_AARCH64, EM_X86_64, ET_DYN, ET_EXEC, ET_REL } from '../../src/elf/elf-file';
 import { buildIdOf, modinfoOf } from '../../src/elf/notes';
 import { findDebugFile, findSupplementaryFile, hasDebugInfo } from '../../src/host/debug-files';

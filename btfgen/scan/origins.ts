@@ -4,7 +4,7 @@ import { IntList } from '../../src/base/int-list';
 import { ABSENT, IntMap } from '../../src/base/int-map';
 import { Kind } from '../../src/btf/kinds';
 import { Attribute, DW_TAG } from '../../src/dwarf/constants';
-import { NO_REFERENCE, type Reference } from '../../src/dwarf/dwarf';
+import { NO_REFERENCE, type Reference } from '../../src/dwarf/encoding';
 import { Entry } from '../../src/dwarf/entry';
 import { containerAt, qualifierAt, withoutTemplateArguments } from '../../src/dwarf/qualified-names';
 import type { Unit } from '../../src/dwarf/unit';

@@ -5,7 +5,7 @@
 
 import { SequenceInterner, type Sequences, StringInterner } from '../../src/base/interners';
 import { INT_SIGNED, Kind } from '../../src/btf/kinds';
-import type { Reference } from '../../src/dwarf/dwarf';
+import type { Reference } from '../../src/dwarf/encoding';
 
 /** A node's words. Its items follow: members, parameters or enumerators. */
 export const enum TypeNode {

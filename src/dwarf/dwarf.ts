@@ -1,58 +1,22 @@
-// The debug sections of one file, and the way from a reference to its unit.
-//
-// Addresses are handed out relative to `addressBase`. Read as signed numbers, the addresses of kernels and programs are
-// all within 2^53, so the difference is exact.
+// The units of an image, and the way from a reference to its unit.
 
 import type { ByteSource } from '../base/byte-source';
 import { Cursor, TWO_TO_32 } from '../base/cursor';
 import { InlinetraceError, malformed } from '../base/error';
 import { lastAtOrBelow } from '../base/search';
-import { Unit } from './unit';
-
-/** Without the `.debug_` prefix. `.debug_info` is apart, because it is read a unit at a time. */
-export const DWARF_SECTIONS = [
-  'abbrev',
-  'str',
-  'line_str',
-  'str_offsets',
-  'addr',
-  'line',
-  'ranges',
-  'rnglists',
-  'loc',
-  'loclists',
-  'frame',
-] as const;
-export type DwarfSection = (typeof DWARF_SECTIONS)[number];
-export type DwarfBytes = Partial<Record<DwarfSection, Uint8Array>>;
-
-/** An entry's offset in `.debug_info`, negated in a supplementary (dwz) file. No entry lies at 0. */
-export type Reference = number;
-export const NO_REFERENCE: Reference = 0;
+import { Attribute, FLAT_LANGUAGES } from './constants';
+import { type Reference, readInitialLength } from './encoding';
+import { Entry } from './entry';
+import { DebugSections, type DwarfBytes } from './sections';
+import { Unit, type UnitFinder } from './unit';
 
 const CACHED_UNIT_BYTES = 32 << 20;
-const DWARF64_ESCAPE = 0xffffffff;
 
 export interface DwarfInput {
   readonly sections: DwarfBytes;
   readonly info: ByteSource;
   /** From `findUnits`. */
   readonly unitStarts: Float64Array;
-}
-
-/** Reads the length that opens a unit or table. Returns the size of its offsets and where it ends. */
-export function readInitialLength(cursor: Cursor): { offsetSize: number; end: number } {
-  const short = cursor.u32();
-  const length = short === DWARF64_ESCAPE ? cursor.size64() : short;
-  return { offsetSize: short === DWARF64_ESCAPE ? 8 : 4, end: cursor.position + length };
-}
-
-export function readOffset(cursor: Cursor, offsetSize: number): number {
-  return offsetSize === 4 ? cursor.u32() : cursor.size64();
-}
-
-export function readSigned64(cursor: Cursor): number {
-  return cursor.u32() + cursor.i32() * TWO_TO_32;
 }
 
 /** Where each unit begins, and where the last one ends. */
@@ -73,11 +37,23 @@ export function findUnits(info: ByteSource): Float64Array {
   return Float64Array.from(starts);
 }
 
-export class Dwarf {
-  readonly file: string;
-  readonly cursors: Readonly<Record<DwarfSection, Cursor>>;
-  readonly supplement: Dwarf | null;
-  private readonly lineStrings = new Map<number, string>();
+function readRoot(unit: Unit): void {
+  const root = new Entry().readAt(unit, unit.rootPosition);
+  if (root.has(Attribute.dwoName)) throw unit.splitDwarfError();
+  unit.strOffsetsBase = root.number(Attribute.strOffsetsBase);
+  unit.addrBase = root.number(Attribute.addrBase);
+  unit.rnglistsBase = root.number(Attribute.rnglistsBase);
+  unit.loclistsBase = root.number(Attribute.loclistsBase);
+  unit.lineOffset = root.has(Attribute.stmtList) ? root.number(Attribute.stmtList) : -1;
+  unit.baseAddress = root.has(Attribute.lowPc) ? root.address(Attribute.lowPc) : -unit.dwarf.addressBase;
+  unit.directory = root.string(Attribute.compDir);
+  unit.producer = root.string(Attribute.producer);
+  unit.flat = FLAT_LANGUAGES.has(root.number(Attribute.language));
+}
+
+export class Dwarf implements UnitFinder {
+  readonly sections: DebugSections;
+  private readonly supplement: Dwarf | null;
   private readonly cachedUnits = new Map<number, Unit>();
   private cachedBytes = 0;
   private scratch = Buffer.alloc(0);
@@ -85,19 +61,19 @@ export class Dwarf {
 
   constructor(
     private readonly input: DwarfInput,
-    readonly addressBase: number,
+    addressBase: number,
     supplement: DwarfInput | null,
     /** -1 in a supplementary file. */
-    readonly sign: 1 | -1 = 1,
+    private readonly sign: 1 | -1 = 1,
   ) {
-    this.file = input.info.name;
-    const cursorOf = (name: DwarfSection): Cursor =>
-      new Cursor(input.sections[name] ?? new Uint8Array(0), { file: this.file, section: `.debug_${name}` });
-    this.cursors = Object.fromEntries(DWARF_SECTIONS.map((name) => [name, cursorOf(name)])) as Record<
-      DwarfSection,
-      Cursor
-    >;
     this.supplement = supplement && new Dwarf(supplement, addressBase, null, -1);
+    this.sections = new DebugSections(
+      input.info.name,
+      input.sections,
+      addressBase,
+      this.supplement?.sections ?? null,
+      sign,
+    );
   }
 
   get unitCount(): number {
@@ -120,28 +96,13 @@ export class Dwarf {
     const starts = this.input.unitStarts;
     const index = lastAtOrBelow(starts.length, (at) => starts[at], offset);
     if (index < 0 || index >= this.unitCount) {
-      throw malformed({ file: this.file, section: '.debug_info' }, offset, 'a reference points outside the section');
+      throw malformed(
+        { file: this.sections.file, section: '.debug_info' },
+        offset,
+        'a reference points outside the section',
+      );
     }
     return this.cachedUnits.get(index) ?? this.cacheUnit(index);
-  }
-
-  string(offset: number): string {
-    return this.cursors.str.seek(offset).string();
-  }
-
-  /** Every unit names the same few thousand headers, so these are kept. */
-  lineString(offset: number): string {
-    let text = this.lineStrings.get(offset);
-    if (text === undefined) {
-      text = this.cursors.line_str.seek(offset).string();
-      this.lineStrings.set(offset, text);
-    }
-    return text;
-  }
-
-  /** Reads an address and makes it relative. */
-  address(cursor: Cursor): number {
-    return readSigned64(cursor) - this.addressBase;
   }
 
   private unitSize(index: number): number {
@@ -151,7 +112,9 @@ export class Dwarf {
   private readUnit(index: number, bytes: Buffer): Unit {
     const start = this.input.unitStarts[index];
     this.input.info.readInto(bytes, start);
-    return new Unit(this, bytes, start);
+    const unit = new Unit(this.sections, this, bytes, start);
+    readRoot(unit);
+    return unit;
   }
 
   private cacheUnit(index: number): Unit {

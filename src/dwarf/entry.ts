@@ -4,7 +4,7 @@ import { type Cursor, TWO_TO_32 } from '../base/cursor';
 import type { InlinetraceError } from '../base/error';
 import { Field, Op } from './abbreviations';
 import { Attribute, DW_FORM, type DW_TAG } from './constants';
-import { NO_REFERENCE, type Reference } from './dwarf';
+import { NO_REFERENCE, type Reference } from './encoding';
 import type { Unit } from './unit';
 
 export class Entry {
@@ -62,7 +62,7 @@ export class Entry {
   /** Moves to the entry that `reference` names, which may be in another unit than `from`. */
   follow(from: Unit, reference: Reference): this {
     const offset = reference * from.dwarf.sign;
-    const unit = from.holds(offset) ? from : from.dwarf.unitOf(reference);
+    const unit = from.holds(offset) ? from : from.finder.unitOf(reference);
     return this.readAt(unit, Math.abs(reference) - unit.start);
   }
 

@@ -3,7 +3,7 @@
 
 import type { Cursor } from '../base/cursor';
 import { lastAtOrBelow } from '../base/search';
-import { readInitialLength, readOffset, readSigned64 } from './dwarf';
+import { readInitialLength, readOffset, readSigned64 } from './encoding';
 
 export interface FrameAddress {
   readonly register: number;

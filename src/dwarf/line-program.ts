@@ -2,7 +2,7 @@
 
 import type { Cursor } from '../base/cursor';
 import { DW_FORM } from './constants';
-import { readInitialLength, readOffset } from './dwarf';
+import { readInitialLength, readOffset } from './encoding';
 import { END_SEQUENCE, IS_STMT, type LineRows, PROLOGUE_END } from './line-rows';
 import { clampAddress } from './lists';
 import type { Unit } from './unit';

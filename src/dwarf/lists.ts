@@ -2,7 +2,7 @@
 
 import type { Cursor } from '../base/cursor';
 import { Attribute, DW_FORM } from './constants';
-import { readSigned64 } from './dwarf';
+import { readSigned64 } from './encoding';
 import type { Entry } from './entry';
 import type { Unit } from './unit';
 

@@ -2,18 +2,18 @@
 
 import { Cursor } from '../base/cursor';
 import { InlinetraceError } from '../base/error';
-import { Abbreviations } from './abbreviations';
-import { Attribute, FLAT_LANGUAGES } from './constants';
-import { type Dwarf, readInitialLength, readOffset } from './dwarf';
-import { Entry } from './entry';
+import type { Abbreviations } from './abbreviations';
+import { type Reference, readInitialLength, readOffset } from './encoding';
+import type { DebugSections } from './sections';
 
 const DW_UT_compile = 1;
 const DW_UT_type = 2;
 const DW_UT_partial = 3;
 const DW_UT_split_type = 6;
 
-/** Consecutive units often share their abbreviations (LTO, dwz, Rust). */
-const lastAbbreviations = new WeakMap<Dwarf, { key: string; table: Abbreviations }>();
+export interface UnitFinder {
+  unitOf(reference: Reference): Unit;
+}
 
 export class Unit {
   readonly cursor: Cursor;
@@ -22,21 +22,23 @@ export class Unit {
   readonly abbreviations: Abbreviations;
   /** Positions count from the unit's first byte. */
   readonly rootPosition: number;
-  readonly strOffsetsBase: number = 0;
-  readonly addrBase: number = 0;
-  readonly rnglistsBase: number = 0;
-  readonly loclistsBase: number = 0;
+  // What follows is in the root entry, which can be read only once the unit exists.
+  strOffsetsBase = 0;
+  addrBase = 0;
+  rnglistsBase = 0;
+  loclistsBase = 0;
   /** Where its line program is in `.debug_line`, or -1. */
-  readonly lineOffset: number;
+  lineOffset = -1;
   /** What range and location lists count from. */
-  readonly baseAddress: number;
-  readonly directory: string;
-  readonly producer: string;
+  baseAddress = 0;
+  directory = '';
+  producer = '';
   /** Whether names need no qualifying and types hold no functions. A dwz partial unit does not say, so it is not flat. */
-  readonly flat: boolean;
+  flat = false;
 
   constructor(
-    readonly dwarf: Dwarf,
+    readonly dwarf: DebugSections,
+    readonly finder: UnitFinder,
     readonly bytes: Buffer,
     /** In `.debug_info`. */
     readonly start: number,
@@ -55,19 +57,7 @@ export class Unit {
     if (type === DW_UT_type) throw this.typeUnitsError();
     if (type > DW_UT_partial) throw this.splitDwarfError();
     this.rootPosition = cursor.position;
-    this.abbreviations = this.loadAbbreviations(abbreviationOffset);
-
-    const root = new Entry().readAt(this, this.rootPosition);
-    if (root.has(Attribute.dwoName)) throw this.splitDwarfError();
-    this.strOffsetsBase = root.number(Attribute.strOffsetsBase);
-    this.addrBase = root.number(Attribute.addrBase);
-    this.rnglistsBase = root.number(Attribute.rnglistsBase);
-    this.loclistsBase = root.number(Attribute.loclistsBase);
-    this.lineOffset = root.has(Attribute.stmtList) ? root.number(Attribute.stmtList) : -1;
-    this.baseAddress = root.has(Attribute.lowPc) ? root.address(Attribute.lowPc) : -dwarf.addressBase;
-    this.directory = root.string(Attribute.compDir);
-    this.producer = root.string(Attribute.producer);
-    this.flat = FLAT_LANGUAGES.has(root.number(Attribute.language));
+    this.abbreviations = dwarf.abbreviations(abbreviationOffset, this.offsetSize, this.version);
   }
 
   holds(sectionOffset: number): boolean {
@@ -87,7 +77,7 @@ export class Unit {
     return this.unsupported('type units are not supported. Build without -fdebug-types-section.');
   }
 
-  private splitDwarfError(): InlinetraceError {
+  splitDwarfError(): InlinetraceError {
     return this.unsupported(
       'split DWARF (.dwo files) is not supported. Build without -gsplit-dwarf (CONFIG_DEBUG_INFO_SPLIT).',
     );
@@ -98,14 +88,5 @@ export class Unit {
       'unsupported',
       `${this.dwarf.file}: .debug_info at offset 0x${this.start.toString(16)}: ${problem}`,
     );
-  }
-
-  private loadAbbreviations(offset: number): Abbreviations {
-    const key = `${offset} ${this.offsetSize} ${this.version}`;
-    const last = lastAbbreviations.get(this.dwarf);
-    if (last?.key === key) return last.table;
-    const table = new Abbreviations(this.dwarf.cursors.abbrev.seek(offset), this.offsetSize, this.version);
-    lastAbbreviations.set(this.dwarf, { key, table });
-    return table;
   }
 }
