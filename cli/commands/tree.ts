@@ -8,6 +8,7 @@ import { registerCompletion } from './completion/command';
 import { registerDiff } from './diff';
 import { registerDoctor } from './doctor/command';
 import { registerList } from './list/command';
+import { registerLocate } from './locate/command';
 import { registerReport } from './report';
 
 const EXAMPLES = `
@@ -25,6 +26,7 @@ export function inlinetraceCommand(): Command {
     .addHelpText('after', EXAMPLES);
   registerList(program);
   registerAttach(program);
+  registerLocate(program);
   registerReport(program);
   registerDiff(program);
   registerDoctor(program);

@@ -38,22 +38,8 @@ function keepInsideFromTakingPattern(command: Command): void {
   };
 }
 
-export function addSelectionFlags(command: Command): Command {
-  const inside = new Option(
-    '--inside [DEPTH]',
-    "also the calls inlined into the function's copies (default: any depth)",
-  );
-  inside.flags = '--inside[=DEPTH]';
-  keepInsideFromTakingPattern(command);
+export function addSourceFlags(command: Command): Command {
   return command
-    .option('-r, --regex', 'the name in each pattern is a regular expression')
-    .addOption(inside.argParser(parseDepth))
-    .option('--no-inside', 'only the function itself, even if it is never inlined')
-    .option(
-      '--in <PATTERN>',
-      'only sites whose host or inline parent matches (may be repeated)',
-      (text, earlier?: string[]) => [...(earlier ?? []), text],
-    )
     .option('--btf <DIR|FILE>', 'metadata made by btfgen, or a carrier module')
     .addOption(
       new Option('-k, --kernel <VMLINUX>', 'a kernel with DWARF; its metadata is made once and cached').conflicts([
@@ -62,6 +48,25 @@ export function addSelectionFlags(command: Command): Command {
       ]),
     )
     .option('-x, --binary <BINARY>', 'a user-space program or library; its metadata is made once and cached');
+}
+
+export function addSelectionFlags(command: Command): Command {
+  const inside = new Option(
+    '--inside [DEPTH]',
+    "also the calls inlined into the function's copies (default: any depth)",
+  );
+  inside.flags = '--inside[=DEPTH]';
+  keepInsideFromTakingPattern(command);
+  command
+    .option('-r, --regex', 'the name in each pattern is a regular expression')
+    .addOption(inside.argParser(parseDepth))
+    .option('--no-inside', 'only the function itself, even if it is never inlined')
+    .option(
+      '--in <PATTERN>',
+      'only sites whose host or inline parent matches (may be repeated)',
+      (text, earlier?: string[]) => [...(earlier ?? []), text],
+    );
+  return addSourceFlags(command);
 }
 
 export function queryOf(

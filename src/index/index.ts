@@ -4,6 +4,7 @@ import { InlinetraceError } from '../base/error';
 import { buildListing } from '../counts/listing';
 import { eventRecord } from '../report/events';
 import { openChooser } from '../run/choose';
+import type { Locator } from '../run/locate';
 import type { QueryRequest, RunRequest, SourceRequest } from '../run/request';
 import {
   checkInterval,
@@ -33,7 +34,23 @@ export async function openMetadata(options: MetadataOptions = {}): Promise<Metad
   checkOptions(source, SOURCE_RULES);
   checkSource(source);
   const choose = await openChooser(source);
+  let locator: Locator | undefined;
+  const locating = async () => {
+    const run = await import('../run/locate');
+    locator ??= new run.Locator(source);
+    return { ...run, locator };
+  };
   return {
+    async locate(where) {
+      checkOptions({ where: listOf(where) }, { where: QUERY_RULES.patterns });
+      const { locateAll, locator } = await locating();
+      return locateAll(locator, listOf(where));
+    },
+    async annotate(text) {
+      checkOptions({ text: text ?? null }, { text: SOURCE_RULES.btf });
+      const { annotateText, locator } = await locating();
+      return annotateText(locator, text);
+    },
     async select(patterns, { inside = false, within, ...rest } = {}) {
       const depth = typeof inside === 'boolean' ? (inside ? Infinity : 0) : inside;
       const query = { ...rest, patterns: listOf(patterns), within: listOf(within), inside: depth };

@@ -25,7 +25,31 @@ export interface SelectOptions {
 export interface Metadata {
   /** Takes the patterns of the command line, and rejects if any one of them matches nothing. */
   select(patterns: string | readonly string[], options?: SelectOptions): Promise<Selection>;
+  /** One answer for each `SYMBOL+OFFSET[/SIZE] [MODULE]` or link-time address (`inlinetrace locate WHERE...`). */
+  locate(where: string | readonly string[]): Promise<Location[]>;
+  /** The text with an inline chain below each frame of its stack traces (`inlinetrace locate` as a filter). */
+  annotate(text: string): Promise<{ text: string; locations: Location[]; notes: Note[] }>;
 }
+
+/** A place in code. */
+export interface Place {
+  readonly module: string;
+  readonly section: string;
+  /** The link-time address in hex; in a module, the offset into `section`. */
+  readonly address: string;
+  readonly symbol: string | null;
+  readonly offset: number | null;
+  /** Innermost first, each function with the line that it has reached. */
+  readonly frames: readonly Omit<Frame, 'column'>[];
+}
+
+/** With no single answer, the place's fields are null and `problem` says why. */
+export type Location = { readonly [Field in keyof Place]: Place[Field] | null } & {
+  readonly query: string;
+  readonly problem: Note | null;
+  /** The answers for each of several symbols of that name. */
+  readonly candidates?: readonly Place[];
+};
 
 /** Branch on `code`; `text` is for people and may change. */
 export interface Note {

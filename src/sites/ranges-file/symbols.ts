@@ -14,6 +14,7 @@ export class CodeSymbols {
   /** Each name has a NUL on either side. */
   private readonly names: Buffer;
   private readonly nameStarts: Int32Array;
+  private readonly rowsByName = new Map<string, readonly number[]>();
   private readonly hosts = new Map<number, CodeHost>();
 
   constructor(
@@ -44,9 +45,15 @@ export class CodeSymbols {
   }
 
   named(symbol: string): CodeHost[] {
+    const rows = this.rowsByName.get(symbol) ?? this.search(symbol);
+    this.rowsByName.set(symbol, rows);
+    return rows.map((row) => this.host(row));
+  }
+
+  private search(symbol: string): number[] {
     const padded = symbol.startsWith(PADDING_PREFIX) ? this.rowsNamed(symbol.slice(PADDING_PREFIX.length)) : [];
     const paddings = padded.map((row) => row - 1).filter((row) => row >= 0 && this.storedName(row) === '');
-    return [...this.rowsNamed(symbol), ...paddings].map((row) => this.host(row));
+    return [...this.rowsNamed(symbol), ...paddings];
   }
 
   private rowsNamed(symbol: string): number[] {
