@@ -6,7 +6,7 @@ Examples:
   inlinetrace attach tcp_v4_rcv -d 10 --json -o run.json   save a result (or press w in the TUI)
   inlinetrace report run.json --source ~/linux             browse it, with the code around each call
   inlinetrace report run.json -f pprof -o run.pb.gz        convert it for pprof
-  inlinetrace report run.json -f folded | flamegraph.pl    draw a flame graph`;
+  inlinetrace report run.json -f svg -o run.svg            draw a flame graph`;
 
 export function registerReport(program: Command): void {
   const command = program

@@ -2,7 +2,7 @@
 
 import type { Profile } from '../counts/profile';
 
-export const FILE_FORMATS = ['text', 'json', 'csv', 'pprof', 'callgrind', 'folded'] as const;
+export const FILE_FORMATS = ['text', 'json', 'csv', 'pprof', 'callgrind', 'folded', 'svg'] as const;
 export type FileFormat = (typeof FILE_FORMATS)[number];
 
 const NAME_PATTERNS: readonly (readonly [RegExp, FileFormat])[] = [
@@ -10,6 +10,7 @@ const NAME_PATTERNS: readonly (readonly [RegExp, FileFormat])[] = [
   [/\.csv$/, 'csv'],
   [/\.(pb\.gz|pprof)$/, 'pprof'],
   [/\.folded$/, 'folded'],
+  [/\.svg$/, 'svg'],
   [/\.txt$/, 'text'],
   [/(^|\/)callgrind\.[^/]*$|\.callgrind$/, 'callgrind'],
 ];
@@ -36,5 +37,7 @@ export async function renderProfile(profile: Profile, format: FileFormat, verbos
       return (await import('./callgrind')).callgrindReport(profile);
     case 'folded':
       return (await import('./folded')).foldedReport(profile);
+    case 'svg':
+      return (await import('./flame-graph')).flameGraphReport(profile);
   }
 }

@@ -77,7 +77,7 @@ const KEYS: readonly (readonly [string, string])[] = [
   ['d, J K', 'detail pane small, large or off; scroll it'],
   ['e n', 'events in the pane (--events); notes on the run'],
   ['p r', 'pause the display (counting goes on); reset the counts'],
-  ['w', 'save as .json .txt .csv .pb.gz .folded .callgrind'],
+  ['w', 'save as .json .txt .csv .pb.gz .folded .svg .callgrind'],
   ['q, Ctrl-C', 'quit, and leave the table on the terminal'],
 ];
 
