@@ -8,7 +8,7 @@
 #define ROUTE_WINDOW 32
 #define ROUTE_MULTIPLIER 0x9e3779b1u
 #define COMM_BYTES 16
-#define PEEK_BYTES 16
+#define PEEK_BYTES 256
 
 // Leads the kprobe at `address` to its slot, but only in one batch: a store to `batch` hands the slot to another.
 struct route {

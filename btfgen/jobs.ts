@@ -55,8 +55,8 @@ function* take(tickets: Tickets, count: number): Generator<number> {
   for (let index = Atomics.add(tickets, 0, 1); index < count; index = Atomics.add(tickets, 0, 1)) yield index;
 }
 
-export function scanUnits(job: UnitsJob, onProgress?: (fraction: number) => void): Scanner {
-  const scanner = new Scanner(job.data, undefined, job.companions);
+export function scanUnits(job: UnitsJob, onProgress?: (fraction: number) => void, kernel: Btf | null = null): Scanner {
+  const scanner = new Scanner(job.data, undefined, job.companions, kernel);
   const { unitStarts } = job.data.dwarf;
   for (const unit of take(job.tickets, scanner.dwarf.unitCount)) {
     onProgress?.(unitStarts[unit] / unitStarts[unitStarts.length - 1]);
@@ -85,7 +85,8 @@ function encodeModule(path: string, job: ModulesJob, kernel: Btf | null): ImageS
     const owner = job.owners?.get(image.name);
     if (owner !== undefined) throw new InlinetraceError('usage', namesakeText(path, owner));
     const plan = planBtf(image, kernel);
-    const scanner = scanUnits({ kind: 'units', tickets: newTickets(), data: image.data, companions: job.companions });
+    const units: UnitsJob = { kind: 'units', tickets: newTickets(), data: image.data, companions: job.companions };
+    const scanner = scanUnits(units, undefined, kernel);
     const { files, summary } = encodeImage(image, scanner, [], plan, job.split);
     writeImageFiles(image.name, files, job.destination);
     job.owners?.set(image.name, path);

@@ -19,6 +19,8 @@ export interface ImageSummary {
   readonly leftOut: Readonly<Record<string, number>>;
   readonly extraEntries: number;
   readonly bodiesLeftOut: Readonly<Record<string, number>>;
+  /** The kernel's tables of patched code whose layout is not known. With any, every site has a caveat. */
+  readonly unknownTables: readonly string[];
   readonly arguments: ArgumentCounts;
   /** Of the inline BTF. */
   readonly bytes: { readonly beforeDedup: number; readonly afterDedup: number };

@@ -1,5 +1,6 @@
 // From a finished scan to the contents of an image's output files.
 
+import { SAFE_LIST_REVISION } from '../../src/arch/x86/probeable';
 import { InlinetraceError } from '../../src/base/error';
 import { compareText } from '../../src/base/text';
 import { Btf } from '../../src/btf/btf';
@@ -107,7 +108,7 @@ export function encodeImage(
       : null;
   const blobs = top.chain().map(digestOf);
   const sitesFile = encodeSitesFile(
-    { info, parent, split, blobs, sections, statuses: sites.statuses },
+    { info, parent, split, safeList: SAFE_LIST_REVISION, blobs, sections, statuses: sites.statuses },
     sites.parts,
     nameFilter,
   );
@@ -136,6 +137,7 @@ export function encodeImage(
     leftOut: sortedByKey(counts.leftOut),
     extraEntries: counts.extraEntries,
     bodiesLeftOut: sortedByKey(counts.bodiesLeftOut),
+    unknownTables: scanner.layouts?.unknown ?? [],
     arguments: counts.arguments,
     bytes: { beforeDedup: bytesBeforeDedup, afterDedup: inline.bytes.length },
     files: Object.fromEntries([...files].map(([file, bytes]) => [file, bytes.length])),

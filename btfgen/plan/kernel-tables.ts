@@ -13,7 +13,7 @@ export class KernelTable {
   private readonly baseLow: number;
 
   constructor(
-    private readonly image: CodeImage,
+    image: CodeImage,
     private readonly start: number,
     readonly bytes: Uint8Array,
   ) {
@@ -33,15 +33,6 @@ export class KernelTable {
   /** The code offset that a pointer holds. Images span less than 2 GiB, so the low half is enough. */
   pointerAt(at: number): number {
     return (readInt32(this.bytes, at) - this.baseLow) | 0;
-  }
-
-  /**
-   * The first of `sizes` at which every record starts with a relative pointer to code. Records change with the kernel's
-   * version and options, and a module does not say which it has.
-   */
-  recordSize(sizes: readonly number[]): number | undefined {
-    const pointsToCode = (at: number): boolean => this.image.sectionAt(this.relativeAt(at))?.executable === true;
-    return sizes.find((size) => this.bytes.length % size === 0 && this.records(size).slice(0, 32).every(pointsToCode));
   }
 }
 

@@ -5,6 +5,7 @@ import type { CodeImage } from '../image/code-image';
 import { NO_ADDRESS, type Planner, type Scope, SPLIT_TAIL, type UnitScopes } from '../scan/scope';
 import { Hosts } from './hosts';
 import { InlineTree, ROOT } from './inline-tree';
+import type { KernelLayouts } from './kernel-layouts';
 import { MarkerKind, Markers } from './markers';
 import { RowIndex } from './row-index';
 import { X86Planner } from './x86-planner';
@@ -22,9 +23,12 @@ class ImagePlanner implements Planner {
   private readonly line = new FlowGraph();
   private readonly lineMarkers = new Markers(this.line, this.tree);
 
-  constructor(private readonly image: CodeImage) {
+  constructor(
+    private readonly image: CodeImage,
+    layouts: KernelLayouts | null,
+  ) {
     this.hosts = new Hosts(image);
-    this.x86 = image.architecture === 'x86-64' ? new X86Planner(image, this.tree, this.hosts) : null;
+    this.x86 = image.architecture === 'x86-64' ? new X86Planner(image, layouts, this.tree, this.hosts) : null;
   }
 
   plan(unit: UnitScopes): void {
@@ -101,6 +105,6 @@ class ImagePlanner implements Planner {
   }
 }
 
-export function createPlanner(image: CodeImage): Planner {
-  return new ImagePlanner(image);
+export function createPlanner(image: CodeImage, layouts: KernelLayouts | null = null): Planner {
+  return new ImagePlanner(image, layouts);
 }

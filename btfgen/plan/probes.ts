@@ -17,6 +17,10 @@ interface Placement {
 
 const USUAL: Placement = { probes: null, caveat: null, refusal: null };
 
+function added(caveats: readonly CaveatCode[], caveat: CaveatCode | null): readonly CaveatCode[] {
+  return caveat === null ? caveats : [...caveats, caveat];
+}
+
 export class ProbePlacer {
   private readonly sums: FlowSums;
   /** Nested calls share an entry and come one after the other, so the last placement often serves again. */
@@ -38,7 +42,7 @@ export class ProbePlacer {
       address: this.flow.graph.address[entry.node],
       view: entry.view,
       probes,
-      caveats: caveat === null ? doubts : [...doubts, caveat],
+      caveats: added(added(doubts, caveat), this.flow.caveat),
       refusal: host.refusal ?? refusal,
       unreachable: host.unreachable,
     };

@@ -3,13 +3,24 @@
 import { EdgeKind, FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
 import { Decoder, Flow, readInt32 } from '../../src/arch/x86/decoder';
 import { isStore, WRITES_ANYTHING, writesOf } from '../../src/arch/x86/effects';
-import { isOrdinary, isRepeated, takesKprobe, takesUprobe } from '../../src/arch/x86/probeable';
+import {
+  type Handling,
+  isNeverMoved,
+  isOrdinary,
+  isRepeated,
+  judgeKprobe,
+  judgeUprobe,
+  KPROBE_KINDS,
+  OPTIMISED_PROBE_BYTES,
+  UPROBE_KINDS,
+} from '../../src/arch/x86/probeable';
 import { IntList } from '../../src/base/int-list';
 import { lastAtOrBelow } from '../../src/base/search';
-import type { RefusalCode } from '../../src/sites/notes';
+import type { CaveatCode, RefusalCode } from '../../src/sites/notes';
 import type { CodeImage } from '../image/code-image';
 import { NO_ADDRESS } from '../scan/scope';
 import { type CodeRange, findJumpTables } from './jump-tables';
+import type { KernelLayouts } from './kernel-layouts';
 import { type Patch, PatchKind, readPatches } from './kernel-patches';
 import { NoReturn } from './no-return';
 
@@ -28,6 +39,8 @@ export class X86Flow {
   readonly graph = new FlowGraph();
   /** Pairs of a node and the address of the function that it calls, or leaves for. */
   readonly calls = new IntList();
+  /** What holds for every plan in the image. */
+  readonly caveat: CaveatCode | null;
   private readonly decoder = new Decoder();
   private readonly noReturn: NoReturn;
   private readonly isProgram: boolean;
@@ -39,16 +52,24 @@ export class X86Flow {
   private readonly indirectJumps = new IntList();
   /** Nops that nothing runs on into. Unless a jump leads to one, it does not make a join of what follows. */
   private readonly idleNops = new IntList();
+  /** Nodes that are reached by a jump which the kernel's probe optimiser overlooks. */
+  private readonly hiddenTargets = new IntList();
+  private readonly endbrs = new IntList();
   /** The nodes that stand for a whole alternative. */
   private readonly replaced = new Map<number, number>();
   /** What `addPatched` found out besides its node. */
   private patchedLength = 0;
   private patchedFalls = false;
 
-  constructor(private readonly image: CodeImage) {
+  /** A program has no `layouts`. */
+  constructor(
+    private readonly image: CodeImage,
+    layouts: KernelLayouts | null,
+  ) {
     this.noReturn = new NoReturn(image);
     this.isProgram = image.kind === 'program';
-    this.patches = this.isProgram ? [] : readPatches(image);
+    this.patches = layouts === null ? [] : readPatches(image, layouts);
+    this.caveat = layouts?.unknown.length ? 'unknown-table' : null;
   }
 
   /** `bounds` holds pairs of begin and end. False when the file has no code there. */
@@ -59,6 +80,8 @@ export class X86Flow {
     this.jumps.length = 0;
     this.indirectJumps.length = 0;
     this.idleNops.length = 0;
+    this.hiddenTargets.length = 0;
+    this.endbrs.length = 0;
     if (this.replaced.size > 0) this.replaced.clear();
     if (!this.readRanges(bounds)) return false;
     let falling = NONE;
@@ -77,6 +100,7 @@ export class X86Flow {
       const isReached = graph.firstIn[nop] !== NONE || nop === first;
       if (isReached && nop + 1 < graph.nodeCount) graph.addEdge(nop, nop + 1, EdgeKind.FallThrough);
     }
+    if (!this.isProgram) this.markByNeighbours();
     return true;
   }
 
@@ -154,9 +178,7 @@ export class X86Flow {
   /** Records what the decoded instruction does, and says whether it runs on into the next. */
   private describe(node: number, end: number, followsGap: boolean): boolean {
     const { graph, decoder } = this;
-    if (!(this.isProgram ? takesUprobe(decoder) : takesKprobe(decoder))) {
-      graph.obstacle[node] = decoder.opcode === 0x10b && !this.isProgram ? Obstacle.BugTrap : Obstacle.Instruction;
-    }
+    this.judge(node);
     switch (decoder.flow) {
       case Flow.Next:
         if (isRepeated(decoder)) graph.traits[node] |= Trait.Restarts | Trait.Stores;
@@ -186,6 +208,54 @@ export class X86Flow {
     }
   }
 
+  private judge(node: number): void {
+    const { graph, decoder } = this;
+    const kind = this.isProgram ? judgeUprobe(decoder) : judgeKprobe(decoder);
+    if (typeof kind !== 'string') {
+      graph.obstacle[node] = decoder.opcode === 0x10b && !this.isProgram ? Obstacle.BugTrap : Obstacle.Instruction;
+      return;
+    }
+    const handlings: Readonly<Record<string, Handling>> = this.isProgram ? UPROBE_KINDS : KPROBE_KINDS;
+    if (handlings[kind] === 'emulated') graph.traits[node] |= Trait.Emulated;
+    if (kind === 'endbr') this.endbrs.push(node);
+  }
+
+  /** Marks the instructions on which a kprobe is unsafe because of what follows them. */
+  private markByNeighbours(): void {
+    const { graph, hiddenTargets, endbrs } = this;
+    for (let at = 0; at < hiddenTargets.length; at++) {
+      const target = hiddenTargets.data[at];
+      if (graph.edgesInto(target).some((edge) => this.isPlainJump(edge))) continue;
+      for (let node = target - 1; node >= 0; node--) {
+        if (graph.address[node] + OPTIMISED_PROBE_BYTES <= graph.address[target] || this.stopsOptimiser(node)) break;
+        graph.obstacle[node] ||= Obstacle.Instruction;
+      }
+    }
+    for (let at = 0; at < endbrs.length; at++) {
+      const next = endbrs.data[at] + 1;
+      if (!graph.runsStraightInto(next) || graph.obstacle[next] !== 0)
+        graph.obstacle[next - 1] ||= Obstacle.Instruction;
+    }
+  }
+
+  /** Whether the kernel sees this edge whenever it looks through the symbol for jumps. */
+  private isPlainJump(edge: number): boolean {
+    const { graph } = this;
+    const from = graph.from[edge];
+    if (graph.kind[edge] !== EdgeKind.Jump || graph.has(from, Trait.Patched | Trait.Exits)) return false;
+    return this.rangeAt(graph.address[from]) === this.rangeAt(graph.address[graph.to[edge]]);
+  }
+
+  /** The kernel puts no jump over an instruction that it could not run elsewhere. */
+  private stopsOptimiser(node: number): boolean {
+    const { graph } = this;
+    if (graph.obstacle[node] === Obstacle.JumpLabel) return true;
+    const address = graph.address[node];
+    const range = this.rangeAt(address);
+    if (range === undefined || this.replaced.has(node)) return false;
+    return this.decoder.decode(range.code, address - range.start, range.code.length) && isNeverMoved(this.decoder);
+  }
+
   /** kCFI's check is `mov $-hash,%r10d; add -n(%reg),%r10d; je; ud2`. It takes no kprobe, and FineIBT rewrites it. */
   private markCfiCheck(trap: number, code: Uint8Array, end: number): void {
     if (trap < 3 || end < 14 || readInt32(code, end - 4) !== 0x0b0f0274) return;
@@ -197,6 +267,7 @@ export class X86Flow {
   private addPatched(node: number, first: number, start: number, code: Uint8Array): void {
     const { graph, decoder, patches } = this;
     const address = graph.address[node];
+    const isTrap = decoder.flow === Flow.Trap;
     let length = 0;
     for (let index = first; patches[index]?.address === address; index++)
       length = Math.max(length, patches[index].length);
@@ -211,12 +282,14 @@ export class X86Flow {
     this.patchedLength = length;
     for (let index = first; index < patches.length && patches[index].address < address + length; index++) {
       const { kind, target } = patches[index];
+      const isBug = kind === PatchKind.Warning || kind === PatchKind.Bug;
       if (kind === PatchKind.JumpLabel) graph.obstacle[node] = Obstacle.JumpLabel;
       else if (kind === PatchKind.StaticCall) graph.obstacle[node] = Obstacle.StaticCall;
-      else if (kind === PatchKind.Warning) this.patchedFalls = true;
-      else graph.obstacle[node] ||= Obstacle.Instruction;
-      // A retpoline site is an ordinary call to the compiler.
-      if (kind !== PatchKind.Retpoline) graph.traits[node] |= Trait.Patched;
+      else graph.obstacle[node] ||= isBug ? Obstacle.BugTrap : Obstacle.Instruction;
+      if (kind === PatchKind.Warning && isTrap) this.patchedFalls = true;
+      // A retpoline site is an ordinary call to the compiler, and a bug's address may be any instruction.
+      if (isBug ? kind === PatchKind.Warning && isTrap : kind !== PatchKind.Retpoline)
+        graph.traits[node] |= Trait.Patched;
       if (kind === PatchKind.Fixup) graph.traits[node] |= Trait.Restarts;
       if (target !== NO_ADDRESS && (target < address || target > address + length)) this.addJump(node, target);
     }
@@ -259,6 +332,8 @@ export class X86Flow {
       const target = this.holds(data[at + 1]) ? graph.nodeAtOrBelow(data[at + 1]) : NONE;
       if (target !== NONE) {
         graph.addEdge(data[at], target, EdgeKind.Jump);
+        const mayBeHidden = this.ranges.length > 1 || graph.has(data[at], Trait.Patched);
+        if (mayBeHidden && !this.isPlainJump(graph.edgeCount - 1)) this.hiddenTargets.push(target);
       } else {
         graph.traits[data[at]] |= Trait.Exits | Trait.Calls;
         this.addCall(data[at], data[at + 1]);
@@ -287,7 +362,10 @@ export class X86Flow {
     const { graph } = this;
     for (const { jump, targets } of findJumpTables(this.image, graph, this.ranges)) {
       const from = graph.nodeAt(jump);
-      for (const target of from === NONE ? [] : targets) graph.addEdge(from, target, EdgeKind.Jump);
+      for (const target of from === NONE ? [] : targets) {
+        graph.addEdge(from, target, EdgeKind.Jump);
+        this.hiddenTargets.push(target);
+      }
     }
   }
 }

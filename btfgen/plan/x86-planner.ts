@@ -7,6 +7,7 @@ import { doubtMarked } from './doubts';
 import { Findings, type FoundEntry } from './findings';
 import type { Hosts } from './hosts';
 import { type InlineTree, ROOT } from './inline-tree';
+import type { KernelLayouts } from './kernel-layouts';
 import { MarkedEntries } from './marked-entries';
 import { Markers } from './markers';
 import { Paths } from './paths';
@@ -28,10 +29,11 @@ export class X86Planner {
 
   constructor(
     image: CodeImage,
+    layouts: KernelLayouts | null,
     private readonly tree: InlineTree,
     private readonly hosts: Hosts,
   ) {
-    this.flow = new X86Flow(image);
+    this.flow = new X86Flow(image, layouts);
     const { graph } = this.flow;
     this.markers = new Markers(graph, tree);
     this.paths = new Paths(graph, tree, this.markers);

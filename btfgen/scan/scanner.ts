@@ -1,5 +1,6 @@
 // One thread's scan of an image: unit by unit, read the inline tree, plan its probes, and write its rows.
 
+import type { Btf } from '../../src/btf/btf';
 import type { Dwarf } from '../../src/dwarf/dwarf';
 import { emptyRows } from '../../src/dwarf/line-program';
 import type { CompanionName } from '../../src/sites/companion-names';
@@ -8,6 +9,7 @@ import { ArgumentLocator } from '../arguments/locator';
 import type { CodeImage } from '../image/code-image';
 import { type ImageData, openDwarf, openFrameTable } from '../image/image-data';
 import { MappedImage } from '../image/mapped-image';
+import { KernelLayouts } from '../plan/kernel-layouts';
 import { createPlanner } from '../plan/planner';
 import { RangeCollector } from '../ranges/collector';
 import { TypeReader } from '../types/type-reader';
@@ -27,6 +29,7 @@ export class Scanner {
   readonly dwarf: Dwarf;
   readonly types = new TypeTable();
   readonly typeReader: TypeReader;
+  readonly layouts: KernelLayouts | null;
   readonly writer: RowWriter;
   readonly units: UnitRows[] = [];
   private readonly paths: SourcePaths;
@@ -43,8 +46,9 @@ export class Scanner {
   /** Another planner can be given, to compare rules. `companions` are the optional files to gather facts for. */
   constructor(
     data: ImageData,
-    makePlanner: (image: CodeImage) => Planner = createPlanner,
+    makePlanner: (image: CodeImage, layouts: KernelLayouts | null) => Planner = createPlanner,
     readonly companions: readonly CompanionName[] = [],
+    kernelTypes: Btf | null = null,
   ) {
     this.image = new MappedImage(data);
     this.dwarf = openDwarf(data);
@@ -62,7 +66,9 @@ export class Scanner {
     );
     this.writer = new RowWriter(this.image, this.types, this.locator, this.argumentTable);
     this.ranges = companions.includes('ranges') ? new RangeCollector(this.image, this.types, this.writer) : null;
-    this.planner = makePlanner(this.image);
+    const hasTables = data.kind !== 'program' && data.architecture === 'x86-64';
+    this.layouts = hasTables ? new KernelLayouts(this.image, this.dwarf, kernelTypes) : null;
+    this.planner = makePlanner(this.image, this.layouts);
     this.merged = data.kind === 'program' ? new MergedBodies(openDwarf(data)) : null;
   }
 

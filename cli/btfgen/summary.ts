@@ -27,6 +27,7 @@ function describe(title: string, images: readonly ImageSummary[], directory: str
   const coverage =
     `${share(sum((image) => image.arguments.completeInBtf))} of inline sites have all in BTF, ` +
     `${share(sum((image) => image.arguments.complete))} with .sites; ${share(sum((image) => image.arguments.partial))} have some`;
+  const unknown = [...new Set(images.flatMap((image) => image.unknownTables))].join(', ');
   return [
     `${title}: ${plural(
       sum((image) => image.functions),
@@ -43,6 +44,9 @@ function describe(title: string, images: readonly ImageSummary[], directory: str
       'further entries',
     )}`,
     `  left out    instances: ${reasons((image) => image.leftOut)}; bodies: ${reasons((image) => image.bodiesLeftOut)}`,
+    ...(unknown === ''
+      ? []
+      : [`  not read    ${unknown}: the layout is unknown, so the sites have the caveat unknown-table`]),
     ...(inline === 0 ? [] : [`  arguments   ${coverage}`]),
     `  inline BTF  ${plural(
       sum((image) => image.bytes.beforeDedup),

@@ -18,6 +18,8 @@ export const enum Trait {
   Branches = 64,
   /** The kernel rewrites it, so it comes from an `asm` statement that the compiler has to keep. */
   Patched = 128,
+  /** A probe on it is safe, but has the kernel imitate the instruction, so another is preferred. */
+  Emulated = 256,
   /** Compilers hoist and sink arithmetic and loads freely, but these stay where the source has them. */
   Anchored = Calls | Stores | Branches | Patched,
 }
@@ -27,7 +29,10 @@ export const enum EdgeKind {
   Jump,
 }
 
-function grown<Column extends Int32Array | Uint8Array>(column: Column, make: new (length: number) => Column): Column {
+function grown<Column extends Int32Array | Uint16Array | Uint8Array>(
+  column: Column,
+  make: new (length: number) => Column,
+): Column {
   const larger = new make(column.length * 2);
   larger.set(column);
   return larger;
@@ -37,7 +42,7 @@ export class FlowGraph {
   nodeCount = 0;
   address: Int32Array = new Int32Array(1024);
   /** A set of `Trait`. */
-  traits: Uint8Array = new Uint8Array(1024);
+  traits: Uint16Array = new Uint16Array(1024);
   /** 0 when the instruction takes a probe; otherwise the builder's number for the reason. */
   obstacle: Uint8Array = new Uint8Array(1024);
   firstIn: Int32Array = new Int32Array(1024);
@@ -146,7 +151,7 @@ export class FlowGraph {
 
   private growNodes(): void {
     this.address = grown(this.address, Int32Array);
-    this.traits = grown(this.traits, Uint8Array);
+    this.traits = grown(this.traits, Uint16Array);
     this.obstacle = grown(this.obstacle, Uint8Array);
     this.firstIn = grown(this.firstIn, Int32Array);
     this.firstOut = grown(this.firstOut, Int32Array);

@@ -25,6 +25,8 @@ export interface FlowSum {
 const MAX_REGION = 256;
 const MAX_TERMS = 8;
 const TERM_COST = 100;
+/** Enough to choose between two near neighbours, and too little to be worth another term. */
+const EMULATED_COST = 10;
 /** A call may sleep across the start or the end of a run, or never return. */
 const CALL_COST = 120;
 /** Differences cannot serve hit-by-hit work, and tend to put probes inside loops. */
@@ -155,6 +157,7 @@ export class FlowSums {
     if (terms.length > MAX_TERMS || !terms.some((term) => term.weight > 0)) return null;
     const cost =
       terms.length * TERM_COST +
+      terms.filter((term) => this.graph.has(term.node, Trait.Emulated)).length * EMULATED_COST +
       (terms.some((term) => term.weight < 0) ? NEGATIVE_COST : 0) +
       (between.some((node) => this.graph.has(node, Trait.Calls)) ? CALL_COST : 0) +
       Math.min(between.length, TERM_COST / 2);

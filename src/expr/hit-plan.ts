@@ -7,7 +7,10 @@ import { caveatNote } from '../sites/notes';
 export function hitByHitPlan(site: Site): { readonly probes: readonly Probe[]; readonly caveats: readonly Note[] } {
   if (site.probes.every(({ weight }) => weight > 0)) return site;
   const { section, address, params } = site;
-  const entry = { section, address, weight: 1, locations: params.map(({ location }) => location) };
+  const vetted = site.probes.some(
+    (probe) => probe.vetted === true && probe.section === section && probe.address === address,
+  );
+  const entry = { section, address, weight: 1, locations: params.map(({ location }) => location), vetted };
   const doubt = caveatNote('loop-header');
   return { probes: [entry], caveats: [...site.caveats.filter(({ code }) => code !== doubt.code), doubt] };
 }

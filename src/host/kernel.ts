@@ -1,6 +1,6 @@
 // What /proc and /sys say about the running kernel and its modules. Only section addresses need root.
 
-import { readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { release } from 'node:os';
 import { buildIdInNotes } from '../elf/notes';
 import { tryReadText } from './files';
@@ -41,4 +41,15 @@ export function moduleIncarnation(name: string): bigint | null {
 export function moduleSectionAddress(name: string, section: string): bigint | null {
   const text = tryReadText(`${moduleFolder(name)}/sections/${section}`)?.trim() ?? '';
   return /^0x[0-9a-f]+$/.test(text) && BigInt(text) !== 0n ? BigInt(text) : null;
+}
+
+/** By name. Empty if the module is not loaded, or its addresses are hidden from the reader. */
+export function moduleSections(name: string): Map<string, bigint> {
+  const sections = new Map<string, bigint>();
+  if (moduleIncarnation(name) === null) return sections;
+  for (const section of readdirSync(`${moduleFolder(name)}/sections`)) {
+    const address = moduleSectionAddress(name, section);
+    if (address !== null) sections.set(section, address);
+  }
+  return sections;
 }

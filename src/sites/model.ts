@@ -52,6 +52,11 @@ export interface Probe {
   readonly weight: number;
   /** Where each of the site's parameters is at this address. */
   readonly locations: readonly (Location | null)[];
+  /**
+   * True only if btfgen's planner chose it, under today's list of safe instructions. Any other gets a slower and
+   * stricter check before it is attached, and is not given to other tools.
+   */
+  readonly vetted?: boolean;
 }
 
 /** One place where a function is entered. */

@@ -11,6 +11,7 @@ const CAVEATS = {
   'branch-free': 'the compiler may have merged the condition of this call into it, so the entry may run with no call',
   'shared-code': 'the compiler merged this copy with other code, so some paths into it may or may not be calls',
   'no-effects': 'this copy is tiny and changes nothing, so the compiler may have dropped other calls without a trace',
+  'unknown-table': "one of the kernel's tables of patched code could not be read, so the host may have unknown paths",
 } as const;
 
 const REFUSALS = {
@@ -20,7 +21,7 @@ const REFUSALS = {
   'static-call': 'the kernel patches this instruction (a static call), and no other gives the same count',
   'bug-trap': 'this instruction is a BUG or WARN trap, and no other gives the same count',
   alternative: 'the kernel rewrites this code at boot (an alternative), and no other instruction gives the same count',
-  instruction: 'the kernel cannot probe this kind of instruction, and no other gives the same count',
+  instruction: 'this instruction is not safe to probe, and no other gives the same count',
   'not-an-instruction': 'the debug information points at an address where no instruction is known to start',
 } as const;
 
@@ -46,7 +47,22 @@ export function refusalNote(code: string): Note {
   return refusalNotes.get(code) ?? newerNote('refusal', code);
 }
 
-const BREAKPOINT_REFUSALS: ReadonlySet<string> = new Set<RefusalCode>([
+const REMEDY = 'metadata that this btfgen has made goes round such instructions';
+
+/** For a probe that was planned, and fails the check before attaching. `what` completes "the instruction is …". */
+export function unsafeNote(what: string): Note {
+  return { code: 'unsafe', text: `a probe here could do harm: the instruction is ${what}; ${REMEDY}` };
+}
+
+export function uncheckedNote(cause: string): Note {
+  return {
+    code: 'unchecked',
+    text: `a probe here is not known to be safe: ${cause}; make the metadata again with btfgen`,
+  };
+}
+
+const BREAKPOINT_REFUSALS: ReadonlySet<string> = new Set<RefusalCode | 'unsafe'>([
+  'unsafe',
   'notrace',
   'jump-label',
   'static-call',

@@ -3,7 +3,7 @@
 export const ROUTE_WINDOW = 32;
 export const ROUTE_MULTIPLIER = 0x9e3779b1;
 export const COMM_BYTES = 16;
-export const PEEK_BYTES = 16;
+export const PEEK_BYTES = 256;
 
 export const FEATURES = {
   FILTER_PID: 1,
@@ -25,7 +25,7 @@ export const CONTROL = {
   observed_samples: 32,
   observed_nanoseconds: 40,
   peeked: 48,
-  size: 64,
+  size: 48 + PEEK_BYTES,
 } as const;
 
 export const SETTINGS = {

@@ -27,6 +27,20 @@ test('kprobe events fetch what their syntax can, and name the rest', () => {
   assert.deepEqual(notes, ['inexpressible']);
 });
 
+test('an address that btfgen has not vetted is left out, unless it starts a function of the kernel', () => {
+  const site = siteOf('other', [inRegister(0)]);
+  const unvetted = { ...site, probes: [{ ...site.probes[0], address: site.address + 8n, vetted: false }] };
+  for (const format of ['kprobe-events', 'bpftrace']) {
+    const { text, code, notes } = emit(format, [site, unvetted]);
+    assert.deepEqual(code, emit(format, [site]).code);
+    assert.match(text, /LEFT OUT: the metadata does not show that the instruction is safe/);
+    assert.deepEqual(notes, ['left-out']);
+    assert.throws(() => emit(format, [unvetted]), /make it again with this btfgen/);
+    const entry = { ...site, host: { ...site.host, offset: 0 }, probes: [{ ...site.probes[0], vetted: false }] };
+    assert.deepEqual(emit(format, [entry]).notes, []);
+  }
+});
+
 test('points share an event only when the kernel allows it, and a weight repeats the point', () => {
   const moved = (site, by, weight = 1) => ({
     ...site,

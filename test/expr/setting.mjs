@@ -46,7 +46,7 @@ export function siteOf(name, locations, overrides = {}) {
     host: { symbol: 'host', offset: 16 },
     frames: [],
     params,
-    probes: [{ ...place, weight: 1, locations: params.map(({ location }) => location) }],
+    probes: [{ ...place, weight: 1, vetted: true, locations: params.map(({ location }) => location) }],
     caveats: [],
     refused: null,
     unreachable: false,

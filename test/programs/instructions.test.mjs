@@ -36,7 +36,7 @@ for (const [name, build] of Object.entries(PROGRAMS)) {
         fc.property(fc.noBias(fc.bigInt(addresses[0], addresses.at(-1))), (address) => {
           const verdict = instructions.judge(address);
           assert.equal(verdict !== 'not-an-instruction', known.has(address));
-          if (typeof verdict !== 'string') assert.equal(bytes[verdict.offset], known.get(address).byte);
+          if (verdict.offset !== undefined) assert.equal(bytes[verdict.offset], known.get(address).byte);
         }),
         { numRuns: 5000, seed: 8 },
       );
@@ -51,7 +51,13 @@ test('what a uprobe refuses or mishandles is told from what it emulates and step
     const instructions = new Instructions(elf);
     const verdicts = (pattern) => {
       const matching = known.filter(([, { words }]) => pattern.test(words)).slice(0, 200);
-      return [...new Set(matching.map(([address]) => instructions.judge(address)).map((each) => each.form ?? each))];
+      return [
+        ...new Set(
+          matching
+            .map(([address]) => instructions.judge(address))
+            .map((each) => each.form ?? (each.what ? 'instruction' : each)),
+        ),
+      ];
     };
     for (const refused of [/^lock /, /^vmovdqu/, /^syscall/, /^hlt/, /^rep stos/, /^cs nop/, /^call/, /^nopl/])
       assert.deepEqual(verdicts(refused), ['instruction'], String(refused));

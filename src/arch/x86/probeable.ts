@@ -1,10 +1,20 @@
 // The one list of the instructions that may be probed. The kernel accepts probes on far more, and gets some of those
 // wrong, so whatever is not named here is excluded. The planner and the check before attaching both go by this list.
 //
-// It judges an instruction as it is when it runs. What only the kernel's tables show (that it will be patched, or may
-// fault) is among the exclusions too, and is applied by those who read the tables.
+// It judges an instruction as it is when it runs. The planner has only the file, and so it also keeps off whatever the
+// kernel may patch: alternatives, and retpoline sites, which become a `prefixedTransfer` or an `indirectTransfer`.
+// `faulting` and `beforeHiddenTarget` cannot be seen in the instruction, and are applied by those who read the tables.
 
 import { type Decoder, Flow, Prefix } from './decoder';
+
+/** Stored with each plan. Raise it when the list loses a kind, so that older plans are no longer trusted. */
+export const SAFE_LIST_REVISION = 1;
+
+/**
+ * The kernel soon replaces a kprobe's trap by a jump of this many bytes, unless it finds that the function jumps into
+ * them. It looks at one symbol as it is at that moment, and so misses a cold part and a jump label that is off.
+ */
+export const OPTIMISED_PROBE_BYTES = 5;
 
 /** Whether the kernel runs a copy of the instruction as it is, runs a copy that it has changed, or imitates it. */
 export type Handling = 'copied' | 'fixed-up' | 'emulated';
@@ -60,10 +70,6 @@ export const EXCLUDED = {
     what: 'an indirect call or jump, and before Linux 6.7 such a call got a wrong return address',
     commit: 'f5d03da48d06',
   },
-  retpoline: {
-    what: 'a retpoline site, which becomes an indirect call or one with a prefix, and the kernel emulates both wrongly',
-    commit: 'f5d03da48d06',
-  },
   signedBranch: { what: 'a jle or jg, which early Linux 5.15 emulates wrongly', commit: '8924779df820' },
   longNop: {
     what: 'a nop of several bytes, which Linux 6.18 may turn into a call that overwrites the red zone',
@@ -74,9 +80,12 @@ export const EXCLUDED = {
   vector: { what: 'a vector instruction, which the kernel may mistake for another', commit: null },
   repeated: { what: 'a repeated string operation, which can hit its probe more than once', commit: null },
   trap: { what: 'a trap', commit: null },
-  alternative: { what: 'one that the kernel chooses at boot (an alternative)', commit: null },
   // The kernel looks for the fix-up of a protection fault under the address of the probe's copy, and finds none.
   faulting: { what: 'one that is expected to fault (it is in the exception table)', commit: null },
+  beforeHiddenTarget: {
+    what: 'just before a jump target that the kernel overlooks, and would overwrite when it optimises the probe',
+    commit: null,
+  },
   unlisted: { what: 'not of a kind that is known to be safe to probe', commit: null },
 } as const satisfies Record<string, Exclusion>;
 
@@ -215,4 +224,9 @@ export function takesKprobe(instruction: Decoder): boolean {
 
 export function takesUprobe(instruction: Decoder): boolean {
   return typeof judgeUprobe(instruction) === 'string';
+}
+
+/** Whether the kernel leaves a probe a trap rather than put its jump over this instruction. */
+export function isNeverMoved({ flow }: Decoder): boolean {
+  return flow === Flow.Call || flow === Flow.Jump || flow === Flow.Branch || flow === Flow.Trap;
 }

@@ -51,6 +51,16 @@ function describe(site: Site): string {
   return `${site.function.name}, ${site.kind === 'inline' ? `inlined in ${host}${place}` : `out of line as ${host}`}`;
 }
 
+/** The other tool will not look at the instruction, and here there is no code to look at. */
+function riskOf(site: Site, probes: readonly Probe[]): string | undefined {
+  // Any tool may probe the start of a kernel's function, which is its ftrace call.
+  const isEntry = site.image.info.kind !== 'program' && site.host?.offset === 0 && !site.host.symbol.includes('.cold');
+  if (probes.every(({ vetted, address }) => vetted === true || (isEntry && address === site.address))) return undefined;
+  return site.probes.every(({ vetted }) => vetted)
+    ? 'it is counted by a difference, and its entry alone is not known to be safe to probe'
+    : 'the metadata does not show that the instruction is safe to probe; make it again with this btfgen';
+}
+
 class Emitter {
   readonly lines: string[] = [];
   /** How many sites were left out, by reason. */
@@ -74,7 +84,8 @@ class Emitter {
     const { probes, caveats } = hitByHitPlan(site);
     const points = probes.map((probe) => this.dialect.pointOf(site, probe));
     // Some of a site's probes without the others would give a count that looks whole.
-    const obstacle = site.refused?.text ?? points.find((point) => typeof point !== 'string')?.obstacle;
+    const obstacle =
+      site.refused?.text ?? points.find((point) => typeof point !== 'string')?.obstacle ?? riskOf(site, probes);
     if (obstacle !== undefined) {
       this.say(`LEFT OUT: ${obstacle}`);
       this.leftOut.set(obstacle, (this.leftOut.get(obstacle) ?? 0) + 1);

@@ -19,6 +19,8 @@ export interface SitesHeader {
   readonly parent: BtfParent;
   /** False when NAME.BTF holds the locations too, and there is no NAME.BTF.inline. */
   readonly split: boolean;
+  /** The revision of the list of safe instructions that the plans keep to; 0 if they are older than the list. */
+  readonly safeList: number;
   readonly blobs: readonly BlobDigest[];
   readonly sections: readonly StoredSection[];
   readonly statuses: readonly Status[];
@@ -47,7 +49,8 @@ export function encodeSitesFile(
     .bytes(SitesField.release, info.release ?? '')
     .fixed64(SitesField.linkBase, info.linkBase)
     .bytes(SitesField.parent, header.parent)
-    .uint(SitesField.split, header.split);
+    .uint(SitesField.split, header.split)
+    .uint(SitesField.safeList, header.safeList);
   for (const { size, crc } of header.blobs)
     file.bytes(SitesField.blobs, new MessageWriter().uint(1, size).fixed32(2, crc).view());
   for (const { name, start, size, executable, entries } of header.sections) {
@@ -108,6 +111,7 @@ export function readSitesHeader(bytes: Uint8Array, file: string): SitesHeader & 
     },
     parent: oneOf(message, SitesField.parent, BTF_PARENTS),
     split: message.uint(SitesField.split) !== 0,
+    safeList: message.uint(SitesField.safeList),
     blobs: message.messages(SitesField.blobs).map((blob) => ({ size: blob.uint(1), crc: blob.payload(2).u32() })),
     statuses: message.messages(SitesField.statuses).map((status) => ({
       role: Math.min(status.uint(1), Role.frame),

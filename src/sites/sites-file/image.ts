@@ -1,5 +1,6 @@
 // `ImageMetadata` from the files that btfgen writes.
 
+import { SAFE_LIST_REVISION } from '../../arch/x86/probeable';
 import { InlinetraceError } from '../../base/error';
 import type { Btf } from '../../btf/btf';
 import { readLocProto } from '../loc-param';
@@ -141,10 +142,14 @@ export class StoredImage implements ImageMetadata {
       ).read(details.locations);
     }
     const { locations } = details;
+    const vetted =
+      this.header.safeList >= SAFE_LIST_REVISION &&
+      status.refusal === null &&
+      !status.caveats.some((code) => code === 'flow-not-analysed' || code === 'unknown-table');
     const probes = (details.probes ?? [{ distance: 0, weight: 1, locations }]).map(
       ({ distance, weight, locations: atProbe }): Probe => {
         const { section, address } = this.place(offset + distance);
-        return { section, address, weight, locations: atProbe };
+        return { section, address, weight, locations: atProbe, vetted };
       },
     );
     const { section, address } = this.place(offset);

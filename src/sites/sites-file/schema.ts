@@ -30,6 +30,7 @@ export const enum SitesField {
   entries,
   scopes,
   aliases,
+  safeList = 30,
 }
 
 export interface Column {

@@ -50,9 +50,11 @@ export class Canary {
     const getpgid = symbols.get(CANARY_SYMBOLS.getpgid);
     if (getsid === undefined || getpgid === undefined) throw silentProbeError();
     const { slots } = context;
+    const inner = code.pastFtraceCall(getpgid);
+    const second = inner === null || code.isExcluded(inner) ? code.pastEndbr(getpgid) : inner;
     const points: CanaryPoint[] = [
       { call: 'getsid', slot: slots.allocate(), address: code.pastEndbr(getsid) },
-      { call: 'getpgid', slot: slots.allocate(), address: code.pastFtraceCall(getpgid) ?? code.pastEndbr(getpgid) },
+      { call: 'getpgid', slot: slots.allocate(), address: second },
     ];
     const unprobed = points.map(({ call }) => nanosecondsPerCall(call));
     const canary = new Canary(context, code, await register(points, { admits: () => true, refused: () => {} }));

@@ -1,8 +1,7 @@
 // The running kernel's machine code, which differs from the file's and which the metadata does not hold.
-// All that the tracer knows about x86 instructions is here.
 
-import type { BpfObject } from '../addon';
-import type { Slots } from '../slots';
+import { RunningCode } from '../../arch/x86/running-code';
+import type { KernelMemory } from './memory';
 
 const ENDBR_BYTES = 4;
 const CALL_BYTES = 5;
@@ -22,10 +21,13 @@ const INT3 = 'cc';
 export type ProbeForm = 'ftrace' | 'jump' | 'trap';
 
 export class KernelCode {
-  constructor(
-    private readonly object: BpfObject,
-    private readonly slots: Slots,
-  ) {}
+  constructor(private readonly memory: KernelMemory) {}
+
+  /** Whether the instruction shows that it must not be probed. */
+  isExcluded(address: bigint): boolean {
+    const verdict = new RunningCode(this.memory.read).judge(address);
+    return verdict !== null && typeof verdict !== 'string';
+  }
 
   isMapped(address: bigint): boolean {
     return this.read(address) !== '';
@@ -67,6 +69,6 @@ export class KernelCode {
 
   /** In hex; empty where nothing is mapped. */
   private read(address: bigint): string {
-    return this.object.run('it_peek', address) === 0 ? '' : this.slots.peeked().toString('hex');
+    return this.memory.read(address, CALL_BYTES).toString('hex');
   }
 }

@@ -14,8 +14,10 @@ import { EventKprobes } from './event-kprobes';
 import { RunningImages, verifyImages } from './images';
 import type { Gatekeeper, KprobeContext, KprobePoint, KprobeSet } from './kprobes';
 import { KprobeLosses } from './losses';
+import { KernelMemory } from './memory';
 import { Refusals } from './refusals';
 import { Routes, routeTableShape } from './routes';
+import { SafetyCheck } from './safety';
 import { SingleKprobes } from './single-kprobes';
 import { Surroundings } from './surroundings';
 
@@ -39,6 +41,7 @@ interface Opened {
   readonly code: KernelCode;
   readonly canary: Canary;
   readonly images: RunningImages;
+  readonly safety: SafetyCheck;
   readonly refusals: Refusals;
   readonly losses: KprobeLosses;
   readonly surroundings: Surroundings;
@@ -73,7 +76,8 @@ export class KernelTarget implements Target {
     if (!text) throw hiddenKallsymsError();
     const routes = new Routes(object.mmap('it_routes'), routeTableShape(slots.capacity).shift);
     const context = { ...targetContext, routes, text };
-    const code = new KernelCode(object, slots);
+    const memory = new KernelMemory(object, slots);
+    const code = new KernelCode(memory);
     const group = EventGroup.open();
     this.group = group;
     if (group === null) this.notes.push(REMARK.perSiteKprobes);
@@ -84,7 +88,8 @@ export class KernelTarget implements Target {
     const images = new RunningImages(text);
     const refusals = new Refusals(code, images);
     const losses = new KprobeLosses(context, group);
-    this.state = { context, code, canary, images, refusals, losses, surroundings: new Surroundings(images) };
+    const safety = new SafetyCheck(memory);
+    this.state = { context, code, canary, images, safety, refusals, losses, surroundings: new Surroundings(images) };
   }
 
   locate(site: Site, probe: Probe): bigint | Note {
@@ -103,12 +108,14 @@ export class KernelTarget implements Target {
   }
 
   async attach(points: readonly Point[]): Promise<Attachment> {
-    const { context, refusals } = this.opened;
+    const { context, safety, refusals } = this.opened;
+    const unsafe = await safety.refusalsOf(points, context);
+    const safe = points.filter((point) => !unsafe.has(point));
     // What a rebuilt batch met earlier is no answer to this call.
     refusals.take();
-    const set = await registerKprobes(context, this.group, points, refusals);
+    const set = await registerKprobes(context, this.group, safe, refusals);
     this.kprobeSets.push(set);
-    return { batches: [this.batchOf(set)], refused: refusals.take() };
+    return { batches: [this.batchOf(set)], refused: new Map([...unsafe, ...refusals.take()]) };
   }
 
   attachBreakpoints(points: readonly Point[]): Batch | Note {

@@ -2,8 +2,8 @@
 // inside an instruction corrupts the program. So metadata is not believed here: the code is decoded from the nearest
 // place at which the file itself says that a function starts.
 
-import { Decoder, Flow } from '../../arch/x86/decoder';
-import { takesUprobe } from '../../arch/x86/probeable';
+import { Decoder } from '../../arch/x86/decoder';
+import { type Exclusion, judgeUprobe, UPROBE_KINDS, type UprobeKind } from '../../arch/x86/probeable';
 import { lastAtOrBelow } from '../../base/search';
 import { codeSections } from '../../catalog/program/images';
 import type { ElfFile, ElfSection } from '../../elf/elf-file';
@@ -11,7 +11,10 @@ import { readSymbolBytes, SHN_UNDEF, STT_FUNC, SymbolTable } from '../../elf/sym
 import type { CanaryForm } from './addon';
 
 export type Verdict =
-  { readonly offset: number; readonly form: CanaryForm } | 'not-code' | 'not-an-instruction' | 'instruction';
+  | { readonly offset: number; readonly kind: UprobeKind; readonly form: CanaryForm }
+  | Exclusion
+  | 'not-code'
+  | 'not-an-instruction';
 
 /** Version 1, a PC-relative 4-byte pointer, a 4-byte count, and 4-byte entries relative to the header: what linkers write. */
 const UNWIND_INDEX_HEAD = 0x3b031b01;
@@ -36,12 +39,6 @@ function symbolStarts(elf: ElfFile): number[] {
       starts.push(table.valueCursor(index).size64());
   }
   return starts;
-}
-
-/** What arch/x86/kernel/uprobes.c does itself: relative calls and jumps, `nop`, and the push of a register. */
-function formOf({ flow, opcode }: Decoder): CanaryForm {
-  const isEmulated = flow === Flow.Call || flow === Flow.Jump || flow === Flow.Branch;
-  return isEmulated || opcode === 0x90 || (opcode & ~7) === 0x50 ? 'emulated' : 'stepped';
 }
 
 export class Instructions {
@@ -80,7 +77,9 @@ export class Instructions {
     const code = this.elf.readRange(section.name, from + toOffset, end - from);
     for (let at = from; at <= address && decoder.decode(code, at - from, code.length); found.push(at)) {
       if (at === address) {
-        return takesUprobe(decoder) ? { offset: address + toOffset, form: formOf(decoder) } : 'instruction';
+        const kind = judgeUprobe(decoder);
+        if (typeof kind !== 'string') return kind;
+        return { offset: address + toOffset, kind, form: UPROBE_KINDS[kind] === 'emulated' ? 'emulated' : 'stepped' };
       }
       at += decoder.length;
     }

@@ -82,7 +82,7 @@ export class ProbedFile {
   get startupOffset(): number | null {
     const section = this.elf.section('.init');
     const verdict = section === null ? 'not-code' : this.instructions.judge(section.address);
-    return typeof verdict === 'string' ? null : verdict.offset;
+    return typeof verdict === 'string' || 'what' in verdict ? null : verdict.offset;
   }
 
   /** Whether the contents may have changed since they were checked. */

@@ -1,11 +1,12 @@
 // Executables and shared libraries as a target: uprobes on the files that their metadata was opened for.
 
 import { realpathSync } from 'node:fs';
+import { describeExclusion } from '../../arch/x86/probeable';
 import { fileOfImage } from '../../catalog/program/images';
 import { tryReadText } from '../../host/files';
 import { isMappedAnywhere } from '../../host/mappings';
 import type { ImageMetadata, Note, Probe, Site } from '../../sites/model';
-import { refusalNote } from '../../sites/notes';
+import { refusalNote, unsafeNote } from '../../sites/notes';
 import type { BpfObject } from '../addon';
 import { NO_OVERHEAD_LIMIT } from '../overhead';
 import {
@@ -99,11 +100,12 @@ export class ProgramTarget implements Target {
     this.state = { context, linker, costs: await runCanary(linker, context.slots) };
   }
 
-  locate({ image, address, host }: Site, probe: Probe): bigint | Note {
+  locate({ image, address, host, refused }: Site, probe: Probe): bigint | Note {
     const probed = this.fileOf(image);
     const verdict = probed.instructions.judge(probe.address, host === null ? null : address - BigInt(host.offset));
     if (verdict === 'not-code') return PROGRAM_REFUSED.notCode(probed.file.path);
     if (typeof verdict === 'string') return refusalNote(verdict);
+    if ('what' in verdict) return refused ?? unsafeNote(describeExclusion(verdict));
     const located = (BigInt([...this.files.keys()].indexOf(image)) << OFFSET_BITS) | BigInt(verdict.offset);
     this.forms.set(located, verdict.form);
     return located;
