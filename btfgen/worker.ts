@@ -13,8 +13,8 @@ parentPort?.once('message', (job: UnitsJob | ModulesJob) => {
       const part = scanUnits(job).part();
       reply(
         { result: part },
-        part.units.flatMap(({ rows, ranges }) =>
-          [rows, ranges?.words ?? []].flat().map(({ buffer }) => buffer as ArrayBuffer),
+        part.units.flatMap(({ rows, ranges, flow }) =>
+          [rows, ranges?.words ?? [], flow?.bodies ?? []].flat().map(({ buffer }) => buffer as ArrayBuffer),
         ),
       );
     }

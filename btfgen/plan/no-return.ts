@@ -1,8 +1,8 @@
 // Which calls never return. The code after such a call is an unrelated block, and an edge into it would make up paths.
 
-import { Decoder, Flow, readInt32 } from '../../src/arch/x86/decoder';
+import { Decoder, Flow } from '../../src/arch/x86/decoder';
 import type { CodeImage } from '../image/code-image';
-import { lowHalfOfBase } from './kernel-tables';
+import { ProgramImports } from '../image/imports';
 
 /** For callees in another image: those of the C and C++ libraries, and those that the kernel exports. */
 const NEVER_RETURN = new RegExp(
@@ -13,17 +13,14 @@ const NEVER_RETURN = new RegExp(
   ].join('|')})$`,
 );
 
-/** Both `Elf64_Rela` and `Elf64_Sym`. */
-const RECORD_SIZE = 24;
-const PLT_ENTRY_SIZE = 16;
-
 export class NoReturn {
   private readonly decoder = new Decoder();
   private readonly known = new Map<number, boolean>();
-  /** The GOT slots of a program's imports that never return. */
-  private slots: Set<number> | null = null;
+  private readonly imports: ProgramImports;
 
-  constructor(private readonly image: CodeImage) {}
+  constructor(private readonly image: CodeImage) {
+    this.imports = new ProgramImports(image);
+  }
 
   has(callee: number): boolean {
     let answer = this.known.get(callee);
@@ -38,7 +35,8 @@ export class NoReturn {
     const { image, decoder } = this;
     const symbol = image.functionAt(callee);
     if (symbol?.start !== callee) {
-      return image.kind === 'program' ? this.isFatalStub(callee) : NEVER_RETURN.test(image.importAt(callee) ?? '');
+      const name = image.kind === 'program' ? this.imports.atStub(callee) : image.importAt(callee);
+      return NEVER_RETURN.test(name ?? '');
     }
     const code = image.read(callee, symbol.size) ?? new Uint8Array(0);
     let last: Flow = Flow.Next;
@@ -53,34 +51,5 @@ export class NoReturn {
     }
     // Assembly may run on into the next symbol.
     return last === Flow.Call || last === Flow.Jump;
-  }
-
-  private isFatalStub(stub: number): boolean {
-    const { decoder } = this;
-    const code = this.image.read(stub, PLT_ENTRY_SIZE) ?? new Uint8Array(0);
-    for (let at = 0; decoder.decode(code, at, code.length); ) {
-      at += decoder.length;
-      if (decoder.flow === Flow.Next) continue;
-      this.slots ??= this.readFatalSlots();
-      return decoder.modrm === 0x25 && this.slots.has(stub + at + readInt32(code, at - 4)); // jmp *slot(%rip)
-    }
-    return false;
-  }
-
-  private readFatalSlots(): Set<number> {
-    const { image } = this;
-    const [relocations, symbols, names] = ['.rela.plt', '.dynsym', '.dynstr'].map((name) => {
-      const section = image.sections.find((candidate) => candidate.name === name);
-      return (section && image.read(section.start, section.size)) ?? new Uint8Array(0);
-    });
-    const text = Buffer.from(names).toString('latin1');
-    const baseLow = lowHalfOfBase(image);
-    const slots = new Set<number>();
-    for (let at = 0; at + RECORD_SIZE <= relocations.length; at += RECORD_SIZE) {
-      const name = readInt32(symbols, readInt32(relocations, at + 12) * RECORD_SIZE);
-      if (NEVER_RETURN.test(text.slice(name, text.indexOf('\0', name))))
-        slots.add((readInt32(relocations, at) - baseLow) | 0);
-    }
-    return slots;
   }
 }

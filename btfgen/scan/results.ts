@@ -28,10 +28,18 @@ export interface UnitRanges {
   readonly starts: readonly number[];
 }
 
+/** What btfgen/flow makes of one unit. */
+export interface UnitFlow {
+  /** Triples of a start, a size, and where the body begins in `bodies`. */
+  readonly pieces: Int32Array;
+  readonly bodies: Uint8Array;
+}
+
 export interface UnitRows {
   readonly unit: number;
   readonly rows: Int32Array;
   readonly ranges: UnitRanges | null;
+  readonly flow: UnitFlow | null;
 }
 
 /** Of the inline sites: how many have every argument, in BTF alone and with `.sites`, and how many have some. */

@@ -26,6 +26,7 @@ export function btfgenCommand(): Command {
     .option('--base <FILE>', "base BTF for an ELF that has none of its own; for modules alone, their kernel's")
     .option('--debug-file <FILE>', 'the separate debug file of ELF, if it is not in a usual place')
     .option('--no-ranges', 'with --split, leave out NAME.ranges, which gives every address its inline chain and line')
+    .option('--no-flow', 'with --split, leave out NAME.flow, which --lines, --calls and --latency need')
     .option('--force', 'replace files that another tool wrote')
     .option('--module', "also build inlinetrace_vmlinux.ko, which carries vmlinux's metadata")
     .addOption(

@@ -7,7 +7,7 @@ export const WRITES_MEMORY = 1 << 16;
 export const WRITES_ANYTHING = 0xffff | WRITES_MEMORY;
 
 /** From a register's number in an instruction to its DWARF number. */
-const DWARF_NUMBERS = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
+export const DWARF_NUMBERS = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
 const [RAX, RDX, RCX, RSI, RDI, RBP, RSP] = [0, 1, 2, 4, 5, 6, 7].map((register) => 1 << register);
 const CALL_CLOBBERS = RAX | RDX | RCX | RSI | RDI | 0x0f00 | WRITES_MEMORY;
 
