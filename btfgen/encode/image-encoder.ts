@@ -6,10 +6,12 @@ import { compareText } from '../../src/base/text';
 import { Btf } from '../../src/btf/btf';
 import { joinBlobs } from '../../src/btf/builder';
 import { encodeCompanion } from '../../src/sites/companion';
+import { FLOW_FORMAT } from '../../src/sites/flow-file/schema';
 import { encodeNameFilter } from '../../src/sites/name-filter';
 import { RANGES_FORMAT } from '../../src/sites/ranges-file/schema';
 import { encodeSitesFile } from '../../src/sites/sites-file/header';
 import { type BtfParent, digestOf } from '../../src/sites/sites-file/schema';
+import { writeFlow } from '../flow/encoder';
 import type { CodeImage } from '../image/code-image';
 import type { OpenImage } from '../image/open-image';
 import { RangesEncoder } from '../ranges/encoder';
@@ -120,6 +122,10 @@ export function encodeImage(
       new RangesEncoder(scanner.types, scan.units, sites.scopeOf).write(file);
     });
     files.set(`${name}.ranges`, ranges);
+  }
+  if (scanner.companions.includes('flow')) {
+    const flow = encodeCompanion(FLOW_FORMAT, owner, (file) => writeFlow(scanner.image, scan.units, file));
+    files.set(`${name}.flow`, flow);
   }
 
   const { counts } = scan;

@@ -3,6 +3,7 @@
 import { EdgeKind, NONE, Trait } from '../../src/arch/flow-graph';
 import { IntList } from '../../src/base/int-list';
 import {
+  BodyFlag,
   CALLEE_KINDS,
   LEAD_SHAPES,
   Lead,
@@ -49,7 +50,9 @@ export class FlowCollector {
     const ranges = this.flow.ranges.filter(({ start }) => graph.nodeAt(start) !== NONE);
     this.transfers.load();
     this.lastMarks.fill(0);
-    for (const value of [entry, refusalNumber(host.refusal), Number(host.unreachable), ranges.length]) this.unsigned(value);
+    const flags =
+      (host.unreachable ? BodyFlag.Unreachable : 0) | (this.flow.caveat === null ? 0 : BodyFlag.UnknownTable);
+    for (const value of [entry, refusalNumber(host.refusal), flags, ranges.length]) this.unsigned(value);
     for (const range of ranges) {
       this.pieces.appendArray([range.start, range.end - range.start, body]);
       this.addRange(range);

@@ -33,7 +33,10 @@ export function writeFlow(image: CodeImage, units: readonly UnitRows[], file: Me
     [FLOW_PIECE.body, kept.map((piece) => bodies.data[piece])],
   ]);
   file
-    .uint(FlowField.unwinds, image.sections.some(({ name }) => name === '.gcc_except_table'))
+    .uint(
+      FlowField.unwinds,
+      image.sections.some(({ name }) => name === '.gcc_except_table'),
+    )
     .bytes(FlowField.pieces, pieces)
     .bytes(FlowField.bodies, Buffer.concat(flows.map((flow) => flow.bodies)));
 }

@@ -32,7 +32,8 @@ export function operandSteps(instruction: Decoder, code: Uint8Array, end: number
   const { modrm, rex, prefixes, opcode } = instruction;
   if ((prefixes & (Prefix.ThreadSegment | Prefix.AddressSize | Prefix.OperandSize)) !== 0) return null;
   if (modrm >= 0xc0) return [registerStep(modrm, rex & REX_B)];
-  if ((modrm & 0xc7) === 5) return [{ op: 'address', section: null, offset: BigInt(address + readInt32(code, end - 4)) }, LOAD];
+  if ((modrm & 0xc7) === 5)
+    return [{ op: 'address', section: null, offset: BigInt(address + readInt32(code, end - 4)) }, LOAD];
   const sib = (modrm & 7) === 4 ? code[code.indexOf(opcode, end - instruction.length) + 2] : null;
   // An address with no base is moved with the image in ways that the file does not show.
   if (sib !== null && modrm < 0x40 && (sib & 7) === 5) return null;
@@ -56,14 +57,16 @@ export class X86Targets {
     const { graph } = this.flow;
     let steps: readonly Step[] | null = operand;
     for (let node = call; steps !== null && node !== NONE; steps = this.before(--node, steps)) {
-      if (graph.obstacle[node] === 0 && !graph.has(node, Trait.Restarts)) return this.isUsable(steps) ? { node, steps } : null;
+      if (graph.obstacle[node] === 0 && !graph.has(node, Trait.Restarts))
+        return this.isUsable(steps) ? { node, steps } : null;
       if (!graph.runsStraightInto(node) || graph.has(node, Trait.Entered) || graph.has(node - 1, Trait.Calls)) break;
     }
     return null;
   }
 
   private isUsable(steps: readonly Step[]): boolean {
-    const isPlaced = (step: Step): boolean => step.op !== 'address' || this.image.sectionAt(Number(step.offset)) !== null;
+    const isPlaced = (step: Step): boolean =>
+      step.op !== 'address' || this.image.sectionAt(Number(step.offset)) !== null;
     return resultWords(steps) === 1 && steps.every(isPlaced);
   }
 
@@ -71,7 +74,9 @@ export class X86Targets {
   private before(node: number, steps: readonly Step[]): readonly Step[] | null {
     const writes = this.flow.writesAt(node);
     const isWritten = (step: Step): boolean =>
-      step.op === 'register' ? (writes & (1 << step.register)) !== 0 : step.op === 'load' && (writes & WRITES_MEMORY) !== 0;
+      step.op === 'register'
+        ? (writes & (1 << step.register)) !== 0
+        : step.op === 'load' && (writes & WRITES_MEMORY) !== 0;
     if (!steps.some(isWritten)) return steps;
     const source = (writes & WRITES_MEMORY) === 0 ? this.movedAt(node) : null;
     return source && steps.flatMap((step) => (isWritten(step) ? source : step));

@@ -11,7 +11,8 @@ import type { X86Flow } from '../plan/x86-flow';
 import { operandSteps, type TargetRead, X86Targets } from './x86-targets';
 
 /** A code offset, the name of an import, or one of the other two kinds of `Callee`. */
-export type FoundCallee = number | string | { readonly kind: 'patched' } | { readonly kind: 'indirect'; readonly read: TargetRead | null };
+export type FoundCallee =
+  number | string | { readonly kind: 'patched' } | { readonly kind: 'indirect'; readonly read: TargetRead | null };
 
 export type FoundTransfer =
   | { readonly kind: 'call' | 'tail-call'; readonly callee: FoundCallee }
@@ -113,7 +114,9 @@ export class X86Transfers {
       return { kind, callee: this.stubs.get(target) ?? target };
     }
     // Code that is jumped into from the side, such as a fixup, may well jump back.
-    const isAside = kind === 'tail-call' && (this.flow.graph.has(node, Trait.Restarts) || (image.functionAt(target)?.start ?? target) !== target);
+    const isAside =
+      kind === 'tail-call' &&
+      (this.flow.graph.has(node, Trait.Restarts) || (image.functionAt(target)?.start ?? target) !== target);
     return isAside ? UNKNOWN_JUMP : { kind, callee: target };
   }
 

@@ -48,7 +48,8 @@ export class ProgramImports {
         const type = readInt32(relocations, at + 8);
         if (type !== R_X86_64_GLOB_DAT && type !== R_X86_64_JUMP_SLOT) continue;
         const name = readInt32(symbols, readInt32(relocations, at + 12) * RECORD_SIZE);
-        if (name > 0) slots.set((readInt32(relocations, at) - baseLow) | 0, text.toString('utf8', name, text.indexOf(0, name)));
+        if (name > 0)
+          slots.set((readInt32(relocations, at) - baseLow) | 0, text.toString('utf8', name, text.indexOf(0, name)));
       }
     }
     return slots;

@@ -1,7 +1,9 @@
 // Decides where each function is really entered, and which probes count those entries. docs/counting.md tells how.
 
 import { EdgeKind, FlowGraph } from '../../src/arch/flow-graph';
+import { FlowCollector } from '../flow/collector';
 import type { CodeImage } from '../image/code-image';
+import type { UnitFlow } from '../scan/results';
 import { NO_ADDRESS, type Planner, type Scope, SPLIT_TAIL, type UnitScopes } from '../scan/scope';
 import { Hosts } from './hosts';
 import { InlineTree, ROOT } from './inline-tree';
@@ -19,6 +21,7 @@ class ImagePlanner implements Planner {
   private readonly tree = new InlineTree();
   private readonly hosts: Hosts;
   private readonly x86: X86Planner | null;
+  private flows: FlowCollector | null = null;
   /** Without decoding, a body is one straight line of instructions. */
   private readonly line = new FlowGraph();
   private readonly lineMarkers = new Markers(this.line, this.tree);
@@ -40,6 +43,12 @@ class ImagePlanner implements Planner {
     for (const body of unit.bodies) this.planBody(body, rows);
   }
 
+  keepFlow(): (() => UnitFlow) | null {
+    const flows = this.x86 && new FlowCollector(this.image, this.x86.flow);
+    this.flows = flows;
+    return flows && (() => flows.take());
+  }
+
   private planBody(body: Scope[], rows: RowIndex | null): void {
     const { tree, image } = this;
     const { entry } = body[ROOT];
@@ -53,7 +62,10 @@ class ImagePlanner implements Planner {
     for (let index = ROOT + 1; index < body.length; index++) {
       if (tree.head[index] !== index) body[index].leftOut = SPLIT_TAIL;
     }
-    if (this.x86?.plan(rows)) return;
+    if (this.x86?.plan(rows)) {
+      this.flows?.add(entry, this.hosts.stateAt(entry));
+      return;
+    }
 
     for (const scope of body) {
       scope.leftOut ??= image.sectionAt(scope.entry) === null ? 'no-address' : null;

@@ -19,7 +19,7 @@ import { guessEntry } from './unmarked-entries';
 import { X86Flow } from './x86-flow';
 
 export class X86Planner {
-  private readonly flow: X86Flow;
+  readonly flow: X86Flow;
   private readonly findings = new Findings();
   private readonly markers: Markers;
   private readonly paths: Paths;

@@ -17,7 +17,7 @@ import { TypeTable } from '../types/type-table';
 import { FoldedBodies } from './folded-bodies';
 import { MergedBodies } from './merged-bodies';
 import { OriginReader } from './origins';
-import { type ScanPart, tally, type UnitRows } from './results';
+import { type ScanPart, tally, type UnitFlow, type UnitRows } from './results';
 import { RowWriter } from './row-writer';
 import type { Planner, Scope } from './scope';
 import { SourcePaths } from './source-paths';
@@ -41,6 +41,7 @@ export class Scanner {
   private readonly planner: Planner;
   private readonly merged: MergedBodies | null;
   private readonly ranges: RangeCollector | null;
+  private readonly takeFlow: (() => UnitFlow) | null;
   private readonly lineRows = emptyRows();
 
   /** Another planner can be given, to compare rules. `companions` are the optional files to gather facts for. */
@@ -69,6 +70,7 @@ export class Scanner {
     const hasTables = data.kind !== 'program' && data.architecture === 'x86-64';
     this.layouts = hasTables ? new KernelLayouts(this.image, this.dwarf, kernelTypes) : null;
     this.planner = makePlanner(this.image, this.layouts);
+    this.takeFlow = (companions.includes('flow') && this.planner.keepFlow?.()) || null;
     this.merged = data.kind === 'program' ? new MergedBodies(openDwarf(data)) : null;
   }
 
@@ -96,6 +98,7 @@ export class Scanner {
       unit: index,
       rows: rows.data.slice(0, rows.length),
       ranges: this.ranges?.collect(bodies, this.lineRows) ?? null,
+      flow: this.takeFlow?.() ?? null,
     });
   }
 

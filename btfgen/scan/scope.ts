@@ -4,6 +4,7 @@
 // which a kernel address does not.
 
 import type { LineRows } from '../../src/dwarf/line-rows';
+import type { UnitFlow } from './results';
 
 export const NO_ADDRESS = -1;
 /** Stands for the last of the source states that share an address: the one in force when its instruction runs. */
@@ -83,4 +84,6 @@ export interface UnitScopes {
 export interface Planner {
   /** Gives every scope its `sites` or its `leftOut`. It may append scopes to a body, for copies that DWARF omits. */
   plan(unit: UnitScopes): void;
+  /** From now on it keeps each body's flow, if it analyses any. The function takes out what has been kept. */
+  keepFlow?(): (() => UnitFlow) | null;
 }

@@ -2,7 +2,7 @@
 
 import type { FlowGraph } from '../arch/flow-graph';
 import type { Location } from './location';
-import type { Note } from './model';
+import type { Note, Probe } from './model';
 import type { CodePlace } from './ranges';
 
 export type Callee =
@@ -30,7 +30,7 @@ export type Transfer =
 export interface HostFlow {
   /**
    * Its edges include jump labels, exception fixups and jump tables. A node may be probed if its `obstacle` is 0. One
-   * with no edge out and no transfer is a trap; a call with none never returns. `Trait.Stores` is not kept.
+   * with no edge out and no transfer is a trap; a call with none never returns.
    */
   readonly graph: FlowGraph;
   /** Where callers enter. */
@@ -43,7 +43,11 @@ export interface HostFlow {
   readonly refused: Note | null;
   /** In init text, which is freed. */
   readonly unreachable: boolean;
+  /** A doubt about the whole graph. */
+  readonly caveat: Note | null;
   placeOf(node: number): CodePlace;
+  /** One that reads no argument. */
+  probeAt(node: number, weight?: number): Probe;
   /** In bytes. */
   sizeOf(node: number): number;
   /** The node whose bytes hold the place, or `NONE`. */

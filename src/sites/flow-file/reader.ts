@@ -1,18 +1,20 @@
 // `CodeFlow` from a `.flow` file. A body is decoded when it is first asked about.
 
 import { EdgeKind, FlowGraph, NONE, Trait } from '../../arch/flow-graph';
+import { SAFE_LIST_REVISION } from '../../arch/x86/probeable';
 import type { Cursor } from '../../base/cursor';
 import { lastAtOrBelow } from '../../base/search';
 import type { CompanionKind } from '../companion';
 import type { Callee, CodeFlow, HostFlow, Transfer } from '../flow';
 import { resultWords, type Step } from '../location';
-import type { Note } from '../model';
-import { refusalNote } from '../notes';
+import type { Note, Probe } from '../model';
+import { caveatNote, refusalNote } from '../notes';
 import type { CodePlace } from '../ranges';
 import type { StoredImage } from '../sites-file/image';
 import { Table } from '../sites-file/table';
 import type { Message } from '../sites-file/wire';
 import {
+  BodyFlag,
   CALLEE_KINDS,
   FLOW_FORMAT,
   FLOW_PIECE,
@@ -40,6 +42,7 @@ class StoredHost implements HostFlow {
   readonly orphans: number[] = [];
   readonly refused: Note | null;
   readonly unreachable: boolean;
+  readonly caveat: Note | null;
   private readonly sizes: number[] = [];
 
   constructor(
@@ -49,7 +52,9 @@ class StoredHost implements HostFlow {
     const { graph } = this;
     this.entry = cursor.uleb();
     this.refused = storedRefusal(cursor.uleb());
-    this.unreachable = cursor.uleb() !== 0;
+    const flags = cursor.uleb();
+    this.unreachable = (flags & BodyFlag.Unreachable) !== 0;
+    this.caveat = (flags & BodyFlag.UnknownTable) !== 0 ? caveatNote('unknown-table') : null;
     for (const [from, to, kind] of this.readInstructions()) graph.addEdge(from, this.checked(to), kind);
     this.checked(this.entry);
     for (let node = 0; node < graph.nodeCount; node++) {
@@ -60,6 +65,11 @@ class StoredHost implements HostFlow {
 
   placeOf(node: number): CodePlace {
     return this.image.place(this.graph.address[node]);
+  }
+
+  probeAt(node: number, weight = 1): Probe {
+    const isCurrent = this.image.header.safeList >= SAFE_LIST_REVISION && this.caveat === null;
+    return { ...this.placeOf(node), weight, locations: [], vetted: isCurrent && this.graph.obstacle[node] === 0 };
   }
 
   sizeOf(node: number): number {

@@ -1,6 +1,5 @@
 // The numbers of the `.flow` format, which docs/flow.proto defines.
 
-import { Trait } from '../../arch/flow-graph';
 import type { CompanionFormat } from '../companion';
 import type { RefusalCode } from '../notes';
 
@@ -18,6 +17,11 @@ export const FLOW_PIECE = {
   body: { field: 3, delta: true },
 } as const;
 
+export const enum BodyFlag {
+  Unreachable = 1,
+  UnknownTable = 2,
+}
+
 /** The first byte of an instruction's record. */
 export const enum Lead {
   Size = 0x0f,
@@ -31,7 +35,7 @@ export const LEAD_SHAPES = 8;
 export const shapeOfLead = (lead: number): number => (lead >> 4) & (LEAD_SHAPES - 1);
 
 /** Marks are traits, and above them the number of a refusal. */
-export const STORED_TRAITS = 0xfff & ~Trait.Stores;
+export const STORED_TRAITS = 0xfff;
 export const REFUSAL_SHIFT = 12;
 /** Numbered from 1. */
 export const STORED_REFUSALS: readonly RefusalCode[] = [
