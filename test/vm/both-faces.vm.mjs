@@ -31,7 +31,8 @@ test('the command and the library give equal results', async (context) => {
       assert.deepEqual([stacks[0].hits, stacks[0].frames[1].name], [43, 'do_fsync']);
     },
     events: ({ events, results }) => assert.deepEqual([events.length, results[0].events.delivered], [5, 5]),
-    process: (outcome) => assert.deepEqual([first(outcome).hits, outcome.results[0].notes.at(-1).code], [47, 'target-exited']),
+    process: (outcome) =>
+      assert.deepEqual([first(outcome).hits, outcome.results[0].notes.at(-1).code], [47, 'target-exited']),
     duration: ({ results }) => assert.ok(results[0].duration >= 0.29),
     strict: (outcome) => assert.deepEqual([outcome.error.code, first(outcome).accuracy], ['incomplete', 'lower-bound']),
     limit: ({ error, results }) => assert.deepEqual([error.code, results], ['limit', []]),
