@@ -45,7 +45,7 @@ export function cachedJson(file, compute) {
   return JSON.parse(readFileSync(file, 'utf8'));
 }
 
-function build(name, compiler, flags) {
+export function buildProgram(name, compiler, flags) {
   const program = PROGRAMS[name];
   const workload = join(WORKLOADS, `${name}.c`);
   const recipe = JSON.stringify([program, flags, run(compiler, ['--version']), readFileSync(workload, 'utf8')]);
@@ -71,7 +71,7 @@ function build(name, compiler, flags) {
 
 /** `{output, calls}`: the true calls of each function, by `functionLabel`. */
 export function trueCalls(name) {
-  const { folder, binary, args } = build(name, 'gcc', COVERAGE_FLAGS);
+  const { folder, binary, args } = buildProgram(name, 'gcc', COVERAGE_FLAGS);
   return cachedJson(join(folder, 'calls.json'), () => {
     // gcov adds to the counts of an earlier, interrupted run.
     for (const file of readdirSync(folder)) if (file.endsWith('.gcda')) rmSync(join(folder, file));
@@ -82,7 +82,7 @@ export function trueCalls(name) {
 /** `{folder, binary, args, output, executions}`: the optimised build, and how often each of its addresses runs. */
 export function optimisedRun(name, compiler, flags = KERNEL_FLAGS) {
   // valgrind 3.19 cannot read clang's DWARF 5.
-  const built = build(name, compiler, compiler === 'clang' ? [...flags, '-gdwarf-4'] : flags);
+  const built = buildProgram(name, compiler, compiler === 'clang' ? [...flags, '-gdwarf-4'] : flags);
   const { folder, binary, args } = built;
   return { ...built, ...cachedJson(join(folder, 'executions.json'), () => countInstructions(binary, args, folder)) };
 }

@@ -104,7 +104,7 @@ for (const [compiler, ...flags] of BUILDS) {
 }
 
 function assertSameFiles(left, right) {
-  for (const file of ['shapes.BTF', 'shapes.BTF.inline', 'shapes.sites']) {
+  for (const file of ['shapes.BTF', 'shapes.BTF.inline', 'shapes.sites', 'shapes.ranges']) {
     assert.ok(readFileSync(join(left.directory, file)).equals(readFileSync(join(right.directory, file))), file);
   }
 }

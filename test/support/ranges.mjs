@@ -1,12 +1,12 @@
-// Compares what a `.ranges` file says of addresses with what llvm-symbolizer reads from the DWARF.
+// Opens `.ranges` files, and compares what `locate` says of addresses with what llvm-symbolizer reads from the DWARF.
 
 import { execFileSync } from 'node:child_process';
 import { posix } from 'node:path';
 import { diskFolder } from '../../dist/src/catalog/metadata-folder.js';
 import { openGenerated, readBlob } from '../../dist/src/catalog/open-image.js';
+import { openMetadata } from '../../dist/src/index/index.js';
 import { requireCompanion } from '../../dist/src/sites/companion.js';
 import { sourceNameOf } from '../../dist/src/sites/names.js';
-import { framesOfRow } from '../../dist/src/sites/ranges.js';
 import { RANGES } from '../../dist/src/sites/ranges-file/reader.js';
 import { needPackages } from './index.mjs';
 
@@ -22,63 +22,68 @@ export function everyPlace({ info }) {
   );
 }
 
-/** Every byte of every section of code is as likely as any other. `random` gives numbers from 0 to 1. */
-export function randomPlaces({ info }, count, random) {
+/** Every byte of every section of code is as likely as any other. */
+export function randomPlaces({ info }, count, seed) {
   const total = info.sections.reduce((sum, { size }) => sum + size, 0);
+  let state = seed;
   return Array.from({ length: count }, () => {
-    let offset = Math.floor(random() * total);
+    state = (state * 48271) % 0x7fffffff;
+    let offset = Math.floor((state / 0x7fffffff) * total);
     let index = 0;
     while (offset >= info.sections[index].size) offset -= info.sections[index++].size;
     return { section: info.sections[index].name, address: info.sections[index].address + BigInt(offset) };
   });
 }
 
-function symbolize(elf, places) {
+function symbolize(elf, addresses) {
   needPackages(['llvm']);
-  const input = places.map(({ address }) => `0x${address.toString(16)}\n`).join('');
   const words = [`--obj=${elf}`, '--inlines', '--functions=short', '--output-style=JSON'];
-  const lines = execFileSync('llvm-symbolizer', words, { input, encoding: 'utf8', maxBuffer: 1 << 30 }).split('\n');
-  return lines.slice(0, -1).map((line) => JSON.parse(line).Symbol);
-}
-
-/** A kernel's paths are relative to its source tree here, and LLVM's are not. */
-function isSameFile(ours, theirs) {
-  return ours === null ? theirs === '' : `/${posix.normalize(theirs)}`.endsWith(posix.join('/', ours));
-}
-
-/** Where DWARF has no function, LLVM names none, or the symbol. */
-function agrees({ row, host }, theirs) {
-  const frames = row === null ? [] : framesOfRow(row, 'dwarf');
-  if (frames.length === 0) frames.push({ function: { name: host?.symbol ?? '' }, file: null, line: null, ...row });
-  return (
-    frames.length === theirs.length &&
-    frames.every(({ function: { name }, file, line }, index) => {
-      const { FunctionName, FileName, Line } = theirs[index];
-      const isUnnamed =
-        FunctionName === '' && index === frames.length - 1 && sourceNameOf(host?.symbol ?? '') === sourceNameOf(name);
-      const isNamed =
-        name === FunctionName ||
-        name.endsWith(`::${FunctionName.replace(/(?<!operator.?)<.*>$/, '')}`) ||
-        name === FunctionName.replace(/<.*>$/, '');
-      return (isUnnamed || isNamed) && (line ?? 0) === Line && (Line === 0 || isSameFile(file, FileName));
-    })
+  const options = { input: `${addresses.join('\n')}\n`, encoding: 'utf8', maxBuffer: 1 << 30 };
+  const lines = execFileSync('llvm-symbolizer', words, options).trimEnd().split('\n');
+  return lines.map((text) =>
+    JSON.parse(text).Symbol.map(({ FunctionName, FileName, Line }) => ({ name: FunctionName, file: FileName, line: Line })),
   );
 }
 
-/** `{agreed, inlined, disagreements}`; `inlined` counts the places whose chain has more than one function. */
-export function compareWithLlvm(elf, ranges, places) {
-  const answers = symbolize(elf, places);
-  const disagreements = places.flatMap((place, index) => {
-    const location = ranges.locate(place);
-    return agrees(location, answers[index]) ? [] : [{ place, location, theirs: answers[index] }];
-  });
-  const inlined = answers.filter((frames) => frames.length > 1).length;
-  return { agreed: places.length - disagreements.length, inlined, disagreements };
+/** A kernel's paths are relative to its source tree here, and LLVM's are not. */
+function isSameLine(ours, theirs) {
+  if ((ours.line ?? 0) !== theirs.line) return false;
+  return theirs.line === 0 || `/${posix.normalize(theirs.file)}`.endsWith(posix.join('/', ours.file));
 }
 
-export function disagreementText({ place, location: { host, row }, theirs }) {
-  const frames = row === null ? [] : framesOfRow(row, 'dwarf');
-  const ours = frames.map((frame) => `${frame.function.name} ${frame.file}:${frame.line}`).join(' < ');
-  const other = theirs.map((frame) => `${frame.FunctionName} ${frame.FileName}:${frame.Line}`).join(' < ');
-  return `0x${place.address.toString(16)} in ${host?.symbol}\n  ours ${ours || `${row?.file}:${row?.line}`}\n  LLVM ${other}`;
+/** Ours are qualified and have no template arguments. Where DWARF has no function, LLVM names none and we the symbol. */
+function isSameName({ name }, theirs, symbol) {
+  if (theirs.name === '') return sourceNameOf(name) === sourceNameOf(symbol ?? '[unknown]');
+  return [theirs.name, theirs.name.replace(/ ?<[^=].*>$/, '')].some((short) => `::${name}`.endsWith(`::${short}`));
+}
+
+/** Null where the two agree; else the kind of difference, which is `unexplained` unless it is a known and harmless one. */
+function differenceOf({ frames, symbol }, theirs) {
+  const ours = frames ?? [{ name: '[unknown]', file: null, line: null }];
+  if (ours.length !== theirs.length) return 'unexplained';
+  const hasSameLines = ours.every((frame, index) => isSameLine(frame, theirs[index]));
+  if (hasSameLines && ours.every((frame, index) => isSameName(frame, theirs[index], symbol))) return null;
+  // It never runs. The line table runs on over it, but LLVM reads that only within the unit's own ranges.
+  if (theirs[0].name === '' && theirs[0].line === 0 && (symbol === null || symbol.startsWith('__pfx_'))) return 'padding';
+  // The assembler describes each of a function's names as a function.
+  return hasSameLines && ours.length === 1 && ours[0].file?.endsWith('.S') ? 'assembly alias' : 'unexplained';
+}
+
+/** `inlined` counts the places whose chain has more than one function, and `differences` has texts by kind. */
+export async function compareWithLlvm(elf, metadata, places) {
+  const addresses = places.map(({ address }) => `0x${address.toString(16)}`);
+  const locations = await (await openMetadata({ btf: metadata })).locate(addresses);
+  const answers = symbolize(elf, addresses);
+  const chain = (frames) => frames?.map(({ name, file, line }) => `${name} ${file}:${line}`).join(' < ');
+  const differences = { unexplained: [] };
+  let agreed = 0;
+  locations.forEach((location, index) => {
+    const kind = differenceOf(location, answers[index]);
+    if (kind === null) agreed++;
+    else {
+      differences[kind] ??= [];
+      differences[kind].push(`${location.query} ${location.symbol}: ${chain(location.frames)}; LLVM: ${chain(answers[index])}`);
+    }
+  });
+  return { agreed, inlined: answers.filter((frames) => frames.length > 1).length, differences };
 }
