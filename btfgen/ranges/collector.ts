@@ -23,14 +23,14 @@ function hasCode({ ranges }: Scope): boolean {
 
 export class RangeCollector {
   private readonly lines: UnitLines;
-  private readonly runs = forEachRun(() => new IntList(4096));
+  private readonly runs = forEachRun(() => new IntList());
   private readonly runList = BODY_RUNS.map((run) => this.runs[run]);
   private readonly ends = new IntList();
   private readonly pieces = new IntList();
   /** Where each of the body's pieces begins in `owners`. */
   private readonly pieceStarts = new IntList();
   /** By byte of the body's code: the number of its innermost instance, from 1. */
-  private owners: Int32Array = new Int32Array(1 << 16);
+  private owners: Int32Array = new Int32Array(256);
   // By that number: the file and line at which the instance was last seen.
   private lastFiles: Int32Array = new Int32Array(256);
   private lastLines: Int32Array = new Int32Array(256);

@@ -44,7 +44,7 @@ export class RangesEncoder {
   private readonly pathNumbers: Int32Array;
   private readonly functionRows = new IntMap();
   private readonly functions: number[] = [];
-  private readonly values = new IntList(8192);
+  private readonly values = new IntList();
 
   /** `scopeOf` gives a row of the scan its number in `.sites`. */
   constructor(

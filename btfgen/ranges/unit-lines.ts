@@ -35,9 +35,9 @@ function inOrder<Stretch extends { start: number; end: number }>(stretches: Stre
 
 export class UnitLines {
   /** Each row reaches to the next. File and line are 0 between sequences, and the last row is never reached. */
-  readonly starts = new IntList(4096);
-  readonly files = new IntList(4096);
-  readonly lines = new IntList(4096);
+  readonly starts = new IntList();
+  readonly files = new IntList();
+  readonly lines = new IntList();
   private sequences: Sequence[] = [];
 
   constructor(private readonly image: CodeImage) {}

@@ -28,7 +28,7 @@ export class Locator {
   ) {}
 
   private images(): Promise<ImageSet> {
-    this.plain ??= openImages(this.source, this.context);
+    this.plain ??= openImages({ ...this.source, patterns: ['*'] }, this.context);
     return this.plain;
   }
 
@@ -44,17 +44,17 @@ export class Locator {
   /** Rejects if the kernel's or the program's own metadata is of no use. All else is the place's `problem`. */
   async locate(where: Where): Promise<LocatedQuery> {
     const { module, symbol } = where;
-    const images = await this.images();
-    const main = await this.main();
-    if (module === null && main !== null) {
+    if (module === 'vmlinux') return locateIn(where, await this.named(module), module);
+    const main = module === null ? await this.main() : null;
+    if (main !== null) {
       const inMain = locateIn(where, [main], main.info.name);
       if (inMain.problem?.code !== 'no-symbol' || main.info.kind === 'program') return inMain;
     }
     try {
       if (module !== null) return locateIn(where, await this.named(module), module);
-      return locateIn(where, images.searched(sourceNameOf(symbol ?? '')), 'the kernel or its modules');
+      return locateIn(where, (await this.images()).searched(sourceNameOf(symbol ?? '')), 'the kernel or its modules');
     } catch (error) {
-      if (!(error instanceof InlinetraceError) || module === main?.info.name) throw error;
+      if (!(error instanceof InlinetraceError)) throw error;
       return unlocated(where, 'no-metadata', error.message);
     }
   }
@@ -112,7 +112,7 @@ export class StackAnnotator {
     if (release !== null && release !== (this.main?.info.release ?? release)) this.releases.add(release);
     const locations: LocatedQuery[] = [];
     const added: string[] = [];
-    for (const frame of this.finder.framesIn(plain).filter((each) => this.concernsUs(each))) {
+    for (const frame of this.finder.framesIn(plain).flatMap((each) => this.asOurs(each) ?? [])) {
       const location = await this.locator.locate(frame);
       const { problem } = location;
       // Only the kernel's own form, or perf's, is surely a frame of ours.
@@ -145,10 +145,15 @@ export class StackAnnotator {
     return notes;
   }
 
-  /** A kernel and a program may both have a `memcpy`. */
-  private concernsUs({ inProgram, module }: PrintedFrame): boolean {
-    const program = this.main?.info.kind === 'program' ? this.main.info.name : null;
-    return inProgram === null || (inProgram ? module === program : program === null);
+  /** Null for a frame that is in none of our images: a kernel and a program may both have a `memcpy`. */
+  private asOurs(frame: PrintedFrame): PrintedFrame | null {
+    const { inProgram, module } = frame;
+    if (this.main?.info.kind !== 'program')
+      return inProgram || (module === 'vmlinux' && this.main === null) ? null : frame;
+    // Some programs print their own stacks in the kernel's form.
+    if (module === 'vmlinux') return { ...frame, module: null, inProgram: null };
+    if (inProgram === false || (module !== null && module !== this.main.info.name)) return null;
+    return { ...frame, module: null };
   }
 }
 

@@ -4,7 +4,18 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { cached } from '../../dist/vm/cache.js';
-import { BTFGEN, digest, INLINETRACE, kernel, measureCommand, medians, needPackages, printFigures, runTool, temporaryDirectory } from '../support/index.mjs';
+import {
+  BTFGEN,
+  digest,
+  INLINETRACE,
+  kernel,
+  measureCommand,
+  medians,
+  needPackages,
+  printFigures,
+  runTool,
+  temporaryDirectory,
+} from '../support/index.mjs';
 
 delete process.env.NODE_EXTRA_CA_CERTS;
 needPackages(['llvm', 'xz-utils', 'time']);
@@ -27,7 +38,9 @@ const made = await medians(
 const inlinetrace = (...args) => measureCommand([process.execPath, INLINETRACE, ...args]).seconds;
 const list = (folder) => inlinetrace('list', '-v', '--btf', folder, 'vfs_fsync');
 const listed = await medians({ with: () => list(folders.with), without: () => list(folders.without) }, { runs: 15 });
-const [address] = /0x[0-9a-f]{16}/.exec(runTool(process.execPath, [INLINETRACE, 'locate', '--json', '--btf', folders.with, 'do_fsync']));
+const [address] = /0x[0-9a-f]{16}/.exec(
+  runTool(process.execPath, [INLINETRACE, 'locate', '--json', '--btf', folders.with, 'do_fsync']),
+);
 const located = await medians({
   ours: () => inlinetrace('locate', '--btf', folders.with, address),
   peer: () => measureCommand(['llvm-symbolizer', `--obj=${vmlinux}`, address]).seconds,
@@ -40,7 +53,14 @@ const gsym = cached(`gsym/${digest(vmlinux)}`, (output) => {
 const files = [join(folders.with, 'vmlinux.ranges'), join(gsym, 'vmlinux.gsym')];
 const [size, gsymSize] = files.map((file) => statSync(file).size / 1e6);
 const [packed, gsymPacked] = files.map((file) => execFileSync('xz', ['-c', file], { maxBuffer: 1 << 30 }).length / 1e6);
-const added = (name, field, unit, target) => ({ name, ours: made.with[field], unit, peer: made.without[field], peerName: '--no-ranges', target });
+const added = (name, field, unit, target) => ({
+  name,
+  ours: made.with[field],
+  unit,
+  peer: made.without[field],
+  peerName: '--no-ranges',
+  target,
+});
 printFigures([
   { name: 'vmlinux.ranges', ours: size, unit: 'MB', peer: gsymSize, peerName: 'llvm-gsymutil', target: 0.5 },
   { name: '  under xz', ours: packed, unit: 'MB', peer: gsymPacked, peerName: 'llvm-gsymutil', target: 0.5 },

@@ -19,7 +19,9 @@ function seam(image, symbol) {
   const { ranges } = openRanges(folder, image);
   const [host] = ranges.hostsNamed(symbol);
   const rows = ranges.rowsOf(host);
-  const index = rows.findIndex((row, at) => at > 0 && row.instance.parent === null && rows[at - 1].instance.parent?.parent === null);
+  const index = rows.findIndex(
+    (row, at) => at > 0 && row.instance.parent === null && rows[at - 1].instance.parent?.parent === null,
+  );
   const offset = Number(rows[index].address - host.address);
   const [plain, inside] = [`${symbol}+${hex(offset)}`, `${rows[index - 1].instance.function.name} ${symbol}`];
   return { host, offset, plain, sized: `${plain}/${hex(host.extent)}`, inside, address: rows[index].address };
@@ -38,7 +40,11 @@ test('a place may be written in many ways', async () => {
     (FSYNC.address - 1n).toString(16),
   ];
   for (const location of await metadata.locate(forms))
-    assert.deepEqual([namesOf(location), location.symbol, location.offset], [FSYNC.inside, 'do_fsync', before], location.query);
+    assert.deepEqual(
+      [namesOf(location), location.symbol, location.offset],
+      [FSYNC.inside, 'do_fsync', before],
+      location.query,
+    );
   const inLoop = `lo_ioctl+${LOOP.offset - 1}`;
   for (const location of await metadata.locate([`${inLoop} [loop]`, `loop:${inLoop}`, inLoop, '[loop 0123abcd]']))
     assert.deepEqual([namesOf(location), location.module], [LOOP.inside, 'loop'], location.query);
@@ -48,7 +54,14 @@ test('a place may be written in many ways', async () => {
 test('what has no single answer says why', async () => {
   const { image } = openRanges(folder, 'vmlinux');
   const [{ function: neverAlone }] = sitesNamed(image, '__do_sys_fsync');
-  const queries = [`${FSYNC.plain}/0x9990`, 'do_fsync+0x9990', neverAlone.name, '0x1000', 'f+1 [absent]', 'name_show+4'];
+  const queries = [
+    `${FSYNC.plain}/0x9990`,
+    'do_fsync+0x9990',
+    neverAlone.name,
+    '0x1000',
+    'f+1 [absent]',
+    'name_show+4',
+  ];
   const locations = await metadata.locate(queries);
   assert.deepEqual(
     locations.map(({ frames, problem }) => [frames, problem.code]),
@@ -63,7 +76,9 @@ test('the command prints text and JSON, and fails for another build', () => {
   assert.match(text.stdout, /^do_fsync\+\d+\n {2}\w+ \(inlined\) {2}\S+:\d+\n {2}do_fsync {2}fs\/sync\.c:\d+\n$/);
   assert.match(text.stderr, /not 0x9990: this is from another build/);
   assert.equal(text.status, 1);
-  const { schema, locations } = JSON.parse(runInlinetrace(['locate', '--btf', folder, '--json', LOOP.sized, '[loop]']).stdout);
+  const { schema, locations } = JSON.parse(
+    runInlinetrace(['locate', '--btf', folder, '--json', LOOP.sized, '[loop]']).stdout,
+  );
   const [{ query, frames }] = locations;
   assert.deepEqual([schema, query, Object.keys(frames[0])], [1, `${LOOP.sized} [loop]`, ['name', 'file', 'line']]);
 });
@@ -111,21 +126,29 @@ test("a text from another build is marked, by a size or by the kernel's release"
   const { stdout, stderr, status } = runInlinetrace(['locate', '--btf', folder], { input: `${FSYNC.plain}/0x9990\n` });
   assert.match(stdout, /another build/);
   assert.deepEqual([/does not fit 1 of 1 frame/.test(stderr), status], [true, 1]);
-  const heading = (release) => `CPU: 0 PID: 1 Comm: x Tainted: G        W  OE      ${release} #1 Debian\n${FSYNC.sized}`;
+  const heading = (release) =>
+    `CPU: 0 PID: 1 Comm: x Tainted: G        W  OE      ${release} #1 Debian\n${FSYNC.sized}`;
   assert.deepEqual((await metadata.annotate(heading(kernel('6.12').release))).notes, []);
-  assert.match((await metadata.annotate(heading('5.4.0-1'))).notes[0].text, /from kernel 5\.4\.0-1 and the metadata is for 6\.12/);
+  assert.match(
+    (await metadata.annotate(heading('5.4.0-1'))).notes[0].text,
+    /from kernel 5\.4\.0-1 and the metadata is for 6\.12/,
+  );
 });
 
 test('without vmlinux.ranges it names that file', () => {
   const bare = temporaryDirectory('bare');
-  for (const file of ['vmlinux.BTF', 'vmlinux.BTF.inline', 'vmlinux.sites']) symlinkSync(join(folder, file), join(bare, file));
+  for (const file of ['vmlinux.BTF', 'vmlinux.BTF.inline', 'vmlinux.sites'])
+    symlinkSync(join(folder, file), join(bare, file));
   const { stdout, stderr, status } = runInlinetrace(['locate', '--btf', bare], { input: 'text\n' });
   assert.deepEqual([stdout, status], ['', 1]);
   assert.match(stderr, /locate needs vmlinux\.ranges/);
 });
 
 test("-x reads a program's DWARF, and leaves the kernel's frames alone", () => {
-  const input = `\t401000 _start+0x0 (/opt/shapes)\n\tffffffff81000000 _start+0x0 ([kernel.kallsyms])\n_start+0x0/0x10\n`;
+  const input = `\t401000 _start+0x0 (/opt/shapes)\n\tffffffff81000000 _start+0x0 ([kernel.kallsyms])\ndo_fsync+0x0/0x10\n`;
   const { stdout } = runInlinetrace(['locate', '--json', '-x', buildShapes('gcc')], { input });
-  assert.deepEqual(JSON.parse(stdout).locations.map(({ module, symbol }) => [module, symbol]), [['shapes', '_start']]);
+  assert.deepEqual(
+    JSON.parse(stdout).locations.map(({ module, symbol }) => [module, symbol]),
+    [['shapes', '_start']],
+  );
 });

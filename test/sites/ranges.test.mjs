@@ -9,13 +9,28 @@ import protobuf from 'protobufjs';
 import { InlinetraceError } from '../../dist/src/base/error.js';
 import { framesOfRow } from '../../dist/src/sites/ranges.js';
 import { allSites, buildShapes, generated } from '../support/btfgen.mjs';
-import { fixture, kernel, kernelMetadata, needPackages, PROJECT_ROOT, runBtfgen, runTool, temporaryDirectory } from '../support/index.mjs';
+import {
+  fixture,
+  kernel,
+  kernelMetadata,
+  needPackages,
+  PROJECT_ROOT,
+  runBtfgen,
+  runTool,
+  temporaryDirectory,
+} from '../support/index.mjs';
 import { compareWithLlvm, everyPlace, openRanges } from '../support/ranges.mjs';
 
 function buildCpp() {
   needPackages(['g++']);
   const binary = join(temporaryDirectory('shapes'), 'shapes');
-  runTool('g++', ['-O2', '-g', ...['main.cpp', 'make.cpp'].map((name) => fixture(`programs/shapes/${name}`)), '-o', binary]);
+  runTool('g++', [
+    '-O2',
+    '-g',
+    ...['main.cpp', 'make.cpp'].map((name) => fixture(`programs/shapes/${name}`)),
+    '-o',
+    binary,
+  ]);
   return binary;
 }
 
@@ -31,7 +46,11 @@ for (const [name, build] of [
   test(`${name}: every byte has the chain and line that llvm-symbolizer gives`, async () => {
     const binary = build();
     const metadata = binary === shapes ? directory : generated(['--split', binary]).directory;
-    const { agreed, inlined, differences } = await compareWithLlvm(binary, metadata, everyPlace(openRanges(metadata, 'shapes').image));
+    const { agreed, inlined, differences } = await compareWithLlvm(
+      binary,
+      metadata,
+      everyPlace(openRanges(metadata, 'shapes').image),
+    );
     assert.deepEqual(differences.unexplained.slice(0, 10), []);
     assert.ok(inlined > 20 && agreed > inlined, `${agreed} agree, ${inlined} inlined`);
   });
@@ -68,10 +87,15 @@ test("a module's sites, hosts and lines agree with the lookup of each address", 
     }
     assert.ok(next <= host.address + BigInt(host.size));
   }
-  const listed = ranges.sourceFiles().flatMap((file) => [...ranges.linesOf(file)].map(([line, rows]) => [`${file}:${line}`, rows]));
+  const listed = ranges
+    .sourceFiles()
+    .flatMap((file) => [...ranges.linesOf(file)].map(([line, rows]) => [`${file}:${line}`, rows]));
   assert.deepEqual(listed.map(([position]) => position).sort(), [...lines.keys()].sort());
   for (const [position, rows] of listed)
-    assert.ok(rows.length === lines.get(position).length && rows.every((row, index) => row === lines.get(position)[index]), position);
+    assert.ok(
+      rows.length === lines.get(position).length && rows.every((row, index) => row === lines.get(position)[index]),
+      position,
+    );
 });
 
 test('protobufjs reads it by docs/ranges.proto', () => {
@@ -88,13 +112,22 @@ test("one that is missing, another build's or another tool's is named, and a sta
   const other = generated(['--split', buildShapes('gcc', ['-Os'])]).directory;
   const path = join(other, 'shapes.ranges');
   copyFileSync(join(directory, 'shapes.ranges'), path);
-  assert.throws(() => openRanges(other, 'shapes'), { code: 'mismatch', message: /shapes\.ranges is from another build/ });
+  assert.throws(() => openRanges(other, 'shapes'), {
+    code: 'mismatch',
+    message: /shapes\.ranges is from another build/,
+  });
   generated(['--split', '--no-ranges', shapes], other);
   assert.ok(!readdirSync(other).includes('shapes.ranges'));
   assert.ok(readFileSync(join(other, 'shapes.sites')).equals(readFileSync(join(directory, 'shapes.sites'))));
-  assert.throws(() => openRanges(other, 'shapes'), { code: 'not-found', message: /needs shapes\.ranges, and there is none/ });
+  assert.throws(() => openRanges(other, 'shapes'), {
+    code: 'not-found',
+    message: /needs shapes\.ranges, and there is none/,
+  });
   writeFileSync(path, 'my notes');
-  assert.match(runBtfgen(['--split', '-o', other, shapes]).stderr, /shapes\.ranges exists, and btfgen did not write it/);
+  assert.match(
+    runBtfgen(['--split', '-o', other, shapes]).stderr,
+    /shapes\.ranges exists, and btfgen did not write it/,
+  );
   assert.equal(readFileSync(path, 'utf8'), 'my notes');
 });
 
@@ -118,7 +151,8 @@ test('damage is a clear error, also behind a right checksum', () => {
       return true;
     }
   };
-  for (const length of [0, 3, 20, 22, whole.length >> 1, whole.length - 1]) assert.ok(readAll(whole.subarray(0, length)));
+  for (const length of [0, 3, 20, 22, whole.length >> 1, whole.length - 1])
+    assert.ok(readAll(whole.subarray(0, length)));
   let refused = 0;
   for (let at = 0; at < whole.length - 5; at++) {
     const bytes = Buffer.from(whole);

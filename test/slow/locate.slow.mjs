@@ -20,7 +20,8 @@ async function assertAgreement(context, elf, metadata, name) {
   assert.ok(agreed >= ADDRESSES * 0.995 && inlined > ADDRESSES / 10);
 }
 
-test('vmlinux', (context) => assertAgreement(context, kernel('6.12').vmlinux, kernelMetadata(kernel('6.12')), 'vmlinux'));
+test('vmlinux', (context) =>
+  assertAgreement(context, kernel('6.12').vmlinux, kernelMetadata(kernel('6.12')), 'vmlinux'));
 
 for (const compiler of ['gcc', 'clang']) {
   test(`SQLite under ${compiler}`, (context) => {
@@ -40,10 +41,20 @@ test('every section of a module', () => {
   for (const section of sections) {
     const own = places.filter((place) => place.section === section);
     const addresses = own.map(({ address }) => address.toString(16));
-    const answers = runTool('addr2line', ['-aife', module, '-j', section, ...addresses]).split(/^0x.*\n/m).slice(1);
+    const answers = runTool('addr2line', ['-aife', module, '-j', section, ...addresses])
+      .split(/^0x.*\n/m)
+      .slice(1);
     own.forEach((place, index) => {
-      const theirs = [...answers[index].matchAll(/^(.*)\n(.*):(\d+)/gm)].map(([, name, file, line]) => [name, basename(file), line]);
-      const ours = framesOfRow(ranges.locate(place).row, 'dwarf').map(({ function: { name }, file, line }) => [name, basename(file), `${line}`]);
+      const theirs = [...answers[index].matchAll(/^(.*)\n(.*):(\d+)/gm)].map(([, name, file, line]) => [
+        name,
+        basename(file),
+        line,
+      ]);
+      const ours = framesOfRow(ranges.locate(place).row, 'dwarf').map(({ function: { name }, file, line }) => [
+        name,
+        basename(file),
+        `${line}`,
+      ]);
       assert.deepEqual(ours, theirs, `${section}+0x${addresses[index]}`);
     });
   }

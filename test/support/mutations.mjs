@@ -50,7 +50,7 @@ function mutated(original, start = 0, size = original.length) {
 function encode(path, base = null) {
   const image = openImage(path, { shared: false });
   try {
-    const scanner = scanUnits({ kind: 'units', tickets: newTickets(), data: image.data });
+    const scanner = scanUnits({ kind: 'units', tickets: newTickets(), data: image.data, companions: ['ranges'] });
     return [...encodeImage(image, scanner, [], planBtf(image, base), true).files.values()];
   } finally {
     image.close();

@@ -41,7 +41,11 @@ function symbolize(elf, addresses) {
   const options = { input: `${addresses.join('\n')}\n`, encoding: 'utf8', maxBuffer: 1 << 30 };
   const lines = execFileSync('llvm-symbolizer', words, options).trimEnd().split('\n');
   return lines.map((text) =>
-    JSON.parse(text).Symbol.map(({ FunctionName, FileName, Line }) => ({ name: FunctionName, file: FileName, line: Line })),
+    JSON.parse(text).Symbol.map(({ FunctionName, FileName, Line }) => ({
+      name: FunctionName,
+      file: FileName,
+      line: Line,
+    })),
   );
 }
 
@@ -64,7 +68,8 @@ function differenceOf({ frames, symbol }, theirs) {
   const hasSameLines = ours.every((frame, index) => isSameLine(frame, theirs[index]));
   if (hasSameLines && ours.every((frame, index) => isSameName(frame, theirs[index], symbol))) return null;
   // It never runs. The line table runs on over it, but LLVM reads that only within the unit's own ranges.
-  if (theirs[0].name === '' && theirs[0].line === 0 && (symbol === null || symbol.startsWith('__pfx_'))) return 'padding';
+  if (theirs[0].name === '' && theirs[0].line === 0 && (symbol === null || symbol.startsWith('__pfx_')))
+    return 'padding';
   // The assembler describes each of a function's names as a function.
   return hasSameLines && ours.length === 1 && ours[0].file?.endsWith('.S') ? 'assembly alias' : 'unexplained';
 }
@@ -82,7 +87,9 @@ export async function compareWithLlvm(elf, metadata, places) {
     if (kind === null) agreed++;
     else {
       differences[kind] ??= [];
-      differences[kind].push(`${location.query} ${location.symbol}: ${chain(location.frames)}; LLVM: ${chain(answers[index])}`);
+      differences[kind].push(
+        `${location.query} ${location.symbol}: ${chain(location.frames)}; LLVM: ${chain(answers[index])}`,
+      );
     }
   });
   return { agreed, inlined: answers.filter((frames) => frames.length > 1).length, differences };
