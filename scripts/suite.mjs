@@ -1,5 +1,6 @@
 // Runs test files under node:test and keeps the score. A test that is skipped or marked to-do counts as failed,
-// as does a file that holds no test, since any of those would hide a kernel feature that never ran.
+// as does a file that holds no test, since any of those would hide a kernel feature that never ran. Only what
+// the machine itself rules out (see `notRun` in test/support) is not failed: it is named and counted in the closing lines.
 
 import { readdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
@@ -30,6 +31,7 @@ function describeError(error) {
 export class Score {
   passed = 0;
   failures = [];
+  notRun = [];
   #started = performance.now();
 
   pass(name, milliseconds = 0) {
@@ -46,7 +48,9 @@ export class Score {
   finish() {
     console.log(`\nTook ${Math.round((performance.now() - this.#started) / 1000)} s.`);
     for (const name of this.failures) console.log(`FAIL  ${name}`);
-    console.log(`${this.passed} passed, ${this.failures.length} failed`);
+    for (const text of this.notRun) console.log(`NOT RUN  ${text}`);
+    const notRun = this.notRun.length === 0 ? '' : `, ${this.notRun.length} not run`;
+    console.log(`${this.passed} passed, ${this.failures.length} failed${notRun}`);
     process.exitCode = this.failures.length === 0 && this.passed > 0 ? 0 : 1;
   }
 }
@@ -62,7 +66,9 @@ async function runFile(file, score, timeout) {
     const isFile = data.name === path;
     const name = isFile ? label : `${label}: ${data.name}`;
     const { error, duration_ms: milliseconds } = data.details;
-    if (data.skip !== undefined || data.todo !== undefined) score.fail(name, 'Skipped or marked to-do.');
+    if (type === 'test:pass' && String(data.skip).startsWith('This machine '))
+      score.notRun.push(`${name}. ${data.skip}`);
+    else if (data.skip !== undefined || data.todo !== undefined) score.fail(name, 'Skipped or marked to-do.');
     else if (type === 'test:fail') {
       if (error.failureType !== 'subtestsFailed') score.fail(name, describeError(error));
     } else if (isFile) score.fail(name, 'The file holds no test.');

@@ -1,5 +1,5 @@
 // A kernel's own validator on what btfgen writes. The test kernels predate the location kinds, so this asks the
-// machine's kernel; where that cannot judge them either, our reading of its rules is all that is checked.
+// machine's kernel; where that cannot judge them either, those tests are counted as not run.
 
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
@@ -12,9 +12,12 @@ import { locationSectionsOf } from '../../dist/src/btf/location-sections.js';
 import { prototypeOf } from '../../dist/src/btf/types.js';
 import { readLocParam } from '../../dist/src/sites/loc-param.js';
 import { blob, kernelObjection, VECTOR_A, VECTOR_C } from '../support/btf.mjs';
-import { kernel, kernelMetadata } from '../support/index.mjs';
+import { kernel, kernelMetadata, notRun } from '../support/index.mjs';
 
 const inability = kernelObjection(blob(VECTOR_A.records, VECTOR_A.strings));
+const WITH_VALIDATOR = notRun(
+  inability && `has no kernel that judges location BTF for this user (${inability.split('\n')[0]})`,
+);
 const metadata = kernelMetadata(kernel('6.12'), ['loop']);
 
 function assertRulesHold(top) {
@@ -44,20 +47,15 @@ for (const names of [
   ['vmlinux.BTF', 'vmlinux.BTF.inline'],
   ['vmlinux.BTF', 'loop.BTF', 'loop.BTF.inline'],
 ]) {
-  test(`${names.join(' + ')} is valid`, (context) => {
-    const top = names.reduce((parent, name) => new Btf(readFileSync(join(metadata, name)), name, parent), null);
-    assertRulesHold(top);
-    if (inability === null) assert.equal(kernelObjection(joinBlobs(top.chain())), null);
-    context.diagnostic(
-      inability === null ? 'the kernel accepted it' : `the kernel cannot judge: ${inability.split('\n')[0]}`,
-    );
+  const open = () => names.reduce((parent, name) => new Btf(readFileSync(join(metadata, name)), name, parent), null);
+  test(`${names.join(' + ')} keeps the rules as we read them`, () => assertRulesHold(open()));
+  test(`the kernel accepts ${names.join(' + ')}`, WITH_VALIDATOR, () => {
+    assert.equal(kernelObjection(joinBlobs(open().chain())), null);
   });
 }
 
-if (inability === null) {
-  test('the kernel gives the verdicts of vector C', () => {
-    for (const [record] of VECTOR_C.valid) assert.equal(kernelObjection(blob([record], [''])), null);
-    for (const [record, complaint] of VECTOR_C.invalid)
-      assert.match(kernelObjection(blob([record], [''])), new RegExp(complaint));
-  });
-}
+test('the kernel gives the verdicts of vector C', WITH_VALIDATOR, () => {
+  for (const [record] of VECTOR_C.valid) assert.equal(kernelObjection(blob([record], [''])), null);
+  for (const [record, complaint] of VECTOR_C.invalid)
+    assert.match(kernelObjection(blob([record], [''])), new RegExp(complaint));
+});

@@ -48,3 +48,10 @@ export function runInlinetrace(args, options) {
 export function runBtfgen(args, options) {
   return runCommand(BTFGEN, args, options);
 }
+
+/** A test's options. `lack` is null, or what the machine lacks that no package gives; the score then counts it as not run. */
+export function notRun(lack) {
+  return lack === null ? {} : { skip: `This machine ${lack}.` };
+}
+
+export const AS_ROOT = notRun(process.geteuid() === 0 ? null : 'does not run the tests as root');

@@ -5,7 +5,7 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { test } from 'node:test';
-import { PROJECT_ROOT, temporaryDirectory } from '../support/host.mjs';
+import { notRun, PROJECT_ROOT, temporaryDirectory } from '../support/host.mjs';
 
 /** The closing line and the exit status for a test file with that body. */
 function score(body) {
@@ -33,5 +33,7 @@ test('only tests that ran and held count as passed', () => {
   ]) {
     assert.deepEqual(score(`test('a', () => {});\n${trouble}`), ['1 passed, 1 failed', 1], trouble);
   }
+  const impossible = `test('a', () => {}); test('b', ${JSON.stringify(notRun('has no wings'))}, () => {});`;
+  assert.deepEqual(score(impossible), ['1 passed, 0 failed, 1 not run', 0]);
   assert.deepEqual(score(''), ['0 passed, 1 failed', 1]);
 });
