@@ -8,10 +8,10 @@ export async function openCatalog(options: CatalogOptions): Promise<ImageSet> {
   const machine = options.machine ?? thisMachine();
   const isProgram =
     options.binary !== undefined ||
-    (Boolean(options.qualifiers?.length) && (await import('./program/choice')).namesProgram(options, machine));
+    (Boolean(options.qualifiers?.length) && (await import('./program/names-program')).namesProgram(options, machine));
   if (isProgram) return (await import('./program/open')).openProgram(options, machine);
-  if (options.btf !== undefined) return (await import('./kernel/named')).openNamed(options.btf, options, machine);
+  if (options.btf !== undefined) return (await import('./named-metadata')).openNamed(options.btf, options, machine);
   if (options.kernel !== undefined)
-    return (await import('./kernel/generated')).openDebugKernel(options.kernel, options, machine);
+    return (await import('./kernel/from-dwarf')).openDebugKernel(options.kernel, options, machine);
   return (await import('./kernel/discover')).discoverKernel(options, machine);
 }

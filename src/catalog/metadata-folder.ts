@@ -1,6 +1,6 @@
 // A place that holds metadata files by name: a folder, or the sections of a carrier module.
 
-import { closeSync, openSync, readdirSync, readSync, statSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { errnoOf, fileError, InlinetraceError } from '../base/error';
 import { isElf } from '../elf/elf-file';
@@ -8,7 +8,8 @@ import { modinfoOf } from '../elf/notes';
 import { carrierSection, UPSTREAM_CARRIER_MODULE } from '../host/carrier-names';
 import { compressionOf } from '../host/compression';
 import { withElf } from '../host/elf-source';
-import { readBytes } from '../host/files';
+import { readBytes, readHead } from '../host/files';
+import { requireTrusted } from '../host/trust';
 
 export interface MetadataFolder {
   /** For messages. */
@@ -17,20 +18,8 @@ export interface MetadataFolder {
   /** What an error calls the file. */
   label(file: string): string;
   read(file: string): Uint8Array;
-  /** Reads the start of the file into `buffer`, and returns the part that was filled. */
-  peek?(file: string, buffer: Buffer): Buffer;
-}
-
-function readHead(path: string, buffer: Buffer): Buffer {
-  let descriptor: number | undefined;
-  try {
-    descriptor = openSync(path, 'r');
-    return buffer.subarray(0, readSync(descriptor, buffer, 0, buffer.length, 0));
-  } catch (error) {
-    throw fileError(`read ${path}`, error);
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
-  }
+  /** Reads the start of the file. */
+  peek?(file: string, length: number): Buffer;
 }
 
 /** Null if there is no such folder. `vet` throws for a path that must not be read. */
@@ -50,16 +39,23 @@ export function diskFolder(folder: string, vet: (path: string) => void = () => {
       vet(join(folder, file));
       return readBytes(join(folder, file));
     },
-    peek(file, buffer) {
+    peek(file, length) {
       vet(`${folder}/${file}`);
-      return readHead(`${folder}/${file}`, buffer);
+      return readHead(`${folder}/${file}`, length);
     },
   };
 }
 
+/** A folder that was found, not named. Null if it does not exist. */
+export function trustedFolder(path: string): MetadataFolder | null {
+  const folder = diskFolder(path, requireTrusted);
+  if (folder !== null) requireTrusted(path);
+  return folder;
+}
+
 /** The names of the images that have a file with that ending. */
-export function imageNames(store: MetadataFolder, ending: string): string[] {
-  return [...store.files].filter((file) => file.endsWith(ending)).map((file) => file.slice(0, -ending.length));
+export function imageNames(folder: MetadataFolder, ending: string): string[] {
+  return [...folder.files].filter((file) => file.endsWith(ending)).map((file) => file.slice(0, -ending.length));
 }
 
 /** Whether the file is ELF, or compressed as a module may be. A pipe is neither, and is left unread. */
@@ -69,7 +65,7 @@ export function isElfFile(path: string): boolean {
   } catch (error) {
     throw fileError(`read ${path}`, error);
   }
-  const head = readHead(path, Buffer.alloc(8));
+  const head = readHead(path, 8);
   return isElf(head) || compressionOf(head) !== null;
 }
 
@@ -88,10 +84,14 @@ export function carrierFolder(path: string): MetadataFolder {
         'or run btfgen --split on it and give --btf the folder.',
     );
   });
+  return memoryFolder(path, contents);
+}
+
+export function memoryFolder(place: string, contents: ReadonlyMap<string, Uint8Array>): MetadataFolder {
   return {
-    place: path,
+    place,
     files: new Set(contents.keys()),
-    label: (file) => `${path} (${file})`,
+    label: (file) => `${place} (${file})`,
     read: (file) => contents.get(file) ?? new Uint8Array(0),
   };
 }

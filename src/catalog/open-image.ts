@@ -10,36 +10,36 @@ import type { MetadataFolder } from './metadata-folder';
 export const KERNEL = 'vmlinux';
 export const SITES = '.sites';
 
-export function readBlob(store: MetadataFolder, file: string, parent: Btf | null): Btf {
-  if (store.files.has(file)) return new Btf(store.read(file), store.label(file), parent);
+export function readBlob(folder: MetadataFolder, file: string, parent: Btf | null): Btf {
+  if (folder.files.has(file)) return new Btf(folder.read(file), folder.label(file), parent);
   throw new InlinetraceError(
     'not-found',
-    `${store.place} lacks ${file}, which the files beside it build on. Copy all that btfgen wrote, or run it again.`,
+    `${folder.place} lacks ${file}, which the files beside it build on. Copy all that btfgen wrote, or run it again.`,
   );
 }
 
-/** `kernelBase` gives vmlinux's BTF when the image stands on it and the store does not have it as the image's own. */
+/** `kernelBase` gives vmlinux's BTF when the image stands on it and the folder does not have it as the image's own. */
 export function openGenerated(
-  store: MetadataFolder,
+  folder: MetadataFolder,
   name: string,
   kernelBase: (buildId: string | null) => Btf,
 ): ImageMetadata {
-  const file = store.label(name + SITES);
-  const bytes = store.read(name + SITES);
+  const file = folder.label(name + SITES);
+  const bytes = folder.read(name + SITES);
   const { info, parent, split } = readSitesHeader(bytes, file);
   const chain = (): Btf => {
     const bottom =
       parent === 'distilled'
-        ? readBlob(store, `${name}.BTF.base`, null)
+        ? readBlob(folder, `${name}.BTF.base`, null)
         : parent === 'kernel'
           ? kernelBase(null)
           : null;
-    const isBorrowed = info.kind === 'kernel' && split && !store.files.has(`${name}.BTF`);
-    const own = isBorrowed ? kernelBase(info.buildId) : readBlob(store, `${name}.BTF`, bottom);
-    return split ? readBlob(store, `${name}.BTF.inline`, own) : own;
+    const isBorrowed = info.kind === 'kernel' && split && !folder.files.has(`${name}.BTF`);
+    const own = isBorrowed ? kernelBase(info.buildId) : readBlob(folder, `${name}.BTF`, bottom);
+    return split ? readBlob(folder, `${name}.BTF.inline`, own) : own;
   };
   return openStoredImage(bytes, file, chain, (ending) =>
-    store.files.has(name + ending) ? { bytes: store.read(name + ending), file: store.label(name + ending) } : null,
+    folder.files.has(name + ending) ? { bytes: folder.read(name + ending), file: folder.label(name + ending) } : null,
   );
 }
 

@@ -1,18 +1,34 @@
 // Finds the files into which distributions move debug info: by build ID, by `.gnu_debuglink`, and dwz's shared file.
 
 import { existsSync, realpathSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { InlinetraceError } from '../base/error';
 import type { ElfFile } from '../elf/elf-file';
 import { buildIdOf, debugAltLinkOf, debugLinkOf } from '../elf/notes';
 import { withElf } from './elf-source';
-import { readBytes } from './files';
+import { readBytes, statusOf } from './files';
+import { requireTrustedBeside } from './trust';
 
 const DEBUG_ROOT = '/usr/lib/debug';
 
 export function hasDebugInfo(elf: ElfFile): boolean {
   return (elf.section('.debug_info') ?? elf.section('.zdebug_info')) !== null;
+}
+
+export interface ElfFacts {
+  readonly buildId: string | null;
+  readonly hasDwarf: boolean;
+  /** False for a separate debug file, whose code sections are empty. */
+  readonly hasCode: boolean;
+}
+
+export function elfFacts(path: string): ElfFacts {
+  return withElf(path, (elf) => ({
+    buildId: buildIdOf(elf),
+    hasDwarf: hasDebugInfo(elf),
+    hasCode: elf.section('.text') !== null,
+  }));
 }
 
 function byBuildId(buildId: string): string {
@@ -26,7 +42,7 @@ function realPath(path: string): string {
 
 function hasBuildId(path: string, buildId: string): boolean {
   return (
-    existsSync(path) &&
+    statusOf(path)?.isFile() === true &&
     withElf(path, (elf) => buildIdOf(elf) === buildId && elf.sections.some(({ name }) => /^\.z?debug_/.test(name)))
   );
 }
@@ -45,9 +61,11 @@ export function findDebugFile(elf: ElfFile, root = '/'): string | null {
   }
   const belongs = (path: string): boolean =>
     buildId === null
-      ? link !== null && existsSync(path) && crc32(readBytes(path)) === link.crc
+      ? link !== null && statusOf(path)?.isFile() === true && crc32(readBytes(path)) === link.crc
       : hasBuildId(path, buildId);
-  return candidates.map((path) => join(root, path)).find(belongs) ?? null;
+  const found = candidates.map((path) => join(root, path)).find(belongs) ?? null;
+  if (found !== null) requireTrustedBeside(found, join(root, elf.name));
+  return found;
 }
 
 /** Null when `elf` was not processed by dwz with a shared file. */
@@ -57,9 +75,14 @@ export function findSupplementaryFile(elf: ElfFile): string | null {
   const folder = dirname(realPath(elf.name));
   // A debug package that was unpacked somewhere else keeps its layout, but not its absolute paths.
   const root = folder.includes(DEBUG_ROOT) ? folder.slice(0, folder.lastIndexOf(DEBUG_ROOT)) : '/';
-  const candidates = [resolve(folder, link.path), join(root, link.path), byBuildId(link.buildId)];
+  // debuginfod-find keeps each file as BUILD_ID/debuginfo.
+  const downloaded = basename(elf.name) === 'debuginfo' ? [join(folder, '..', link.buildId, 'debuginfo')] : [];
+  const candidates = [...downloaded, resolve(folder, link.path), join(root, link.path), byBuildId(link.buildId)];
   const found = candidates.find((path) => hasBuildId(path, link.buildId));
-  if (found !== undefined) return found;
+  if (found !== undefined) {
+    requireTrustedBeside(found, elf.name);
+    return found;
+  }
   throw new InlinetraceError(
     'not-found',
     `${elf.name} keeps part of its debug info in ${link.path} (build ID ${link.buildId}), which is missing or from another build. ` +

@@ -1,13 +1,16 @@
-// Which files a command will load, found without running it.
+// Which files a command will load. The rules of ld.so(8) are followed here, since even `ld.so --list` maps, and can
+// run, what the program names.
 
 import { spawnSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { realpathSync } from 'node:fs';
+import { machine } from 'node:os';
+import { basename, dirname, join } from 'node:path';
 import { InlinetraceError } from '../base/error';
+import { type Linking, linkingOf } from '../elf/dynamic';
 import { isElf } from '../elf/elf-file';
 import { withElf } from './elf-source';
-import { readHead } from './files';
-import { statusOf } from './mappings';
+import { namesIn, readHead, statusOf, tryReadText } from './files';
+import { isSameFile } from './mappings';
 
 /** What execvp searches when PATH is not set. */
 const DEFAULT_PATH = '/bin:/usr/bin';
@@ -15,10 +18,12 @@ const DEFAULT_PATH = '/bin:/usr/bin';
 const SCRIPT_HEAD_BYTES = 256;
 const MAX_INTERPRETERS = 4;
 const TOOL_MILLISECONDS = 30_000;
-const PT_DYNAMIC = 2;
-const DYNAMIC_ENTRY_BYTES = 16;
-/** DT_DEPAUDIT and DT_AUDIT. */
-const AUDIT_TAGS = [0x6fff_fefbn, 0x6fff_fefcn];
+/** The subfolders that glibc prefers, best first. Each needs its flags of /proc/cpuinfo, and those of the ones after it. */
+const CPU_LEVELS = [
+  ['x86-64-v4', 'avx512f avx512bw avx512cd avx512dq avx512vl'],
+  ['x86-64-v3', 'avx avx2 bmi1 bmi2 f16c fma abm movbe xsave'],
+  ['x86-64-v2', 'cx16 lahf_lm popcnt pni sse4_1 sse4_2 ssse3'],
+];
 
 function isRunnable(path: string): boolean {
   const status = statusOf(path);
@@ -49,64 +54,97 @@ export function executableOf(word: string): string | null {
   return null;
 }
 
-/** The dynamic linker that the executable names. Null for a static one, and for one that cannot be read. */
-export function dynamicLinkerOf(executable: string): string | null {
+interface Loaded extends Linking {
+  readonly path: string;
+  readonly machine: number;
+  /** The file that first needed it. */
+  readonly parent: Loaded | null;
+}
+
+/** Null for what a linker would pass over too: no file, or no 64-bit ELF file for the parent's machine. */
+function load(path: string, parent: Loaded | null): Loaded | null {
   try {
-    return withElf(executable, (elf) => {
-      const section = elf.section('.interp');
-      return section === null ? null : elf.cursor(section).string();
-    });
+    if (!statusOf(path)?.isFile() || !isElf(readHead(path, 4))) return null;
+    const file = withElf(path, (elf) => ({ ...linkingOf(elf), path, machine: elf.machine, parent }));
+    return parent === null || file.machine === parent.machine ? file : null;
   } catch (error) {
     if (error instanceof InlinetraceError) return null;
     throw error;
   }
 }
 
-/** Whether the executable names an audit library, which the linker runs even under `--list`, or cannot be read. */
-function mayRunAuditor(executable: string): boolean {
-  try {
-    return withElf(executable, (elf) => {
-      for (const { offset, fileSize } of elf.segments().filter(({ type }) => type === PT_DYNAMIC)) {
-        const entries = elf.readRange('the dynamic segment', offset, fileSize);
-        for (let at = 0; at + DYNAMIC_ENTRY_BYTES <= entries.length; at += DYNAMIC_ENTRY_BYTES) {
-          if (AUDIT_TAGS.includes(entries.readBigUInt64LE(at))) return true;
-        }
-      }
-      return false;
-    });
-  } catch (error) {
-    if (error instanceof InlinetraceError) return true;
-    throw error;
+function cpuLevels(): string[] {
+  const flags = /^flags\s*: (.*)/m.exec(tryReadText('/proc/cpuinfo') ?? '')?.[1].split(' ') ?? [];
+  const lacking = CPU_LEVELS.findLastIndex(([, needed]) => !needed.split(' ').every((flag) => flags.includes(flag)));
+  return CPU_LEVELS.slice(lacking + 1).map(([level]) => level);
+}
+
+/** The linker's cache, with each library's best build for this CPU first. ldconfig is the system's, and only prints. */
+function cachedLibraries(levels: readonly string[]): { name: string; path: string }[] {
+  const { stdout } = spawnSync('/sbin/ldconfig', ['-p'], { encoding: 'utf8', timeout: TOOL_MILLISECONDS });
+  const rows = [...(stdout ?? '').matchAll(/^\t(\S+) \([^)]*?64[^)]*?(?:hwcap: "(.*?)"[^)]*)?\) => (\/.*)$/gm)];
+  return [...levels, undefined].flatMap((level) =>
+    rows.filter((row) => row[2] === level).map(([, name, , path]) => ({ name, path })),
+  );
+}
+
+/** The libraries that the executable gets at its start, in the linker's order. One that is not found is left out. */
+export function startupLibraries(executable: string): string[] {
+  // $ORIGIN is where the file really is.
+  const main = statusOf(executable) && load(realpathSync(executable), null);
+  const linker = main?.interpreter ? load(main.interpreter, main) : null;
+  if (!main || !linker) return [];
+  const home = dirname(realpathSync(linker.path));
+  const musl = /^ld-musl-\w+/.exec(basename(linker.path))?.[0];
+  const levels = musl ? [] : cpuLevels();
+  const cached = musl ? [] : cachedLibraries(levels);
+  const system = musl
+    ? (tryReadText(`/etc/${musl}.path`) ?? '/lib:/usr/local/lib:/usr/lib').split(/[:\n]/).filter(Boolean)
+    : [home, '/lib64', '/usr/lib64', '/lib', '/usr/lib'];
+
+  const expand = (text: string, owner: Loaded): string => {
+    const values = { ORIGIN: dirname(owner.path), LIB: home.replace(/^(\/usr)?\//, ''), PLATFORM: machine() };
+    return text.replace(/\$\{?(ORIGIN|LIB|PLATFORM)\b\}?/g, (_, token: keyof typeof values) => values[token]);
+  };
+  const foldersIn = (list: string | null | undefined, owner: Loaded): string[] =>
+    list ? list.split(':').map((folder) => expand(folder, owner) || '.') : [];
+  const inherited = (file: Loaded | null): string[] =>
+    file ? [...foldersIn(file.rpath ?? (musl && file.runpath), file), ...inherited(file.parent)] : [];
+  const given = foldersIn(process.env.LD_LIBRARY_PATH?.replaceAll(';', ':'), main);
+  const candidates = (name: string, parent: Loaded): string[] => {
+    if (name.includes('/')) return [expand(name, parent)];
+    const within = (folder: string): string[] =>
+      [...levels.map((level) => `${folder}/glibc-hwcaps/${level}`), folder].map((each) => `${each}/${name}`);
+    const before = musl || parent.runpath !== null ? [] : inherited(parent);
+    const after = musl ? inherited(parent) : foldersIn(parent.runpath, parent);
+    const known = cached.filter((entry) => entry.name === name).map(({ path }) => path);
+    return [...[...before, ...given, ...after].flatMap(within), ...known, ...system.flatMap(within)];
+  };
+
+  const files = [main];
+  const answered = new Set([linker.soname]);
+  const preloads = `${process.env.LD_PRELOAD ?? ''} ${tryReadText('/etc/ld.so.preload') ?? ''}`.match(/[^\s:]+/g) ?? [];
+  for (const parent of files) {
+    for (const name of [...(parent === main ? preloads : []), ...parent.needed]) {
+      if (answered.has(name)) continue;
+      const file = candidates(name, parent).reduce<Loaded | null>((found, path) => found ?? load(path, parent), null);
+      if (file === null) continue;
+      answered.add(name).add(file.soname);
+      if (![linker, ...files].some(({ path }) => isSameFile(path, file.path))) files.push(file);
+    }
   }
-}
-
-function outputOf(program: string, args: readonly string[]): string {
-  return spawnSync(program, args, { encoding: 'utf8', stdio: 'pipe', timeout: TOOL_MILLISECONDS }).stdout ?? '';
-}
-
-/**
- * The libraries that the executable gets at its start. Only the linker knows its own rules (run paths, hardware
- * capabilities, preloads), so it is asked; with `--list` it runs none of the program's code. `executable` is absolute.
- */
-export function startupLibraries(linker: string, executable: string): string[] {
-  if (mayRunAuditor(executable)) return [];
-  const lines = outputOf(linker, ['--list', executable]).matchAll(/^\t(?:.* => )?(.*\/.*) \(0x[0-9a-f]+\)$/gm);
-  return [...lines].map(([, path]) => path);
-}
-
-function librariesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder)
-      .filter((name) => /\.so(\.|$)/.test(name))
-      .map((name) => join(folder, name));
-  } catch {
-    return [];
-  }
+  // The folder is resolved, since `..` after a link does not lead where its text does.
+  const settle = ({ path }: Loaded): string =>
+    path.includes('..') ? join(realpathSync.native(dirname(path)), basename(path)) : path;
+  return [...files.slice(1), linker].map(settle);
 }
 
 /** What `dlopen` could find by name, in its order. A name's links (libz.so, libz.so.1) are all there. */
 export function installedLibraries(): string[] {
   const folders = (process.env.LD_LIBRARY_PATH ?? '').split(/[:;]/).filter((folder) => folder !== '');
-  const cached = outputOf('/sbin/ldconfig', ['-p']).matchAll(/^\t\S+ \([^)]*64[^)]*\) => (\/.*)$/gm);
-  return [...folders.flatMap(librariesIn), ...[...cached].map(([, path]) => path)];
+  const given = folders.flatMap((folder) => namesIn(folder).map((name) => join(folder, name)));
+  return [
+    ...given.filter((path) => /\.so(\.|$)/.test(basename(path))),
+    ...cachedLibraries(cpuLevels()).map(({ path }) => path),
+  ];
 }

@@ -1,8 +1,8 @@
 // The files whose code a process has mapped, and a way to open each even if it is deleted or in another mount namespace.
 
-import { type BigIntStats, readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { errnoOf, fileError } from '../base/error';
-import { tryReadText } from './files';
+import { statusOf, tryReadText } from './files';
 
 export interface Mapping {
   /** The folder in /proc of a thread that has it. */
@@ -17,15 +17,6 @@ export interface Mapping {
 }
 
 const CODE_LINE = /^([0-9a-f]+)-([0-9a-f]+) ..x. ([0-9a-f]+) \S+ [1-9]\d* +(\/.*?)( \(deleted\))?$/gm;
-
-/** Null if the path leads nowhere that this process may look. */
-export function statusOf(path: string): BigIntStats | null {
-  try {
-    return statSync(path, { bigint: true });
-  } catch {
-    return null;
-  }
-}
 
 export function isSameFile(left: string, right: string): boolean {
   const [one, other] = [statusOf(left), statusOf(right)];

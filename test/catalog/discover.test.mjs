@@ -2,12 +2,10 @@
 // btfgen's run on the kernel is replaced by a copy of its earlier output; test/vm/metadata.vm.mjs has the real thing.
 
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import {
   chmodSync,
   chownSync,
   copyFileSync,
-  createReadStream,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -15,18 +13,19 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { buildCarrier } from '../../dist/btfgen/carrier/carrier.js';
 import { openCatalog } from '../../dist/src/catalog/catalog.js';
-import { elfFacts } from '../../dist/src/catalog/kernel/debug-files.js';
 import { locateKernel } from '../../dist/src/catalog/kernel/discover.js';
-import { foreignControl } from '../../dist/src/catalog/trust.js';
+import { elfFacts } from '../../dist/src/host/debug-files.js';
+import { foreignControl } from '../../dist/src/host/trust.js';
+import { GENERATOR_REVISION } from '../../dist/src/host/version.js';
 import { generator } from '../../dist/src/run/generator.js';
 import { select } from '../../dist/src/select/select.js';
 import { blob } from '../support/btf.mjs';
-import { kernel, kernelHeaders, kernelMetadata, runTool, temporaryDirectory } from '../support/index.mjs';
+import { AS_ROOT, kernel, kernelHeaders, kernelMetadata, runTool, temporaryDirectory } from '../support/index.mjs';
+import { debuginfod } from '../support/servers.mjs';
 
 const real = kernel('6.12');
 const { release } = real;
@@ -40,7 +39,7 @@ const INSTALLED = `lib/modules/${release}/inlinetrace`;
 // A copy, since root would distrust the download cache of a checkout that another user owns.
 const vmlinux = join(temporaryDirectory('vmlinux'), 'vmlinux');
 copyFileSync(real.vmlinux, vmlinux);
-const isRoot = process.geteuid() === 0;
+const EDITION = `test-${GENERATOR_REVISION}`;
 
 function newMachine(modules = {}) {
   const root = temporaryDirectory('machine');
@@ -177,27 +176,16 @@ test("BTF alone is not traced unless it builds on the running kernel's", async (
   await assert.rejects(here.select('vfs_fsync', { btf: join(here.root, 'copied'), live: true }), { code: 'mismatch' });
 });
 
-test('debuginfod: a miss and a wrong file are passed over, and the download is not kept', async (context) => {
-  const asked = [];
-  const server = createServer(({ url }, response) => {
-    asked.push(url);
-    if (url.startsWith('/miss/')) response.writeHead(404).end();
-    else createReadStream(url.startsWith('/wrong/') ? process.execPath : real.vmlinux).pipe(response);
-  });
-  context.after(() => server.close().closeAllConnections());
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const urls = (...names) => names.map((name) => `http://127.0.0.1:${server.address().port}/${name}/`).join(' ');
+test('debuginfod is asked for the kernel once, and no download is kept', async (context) => {
+  const url = await debuginfod(context, dirname(vmlinux));
   const here = newMachine();
-  process.env.DEBUGINFOD_URLS = urls('miss', 'wrong');
-  await assert.rejects(here.select('f'), /HTTP status 404.*another build ID/);
-  writeFileSync(here.place(`cache/inlinetrace/test/${buildId}/.debuginfo.99999999`), 'left by a killed run');
-  process.env.DEBUGINFOD_URLS = urls('miss', 'good');
+  process.env.DEBUGINFOD_URLS = `${url}/no/such/server`;
+  await assert.rejects(here.select('f'), /debuginfod gave no debuginfo file/);
+  const entry = `cache/inlinetrace/${EDITION}/${buildId}`;
+  process.env.DEBUGINFOD_URLS += ` ${url}`;
   for (let round = 0; round < 2; round++) assert.equal((await here.select('vfs_fsync')).functions.length, 1);
-  assert.deepEqual(
-    asked,
-    ['miss', 'wrong', 'miss', 'good'].map((name) => `/${name}/buildid/${buildId}/debuginfo`),
-  );
-  assert.deepEqual(readdirSync(join(here.root, 'cache/inlinetrace/test', buildId)).sort(), KERNEL_FILES);
+  assert.equal(here.generated.length, 1);
+  assert.deepEqual(readdirSync(join(here.root, entry)).sort(), KERNEL_FILES);
 });
 
 test('a path is judged by every folder and link on the way', () => {
@@ -212,27 +200,45 @@ test('a path is judged by every folder and link on the way', () => {
 });
 
 // Only root has anything to distrust; test/vm/metadata.vm.mjs checks the rule whoever runs the tests.
-if (isRoot) {
-  test('root uses what another user can write only when it is named', async () => {
-    for (const spoil of [
-      (file) => chownSync(file, 65534, 0),
-      (file) => chmodSync(file, 0o664),
-      (file) => chmodSync(dirname(file), 0o757),
-    ]) {
-      const here = newMachine();
-      here.install(INSTALLED, KERNEL_FILES);
-      spoil(join(here.root, INSTALLED, 'vmlinux.BTF.inline'));
-      await assert.rejects(here.select('vfs_fsync'), /is not trusted, because/);
-      assert.equal((await here.select('vfs_fsync', { btf: join(here.root, INSTALLED) })).functions.length, 1);
-    }
-  });
-
-  test("root neither reads nor writes another user's cache", async () => {
+test('root uses what another user can write only when it is named', AS_ROOT, async () => {
+  for (const spoil of [
+    (file) => chownSync(file, 65534, 0),
+    (file) => chmodSync(file, 0o664),
+    (file) => chmodSync(dirname(file), 0o757),
+  ]) {
     const here = newMachine();
-    mkdirSync(join(here.root, 'cache'));
-    chownSync(join(here.root, 'cache'), 65534, 65534);
-    for (let round = 0; round < 2; round++) await here.select('vfs_fsync', { kernel: real.vmlinux });
-    assert.deepEqual([readdirSync(join(here.root, 'cache')), here.generated.length], [[], 1]);
-    assert.deepEqual(readdirSync(join(here.root, 'var/cache/inlinetrace/test')), [buildId]);
-  });
-}
+    here.install(INSTALLED, KERNEL_FILES);
+    spoil(join(here.root, INSTALLED, 'vmlinux.BTF.inline'));
+    await assert.rejects(here.select('vfs_fsync'), /is not trusted, because/);
+    assert.equal((await here.select('vfs_fsync', { btf: join(here.root, INSTALLED) })).functions.length, 1);
+  }
+});
+
+test("root neither reads nor writes another user's cache", AS_ROOT, async () => {
+  const here = newMachine();
+  mkdirSync(join(here.root, 'cache'));
+  chownSync(join(here.root, 'cache'), 65534, 65534);
+  for (let round = 0; round < 2; round++) await here.select('vfs_fsync', { kernel: vmlinux });
+  assert.deepEqual([readdirSync(join(here.root, 'cache')), here.generated.length], [[], 1]);
+  assert.deepEqual(readdirSync(join(here.root, 'var/cache/inlinetrace', EDITION)), [buildId]);
+});
+
+test("another user's vmlinux, named with -k, never stands in for the running kernel", AS_ROOT, async (context) => {
+  const here = newMachine();
+  chownSync(vmlinux, 65534, 0);
+  context.after(() => chownSync(vmlinux, 0, 0));
+  for (let round = 0; round < 2; round++) await here.select('vfs_fsync', { kernel: vmlinux });
+  assert.equal(here.generated.length, 1);
+  await assert.rejects(here.select('vfs_fsync'), /There is no metadata/);
+});
+
+test("another user's module in root's build tree is not read into the kernel's entry", AS_ROOT, async () => {
+  const here = newMachine({ loop: loopId });
+  symlinkSync(vmlinux, here.place('tree/vmlinux'));
+  writeFileSync(here.place('tree/modules.order'), 'loop.o\n');
+  copyFileSync(join(real.debugModules, LOOP), here.place('tree/loop.ko'));
+  chownSync(here.place('tree/loop.ko'), 65534, 0);
+  const { notes } = await here.select('spin_lock_irq', { kernel: here.place('tree/vmlinux') });
+  assert.match(notes[0].text, /loop\.ko is not trusted/);
+  assert.equal(here.generated.length, 1);
+});

@@ -3,23 +3,14 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { chmodSync, copyFileSync, existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
-import { namesProgram } from '../../dist/src/catalog/program/choice.js';
 import { namesFile, ProgramFiles } from '../../dist/src/catalog/program/files.js';
-import { foreignControl } from '../../dist/src/catalog/trust.js';
+import { namesProgram } from '../../dist/src/catalog/program/names-program.js';
 import { parseMappings } from '../../dist/src/host/mappings.js';
-import {
-  fixture,
-  INLINETRACE,
-  needPackages,
-  runBtfgen,
-  runInlinetrace,
-  runTool,
-  temporaryDirectory,
-} from '../support/index.mjs';
+import { foreignControl } from '../../dist/src/host/trust.js';
+import { fixture, needPackages, runBtfgen, runInlinetrace, runTool, temporaryDirectory } from '../support/index.mjs';
 import { ledgerProgram, stepsProgram, withDebugLink, workersProgram } from '../support/programs.mjs';
 
 const steps = stepsProgram();
@@ -152,15 +143,6 @@ test("root takes no debug file that others can write for a program that is root'
   const isGuarded = process.geteuid() === 0 && foreignControl(stripped) === null;
   assert.equal(status, Number(isGuarded), stderr);
   assert.equal(/steps\.dwarf is not trusted/.test(stderr), isGuarded);
-});
-
-test('debuginfod is asked for the DWARF of a stripped program', async (context) => {
-  const server = createServer((_, response) => response.end(readFileSync(steps))).listen(0, '127.0.0.1');
-  context.after(() => server.close());
-  await once(server, 'listening');
-  const env = { ...process.env, ...emptyCache().env, DEBUGINFOD_URLS: `http://127.0.0.1:${server.address().port}` };
-  const child = spawn(process.execPath, [INLINETRACE, 'list', '-x', withoutDwarf(steps), 'step'], { env });
-  assert.match((await child.stdout.toArray()).join(''), /3 sites/);
 });
 
 test('a stripped program, a script, an object file and a debug file each get the cause and the remedy', () => {

@@ -1,42 +1,18 @@
-// Our cache of generated metadata: one folder for each build ID, under $XDG_CACHE_HOME.
+// Our cache of metadata: one folder, an entry, for each build, under $XDG_CACHE_HOME.
 
-import {
-  accessSync,
-  chmodSync,
-  constants,
-  createReadStream,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  rmSync,
-  statSync,
-} from 'node:fs';
+import { accessSync, chmodSync, constants, mkdtempSync, rmSync, utimesSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { fileError, InlinetraceError } from '../../base/error';
+import { makeDirectory, namesIn, statusOf } from '../../host/files';
+import { isTrusted, requireTrusted } from '../../host/trust';
+import { GENERATOR_REVISION } from '../../host/version';
 import type { Note } from '../../sites/model';
-import { diskFolder, type MetadataFolder } from '../metadata-folder';
+import { diskFolder, type MetadataFolder, trustedFolder } from '../metadata-folder';
 import type { CatalogOptions, GenerateJob, Machine } from '../options';
-import { requireTrusted } from '../trust';
+import { orSkip, skip } from '../skipped';
 
 const OWNER_WRITES = 0o755;
-const MAX_KEY_LENGTH = 128;
-
-/** Records, once, why something was passed over. */
-export function skip(notes: Note[], text: string): null {
-  if (!notes.some((note) => note.text === text)) notes.push({ code: 'metadata-skipped', text });
-  return null;
-}
-
-/** What `attempt` returns, or null with a note if it fails for a reason that leaves other places worth trying. */
-export function orSkip<Result>(notes: Note[], attempt: () => Result | null): Result | null {
-  try {
-    return attempt();
-  } catch (error) {
-    if (!(error instanceof InlinetraceError)) throw error;
-    return skip(notes, error.message);
-  }
-}
 
 function userCacheHome(): string {
   const configured = process.env.XDG_CACHE_HOME ?? '';
@@ -50,97 +26,101 @@ function userCacheHome(): string {
 }
 
 function temporaryFolder(): string {
-  let folder: string;
+  // Under sudo, $TMPDIR may be the invoking user's.
+  const parent = isTrusted(tmpdir()) ? tmpdir() : '/tmp';
   try {
-    folder = mkdtempSync(join(tmpdir(), 'inlinetrace-'));
+    requireTrusted(parent);
+    const folder = mkdtempSync(join(parent, 'inlinetrace-'));
+    process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
+    return folder;
   } catch (error) {
-    throw fileError(`create a cache, or a folder in ${tmpdir()}`, error);
+    throw fileError(`create a cache, or a folder in ${parent}`, error);
   }
-  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
-
-/** The build ID, or for a file without one a hash of its bytes. */
-export async function cacheKeyOf(path: string, buildId: string | null): Promise<string> {
-  if (buildId !== null) return buildId.slice(0, MAX_KEY_LENGTH);
-  const hash = (await import('node:crypto')).createHash('sha256');
-  for await (const chunk of createReadStream(path)) hash.update(chunk);
-  return `sha256-${hash.digest('hex')}`;
-}
-
-export class Cache {
-  /** Under sudo, the first is often the invoking user's, which root must not use. */
-  private readonly folders: string[];
-  private target: string | undefined;
-
-  /** `key` is a build ID. What is passed over, and why, is added to `notes`. */
-  constructor(
-    key: string,
-    private readonly options: CatalogOptions,
-    machine: Machine,
-    private readonly notes: Note[],
-  ) {
-    const homes = [userCacheHome(), join(machine.root, 'var/cache')];
-    this.folders = homes.map((home) => join(home, 'inlinetrace', options.generator.version, key));
-  }
-
-  /** The folders that exist and may be believed, as they are now. */
-  stores(): MetadataFolder[] {
-    const folders = new Set([...(this.target === undefined ? [] : [this.target]), ...this.folders]);
-    return [...folders].flatMap((folder) => orSkip(this.notes, () => trustedStore(folder)) ?? []);
-  }
-
-  /** The folder that new files go into. */
-  writable(): string {
-    this.target ??= this.folders.find(canWrite);
-    if (this.target === undefined) {
-      const text = `${this.folders[0]} cannot be used, so the metadata is made anew on every run. Set XDG_CACHE_HOME.`;
-      this.notes.push({ code: 'no-cache', text });
-      this.target = temporaryFolder();
-    }
-    return this.target;
-  }
-
-  /** Runs btfgen into the cache. */
-  async generate(step: string, job: Omit<GenerateJob, 'outputDirectory' | 'onProgress'>): Promise<MetadataFolder> {
-    if (this.options.readyOnly) throw new InlinetraceError('not-found', 'The metadata has not been generated yet.');
-    const outputDirectory = this.writable();
-    const onProgress = (fraction: number): void => this.options.onProgress?.(step, fraction);
-    onProgress(0);
-    try {
-      const result = await this.options.generator.run({ ...job, outputDirectory, onProgress });
-      for (const { error } of result?.failures ?? []) skip(this.notes, error);
-    } finally {
-      onProgress(1);
-    }
-    // With a lax umask, root would refuse on the next run what it has just written.
-    for (const file of readdirSync(outputDirectory)) {
-      const path = join(outputDirectory, file);
-      const mode = statSync(path, { throwIfNoEntry: false })?.mode ?? 0;
-      if ((mode & 0o022) !== 0 && !file.startsWith('.')) chmodSync(path, mode & OWNER_WRITES);
-    }
-    const store = diskFolder(outputDirectory);
-    if (store === null) throw new InlinetraceError('io', `${outputDirectory} was removed while in use. Try again.`);
-    return store;
-  }
-}
-
-/** A folder that was found, not named. Null if it does not exist. */
-export function trustedStore(folder: string): MetadataFolder | null {
-  const store = diskFolder(folder, requireTrusted);
-  if (store !== null) requireTrusted(folder);
-  return store;
 }
 
 function canWrite(folder: string): boolean {
   try {
     requireTrusted(folder);
-    mkdirSync(folder, { recursive: true, mode: OWNER_WRITES });
-    // Again, for someone may have made the missing part first.
-    requireTrusted(folder);
+    makeDirectory(folder, OWNER_WRITES);
     accessSync(folder, constants.W_OK);
-    return true;
   } catch {
     return false;
+  }
+  // Again, for someone may have made the missing part first.
+  return isTrusted(folder);
+}
+
+/** Eviction goes by this time. */
+function markUsed(entry: string): void {
+  try {
+    utimesSync(entry, new Date(), new Date());
+  } catch {
+    // A cache that we can only read is not ours to evict from.
+  }
+}
+
+export class Cache {
+  /** For each key, one in each home. Under sudo the first home is often the invoking user's, which root must not use. */
+  private readonly entries: string[][];
+  private target: string | undefined;
+
+  /** The entries of all `keys` are read, and only the first is written. What is passed over is added to `notes`. */
+  constructor(
+    keys: readonly string[],
+    private readonly options: CatalogOptions,
+    machine: Machine,
+    private readonly notes: Note[],
+  ) {
+    const homes = [userCacheHome(), join(machine.root, 'var/cache')];
+    const edition = `${options.generator.version}-${GENERATOR_REVISION}`;
+    this.entries = keys.map((key) => homes.map((home) => join(home, 'inlinetrace', edition, key)));
+  }
+
+  /** The entries that exist and may be believed, as they are now. */
+  folders(): MetadataFolder[] {
+    const paths = new Set([this.target ?? [], ...this.entries].flat());
+    const folders = [...paths].flatMap((path) => orSkip(this.notes, () => trustedFolder(path)) ?? []);
+    for (const { place } of folders) markUsed(place);
+    return folders;
+  }
+
+  /** Gives `work` the folder that new files go into, and afterwards brings the cache back within its bound. */
+  async write<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {
+    const { cacheBound, evict } = await import('./eviction');
+    const bound = cacheBound();
+    const [own] = this.entries;
+    if (this.target === undefined || !canWrite(this.target)) this.target = own.find(canWrite);
+    if (this.target === undefined) {
+      const text = `${own[0]} cannot be used, so the metadata is made anew on every run. Set XDG_CACHE_HOME.`;
+      this.notes.push({ code: 'no-cache', text });
+      this.target = temporaryFolder();
+    }
+    const folder = this.target;
+    try {
+      return await work(folder);
+    } finally {
+      // With a lax umask, root would refuse on the next run what it has just written.
+      for (const file of namesIn(folder).filter((name) => !name.startsWith('.'))) {
+        const mode = Number(statusOf(join(folder, file))?.mode ?? 0);
+        if ((mode & 0o022) !== 0) chmodSync(join(folder, file), mode & OWNER_WRITES);
+      }
+      if (own.includes(folder)) evict(folder, bound);
+    }
+  }
+
+  /** Runs btfgen into the cache. */
+  async generate(step: string, job: Omit<GenerateJob, 'outputDirectory' | 'onProgress'>): Promise<MetadataFolder> {
+    if (this.options.readyOnly) throw new InlinetraceError('not-found', 'The metadata has not been generated yet.');
+    const onProgress = (fraction: number): void => this.options.onProgress?.(step, fraction);
+    return this.write(async (outputDirectory) => {
+      onProgress(0);
+      const result = await this.options.generator
+        .run({ ...job, outputDirectory, onProgress })
+        .finally(() => onProgress(1));
+      for (const { error } of result?.failures ?? []) skip(this.notes, error);
+      const folder = diskFolder(outputDirectory);
+      if (folder !== null) return folder;
+      throw new InlinetraceError('io', `${outputDirectory} was removed while in use. Try again.`);
+    });
   }
 }

@@ -1,73 +1,103 @@
-// Fetches a file by build ID from the debuginfod servers that $DEBUGINFOD_URLS names, and from nowhere else.
+// Fetches files by build ID with elfutils' debuginfod-find, which knows $DEBUGINFOD_URLS and the variables beside it.
 
-import { open, rm } from 'node:fs/promises';
-import { InlinetraceError, messageOf } from '../../base/error';
-import { elfFacts } from '../kernel/debug-files';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { errnoOf, InlinetraceError, messageOf } from '../../base/error';
+import { debugAltLinkOf } from '../../elf/notes';
+import { elfFacts, findSupplementaryFile } from '../../host/debug-files';
+import { withElf } from '../../host/elf-source';
+import { makeDirectory, scratchPath } from '../../host/files';
+import type { CatalogOptions } from '../options';
+import { orSkip } from '../skipped';
+import type { Cache } from './cache';
 
-const DEFAULT_TIMEOUT_SECONDS = 90;
 /** Several times the largest vmlinux, and short of filling a disk. */
-const MAX_BYTES = 8 * 2 ** 30;
+const DEFAULT_MAX_BYTES = 8 * 2 ** 30;
+/** The elfutils 0.N that began to check signatures. Earlier ones take `ima:enforcing` for a server that is down. */
+const FIRST_WITH_SIGNATURES = 192;
 
-export function debuginfodServers(): string[] {
-  return (process.env.DEBUGINFOD_URLS ?? '').split(/\s+/).filter((url) => /^https?:\/\//.test(url));
+export type Download = (artifact: 'debuginfo' | 'executable', buildId: string) => Promise<string>;
+
+export function hasDebuginfod({ readyOnly }: CatalogOptions): boolean {
+  return !readyOnly && Boolean(process.env.DEBUGINFOD_URLS?.trim());
 }
 
-/** $DEBUGINFOD_TIMEOUT limits each silence, not the whole transfer, which may rightly take minutes. */
-async function download(url: string, path: string, onProgress: (fraction: number) => void): Promise<void> {
-  const seconds =
-    Number(process.env.DEBUGINFOD_TIMEOUT) > 0 ? Number(process.env.DEBUGINFOD_TIMEOUT) : DEFAULT_TIMEOUT_SECONDS;
-  const controller = new AbortController();
-  const timer = setTimeout(() => controller.abort(new Error(`no answer for ${seconds} s`)), seconds * 1000);
-  const file = await open(path, 'wx', 0o600);
+/** Its standard output. Its other lines can hold a URL's password, so only numbers and the verdict are taken from them. */
+async function runClient(args: string[], folder: string, onProgress?: (fraction: number) => void): Promise<string> {
+  // Its own cache may be another user's under sudo, and would keep every download.
+  const settings = { DEBUGINFOD_CACHE_PATH: folder, DEBUGINFOD_PROGRESS: '1', DEBUGINFOD_VERBOSE: undefined };
+  // The server answers a path that begins with two slashes with its front page.
+  const DEBUGINFOD_URLS = process.env.DEBUGINFOD_URLS?.replace(/\/+(?=\s|$)/g, '');
+  const env = { DEBUGINFOD_MAXSIZE: String(DEFAULT_MAX_BYTES), ...process.env, ...settings, DEBUGINFOD_URLS };
+  const child = spawn('debuginfod-find', args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
+  const stop = (): boolean => child.kill();
+  process.once('exit', stop);
+  let verdict = 'debuginfod-find failed';
+  createInterface(child.stderr).on('line', (line) => {
+    verdict = /Server query failed: ([\w ]+)$/.exec(line)?.[1] ?? verdict;
+    const [, done, size] = / (\d+)\/(\d+)$/.exec(line)?.map(Number) ?? [];
+    if (done < size) onProgress?.(done / size);
+  });
   try {
-    const response = await fetch(url, { signal: controller.signal });
-    if (!response.ok || response.body === null) throw new Error(`HTTP status ${response.status}`);
-    const size = Number(response.headers.get('x-debuginfod-size') ?? response.headers.get('content-length'));
-    let received = 0;
-    for await (const chunk of response.body) {
-      timer.refresh();
-      received += chunk.length;
-      if (received > MAX_BYTES) throw new Error('the file is larger than 8 GiB');
-      await file.writeFile(chunk);
-      if (received < size) onProgress(received / size);
-    }
+    const [[status], output] = await Promise.all([once(child, 'close'), child.stdout.toArray()]);
+    if (status === 0) return Buffer.concat(output).toString().trimEnd();
+  } catch (error) {
+    const isMissing = errnoOf(error) === 'ENOENT';
+    verdict = isMissing
+      ? 'debuginfod-find is missing: install debuginfod, or elfutils-debuginfod-client'
+      : messageOf(error);
   } finally {
-    clearTimeout(timer);
-    controller.abort();
-    await file.close();
+    process.off('exit', stop);
+  }
+  throw new Error(verdict);
+}
+
+async function fetchFile(artifact: string, buildId: string, folder: string, options: CatalogOptions): Promise<string> {
+  const onProgress = (fraction: number): void =>
+    options.onProgress?.(`Asking debuginfod for the ${artifact} file`, fraction);
+  onProgress(0);
+  try {
+    if (process.env.DEBUGINFOD_URLS?.includes('ima:enforcing')) {
+      const version = /\b0\.(\d+)/.exec(await runClient(['--version'], folder))?.[1];
+      if (Number(version) < FIRST_WITH_SIGNATURES)
+        throw new Error(`ima:enforcing needs elfutils 0.${FIRST_WITH_SIGNATURES}, and this is 0.${version}`);
+    }
+    const path = await runClient([artifact, buildId], folder, onProgress);
+    if (orSkip([], () => elfFacts(path).buildId) === buildId) return path;
+    throw new Error('it sent a file that does not have that build ID');
+  } catch (error) {
+    throw new InlinetraceError(
+      'not-found',
+      `debuginfod gave no ${artifact} file for ${buildId} (${messageOf(error)}).`,
+    );
+  } finally {
+    onProgress(1);
   }
 }
 
-/** Writes the file to `path`, having checked its build ID. Leaves nothing there if no server has it. */
-export async function fetchByBuildId(
-  buildId: string,
-  artifact: 'debuginfo' | 'executable',
-  path: string,
-  onProgress: (step: string, fraction: number) => void = () => {},
-): Promise<void> {
-  const failures: string[] = [];
-  for (const server of debuginfodServers()) {
-    // A URL may hold a password, which has no place in a message.
-    const shown = server.replace(/\/\/[^/]*@/, '//');
-    const step = `Fetching the ${artifact} file from ${shown}`;
-    onProgress(step, 0);
-    try {
-      await download(`${server.replace(/\/+$/, '')}/buildid/${buildId}/${artifact}`, path, (done) =>
-        onProgress(step, done),
+/** The files last as long as `use` runs. A debug file comes with the file that dwz made it share. */
+export function withDownloads<Result>(
+  cache: Cache,
+  options: CatalogOptions,
+  use: (download: Download) => Promise<Result>,
+): Promise<Result> {
+  return cache.write(async (entry) => {
+    const folder = scratchPath(entry);
+    makeDirectory(folder, 0o700);
+    const discard = (): void => rmSync(folder, { recursive: true, force: true });
+    process.once('exit', discard);
+    return use(async (artifact, buildId) => {
+      const path = await fetchFile(artifact, buildId, folder, options);
+      const shared = withElf(path, (elf) =>
+        orSkip([], () => findSupplementaryFile(elf)) ? null : debugAltLinkOf(elf),
       );
-      if (elfFacts(path).buildId === buildId) return;
-      failures.push(`${shown}: it sent a file with another build ID`);
-    } catch (error) {
-      const cause =
-        error instanceof InlinetraceError ? 'it sent no valid ELF file' : messageOf((error as Error).cause ?? error);
-      failures.push(`${shown}: ${cause.replaceAll(server, shown)}`);
-    } finally {
-      onProgress(step, 1);
-    }
-    await rm(path, { force: true });
-  }
-  throw new InlinetraceError(
-    'not-found',
-    `debuginfod has no ${artifact} file for ${buildId} (${failures.join('; ')}).`,
-  );
+      if (shared !== null) await fetchFile('debuginfo', shared.buildId, folder, options);
+      return path;
+    }).finally(() => {
+      process.off('exit', discard);
+      discard();
+    });
+  });
 }

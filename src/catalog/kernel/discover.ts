@@ -1,21 +1,23 @@
 // Finds the running kernel's metadata when no flag says where it is. Each source is tried in turn, by build ID.
 
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { InlinetraceError } from '../../base/error';
 import { CARRIER_MODULE, CARRIER_SYSFS_FOLDER, UPSTREAM_CARRIER_MODULE } from '../../host/carrier-names';
+import { elfFacts } from '../../host/debug-files';
+import { requireTrusted } from '../../host/trust';
 import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note } from '../../sites/model';
-import { Cache, orSkip, skip, trustedStore } from '../cache/cache';
-import { debuginfodServers, fetchByBuildId } from '../cache/debuginfod';
-import { carrierFolder, diskFolder, type MetadataFolder } from '../metadata-folder';
+import { Cache } from '../cache/cache';
+import { hasDebuginfod, withDownloads } from '../cache/debuginfod';
+import { carrierFolder, diskFolder, type MetadataFolder, trustedFolder } from '../metadata-folder';
 import { KERNEL } from '../open-image';
 import { type CatalogOptions, type Machine, thisMachine } from '../options';
-import { requireTrusted } from '../trust';
-import { debugKernels, debugPackage, elfFacts, installedModules, strippedKernels } from './debug-files';
-import { generateKernel, generateModules, type Search, storedKernel } from './generated';
+import { orSkip, orSkipLater, skip } from '../skipped';
+import { generateKernel, generateModules, type Search, storedKernel } from './from-dwarf';
 import { KernelImages } from './images';
-import { openKernelIn } from './named';
+import { debugKernels, debugPackage, installedModules, strippedKernels } from './installed-files';
+import { openKernelIn } from './open-kernel';
 import { hasInlineSites, SYSFS_BTF } from './upstream';
 
 /** A place that has the running kernel's metadata, or the means to make it. */
@@ -28,21 +30,21 @@ export interface SearchOutcome {
 
 function ready(
   source: SearchOutcome['source'],
-  store: MetadataFolder,
+  folder: MetadataFolder,
   kernel: ImageMetadata | null,
   search: Search,
 ): SearchOutcome | null {
   if (kernel === null) return null;
-  if (kernel.info.buildId === search.machine.buildId) return { source, place: store.place, open: async () => kernel };
-  return skip(search.notes, `${store.place} is for another build of the kernel.`);
+  if (kernel.info.buildId === search.machine.buildId) return { source, place: folder.place, open: async () => kernel };
+  return skip(search.notes, `${folder.place} is for another build of the kernel.`);
 }
 
-function installedStore({ machine, notes }: Search): MetadataFolder | null {
-  return orSkip(notes, () => trustedStore(join(machine.root, 'lib/modules', machine.release, 'inlinetrace')));
+function installedFolder({ machine, notes }: Search): MetadataFolder | null {
+  return orSkip(notes, () => trustedFolder(join(machine.root, 'lib/modules', machine.release, 'inlinetrace')));
 }
 
-function fileStores(search: Search): MetadataFolder[] {
-  return [...search.cache.stores(), installedStore(search) ?? []].flat();
+function fileFolders(search: Search): MetadataFolder[] {
+  return [...search.cache.folders(), installedFolder(search) ?? []].flat();
 }
 
 /** Also where depmod has not run yet. */
@@ -68,8 +70,8 @@ function* carrierFindings(search: Search): Iterable<SearchOutcome | null> {
   const served = diskFolder(join(search.machine.root, 'sys', CARRIER_SYSFS_FOLDER));
   if (served !== null) yield ready('carrier', served, storedKernel(served, search), search);
   for (const path of carrierFiles(CARRIER_MODULE, search.machine)) {
-    const store = trustedCarrier(path, search);
-    if (store !== null) yield ready('carrier', store, storedKernel(store, search), search);
+    const folder = trustedCarrier(path, search);
+    if (folder !== null) yield ready('carrier', folder, storedKernel(folder, search), search);
   }
 }
 
@@ -88,10 +90,10 @@ function dwarfFinding(path: string, search: Search): SearchOutcome | null {
   return { source: 'dwarf', place: path, open: () => generateKernel(search, code, path) };
 }
 
-function upstreamFinding(store: MetadataFolder | null, search: Search): SearchOutcome | null {
-  if (store === null) return null;
-  const kernel = orSkip(search.notes, () => openKernelIn([store], search.machine, search.options.live ?? false));
-  if (kernel === null || hasInlineSites(kernel.types)) return ready('upstream', store, kernel, search);
+function upstreamFinding(folder: MetadataFolder | null, search: Search): SearchOutcome | null {
+  if (folder === null) return null;
+  const kernel = orSkip(search.notes, () => openKernelIn([folder], search.machine, search.options.live ?? false));
+  if (kernel === null || hasInlineSites(kernel.types)) return ready('upstream', folder, kernel, search);
   return skip(
     search.notes,
     "The kernel's own inline BTF lists no site: it was built with a pahole that cannot write them.",
@@ -108,43 +110,22 @@ function* upstreamFindings(search: Search): Iterable<SearchOutcome | null> {
   }
 }
 
-/** A download that a signal cut short is hundreds of megabytes. Its name ends in the ID of its process. */
-function sweepDownloads(folder: string): void {
-  for (const file of diskFolder(folder)?.files ?? []) {
-    const owner = Number(/^\.(?:debuginfo|executable)\.(\d+)$/.exec(file)?.[1]);
-    if (owner === process.pid || (owner > 0 && !existsSync(`/proc/${owner}`)))
-      rmSync(join(folder, file), { force: true });
-  }
-}
-
-async function downloadKernel(search: Search, buildId: string): Promise<ImageMetadata> {
-  sweepDownloads(search.cache.writable());
-  const [debugFile, code] = ['debuginfo', 'executable'].map((kind) =>
-    join(search.cache.writable(), `.${kind}.${process.pid}`),
-  );
-  const discard = (): void => {
-    for (const path of [debugFile, code]) rmSync(path, { force: true });
-  };
-  process.once('exit', discard);
-  try {
-    await fetchByBuildId(buildId, 'debuginfo', debugFile, search.options.onProgress);
-    if (elfFacts(debugFile).hasCode) return await generateKernel(search, debugFile);
-    await fetchByBuildId(buildId, 'executable', code, search.options.onProgress);
-    return await generateKernel(search, code, debugFile);
-  } finally {
-    process.off('exit', discard);
-    discard();
-  }
+function downloadKernel(search: Search, buildId: string): Promise<ImageMetadata> {
+  return withDownloads(search.cache, search.options, async (download) => {
+    const debugFile = await download('debuginfo', buildId);
+    if (elfFacts(debugFile).hasCode) return generateKernel(search, debugFile);
+    return generateKernel(search, await download('executable', buildId), debugFile);
+  });
 }
 
 /** In the order of preference, each looked at only once those before it have failed. */
 function* findings(search: Search, buildId: string): Iterable<SearchOutcome | null> {
-  for (const store of fileStores(search)) yield ready('files', store, storedKernel(store, search), search);
+  for (const folder of fileFolders(search)) yield ready('files', folder, storedKernel(folder, search), search);
   yield* carrierFindings(search);
   for (const path of debugKernels(search.machine, buildId))
     yield orSkip(search.notes, () => dwarfFinding(path, search));
   yield* upstreamFindings(search);
-  if (debuginfodServers().length === 0 || search.options.readyOnly) return;
+  if (!hasDebuginfod(search.options)) return;
   yield { source: 'debuginfod', place: '$DEBUGINFOD_URLS', open: () => downloadKernel(search, buildId) };
 }
 
@@ -158,7 +139,7 @@ function beginSearch(options: CatalogOptions, machine: Machine): { search: Searc
     );
   }
   const notes: Note[] = [];
-  return { search: { options, machine, notes, cache: new Cache(buildId, options, machine, notes) }, buildId };
+  return { search: { options, machine, notes, cache: new Cache([buildId], options, machine, notes) }, buildId };
 }
 
 function nothingFound({ machine, notes }: Search): InlinetraceError {
@@ -177,14 +158,11 @@ export function locateKernel(options: CatalogOptions): { finding: SearchOutcome;
 export async function discoverKernel(options: CatalogOptions, machine: Machine): Promise<ImageSet> {
   const { search, buildId } = beginSearch(options, machine);
   for (const finding of findings(search, buildId)) {
-    const kernel = await finding?.open().catch((error: unknown) => {
-      if (error instanceof InlinetraceError) return skip(search.notes, error.message);
-      throw error;
-    });
+    const kernel = finding && (await orSkipLater(search.notes, finding.open()));
     if (!finding || !kernel) continue;
-    await generateModules(search, kernel, fileStores(search), finding.source === 'dwarf' ? finding.place : null);
-    const stores = [...fileStores(search), diskFolder(join(machine.root, SYSFS_BTF)) ?? []].flat();
-    return new KernelImages({ kernel, stores, machine, live: options.live ?? false, notes: search.notes });
+    await generateModules(search, kernel, fileFolders(search), finding.source === 'dwarf' ? finding.place : null);
+    const folders = [...fileFolders(search), diskFolder(join(machine.root, SYSFS_BTF)) ?? []].flat();
+    return new KernelImages({ kernel, folders, machine, live: options.live ?? false, notes: search.notes });
   }
   throw nothingFound(search);
 }

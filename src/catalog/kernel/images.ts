@@ -10,41 +10,41 @@ import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note } from '../../sites/model';
 import { FILTER_HEAD_BYTES, type NameFilter, nameFilterIn, nameHash } from '../../sites/name-filter';
 import { qualifierMatcher } from '../../sites/names';
-import { orSkip, skip } from '../cache/cache';
 import { diskFolder, imageNames, type MetadataFolder } from '../metadata-folder';
 import { KERNEL, openGenerated, readBlob, SITES } from '../open-image';
 import type { Machine } from '../options';
+import { orSkip, skip } from '../skipped';
 import { openUpstreamModule, SYSFS_BTF } from './upstream';
 
 export interface KernelSources {
   /** Null when there is metadata of modules only. */
   readonly kernel: ImageMetadata | null;
   /** Where modules are looked for, in this order. */
-  readonly stores: readonly MetadataFolder[];
+  readonly folders: readonly MetadataFolder[];
   readonly machine: Machine;
   readonly live: boolean;
   /** A module whose file was named, and which is searched whether it is loaded or not. */
   readonly pinned?: string;
-  /** For a kernel that is not running: whether all modules in `stores` are searched, or only those that are named. */
+  /** For a kernel that is not running: whether all modules in `folders` are searched, or only those that are named. */
   readonly searchesAll?: boolean;
   readonly notes?: readonly Note[];
 }
 
 /** vmlinux's types alone, for the kernel with that build ID; null stands for a kernel of which nothing is known. */
-export function findKernelBase(stores: readonly MetadataFolder[], machine: Machine, buildId: string | null): Btf {
+export function findKernelBase(folders: readonly MetadataFolder[], machine: Machine, buildId: string | null): Btf {
   const sysfs = diskFolder(join(machine.root, SYSFS_BTF));
   const published = sysfs?.files.has(KERNEL) ? sysfs : null;
   if (published !== null && buildId !== null && buildId === machine.buildId) return readBlob(published, KERNEL, null);
-  for (const store of stores) {
+  for (const folder of folders) {
     // Without --split, vmlinux.BTF holds the locations too, and modules do not stand on those.
-    const isCombined = store.files.has(KERNEL + SITES) && !store.files.has(`${KERNEL}.BTF.inline`);
+    const isCombined = folder.files.has(KERNEL + SITES) && !folder.files.has(`${KERNEL}.BTF.inline`);
     const file = isCombined ? `${KERNEL}.BTF.base` : `${KERNEL}.BTF`;
-    if (store.files.has(file)) return readBlob(store, file, null);
+    if (folder.files.has(file)) return readBlob(folder, file, null);
   }
   if (published !== null && buildId === null) return readBlob(published, KERNEL, null);
   throw new InlinetraceError(
     'not-found',
-    `The metadata in ${stores[0].place} builds on its kernel's own BTF, and that kernel is not running. ` +
+    `The metadata in ${folders[0].place} builds on its kernel's own BTF, and that kernel is not running. ` +
       'Run btfgen with --split, and keep its vmlinux.BTF in that folder.',
   );
 }
@@ -60,7 +60,6 @@ export class KernelImages implements ImageSet {
   private readonly loaded: readonly string[];
   private readonly opened = new Map<string, ImageMetadata | null>();
   private readonly filters = new Map<string, NameFilter | null>();
-  private readonly head = Buffer.allocUnsafe(FILTER_HEAD_BYTES);
   private readonly stale = new Set<string>();
   private readonly refusals: Note[] = [];
   private base: Btf | undefined;
@@ -107,11 +106,11 @@ export class KernelImages implements ImageSet {
     return [...(this.sources.notes ?? []), ...this.refusals, ...staleNotes];
   }
 
-  /** Every module that some store has files of. */
+  /** Every module that some folder has files of. */
   known(): string[] {
-    const names = this.sources.stores.flatMap((store) => [
-      ...imageNames(store, SITES),
-      ...imageNames(store, '.inline').map((name) => name.replace(/\.BTF$/, '')),
+    const names = this.sources.folders.flatMap((folder) => [
+      ...imageNames(folder, SITES),
+      ...imageNames(folder, '.inline').map((name) => name.replace(/\.BTF$/, '')),
     ]);
     return [...new Set(names)].filter((name) => name !== KERNEL).sort();
   }
@@ -126,13 +125,15 @@ export class KernelImages implements ImageSet {
     return this.searchedModules;
   }
 
-  /** Null where only opening the module can tell, as when several stores have it and one may be stale. */
+  /** Null where only opening the module can tell, as when several folders have it and one may be stale. */
   private filterOf(name: string): NameFilter | null {
     let filter = this.filters.get(name);
     if (filter === undefined) {
-      const [first, ...others] = this.sources.stores.filter(({ files }) => files.has(name + SITES));
+      const [first, ...others] = this.sources.folders.filter(({ files }) => files.has(name + SITES));
       const head =
-        others.length === 0 ? orSkip(this.refusals, () => first?.peek?.(name + SITES, this.head) ?? null) : null;
+        others.length === 0
+          ? orSkip(this.refusals, () => first?.peek?.(name + SITES, FILTER_HEAD_BYTES) ?? null)
+          : null;
       filter = head && nameFilterIn(head);
       this.filters.set(name, filter);
     }
@@ -147,9 +148,9 @@ export class KernelImages implements ImageSet {
     let image = this.opened.get(name);
     if (image !== undefined) return image;
     image = null;
-    for (const store of this.sources.stores) {
+    for (const folder of this.sources.folders) {
       try {
-        image ??= this.openFrom(store, name);
+        image ??= this.openFrom(folder, name);
       } catch (error) {
         // One module's files being out of bounds is no reason to trace nothing; it is then named as uncovered.
         if (!(error instanceof InlinetraceError && error.code === 'permission')) throw error;
@@ -160,12 +161,12 @@ export class KernelImages implements ImageSet {
     return image;
   }
 
-  private openFrom(store: MetadataFolder, name: string): ImageMetadata | null {
+  private openFrom(folder: MetadataFolder, name: string): ImageMetadata | null {
     const { kernel, machine } = this.sources;
     const isLoaded = this.isRunning && this.loaded.includes(name);
-    if (!store.files.has(name + SITES))
-      return kernel && openUpstreamModule(store, name, kernel, isLoaded ? machine : null);
-    const image = openGenerated(store, name, () => this.kernelBase());
+    if (!folder.files.has(name + SITES))
+      return kernel && openUpstreamModule(folder, name, kernel, isLoaded ? machine : null);
+    const image = openGenerated(folder, name, () => this.kernelBase());
     const { kind, buildId } = image.info;
     if (kind !== 'module') return null;
     const loadedId = isLoaded ? machine.moduleBuildId(name) : null;
@@ -175,8 +176,8 @@ export class KernelImages implements ImageSet {
   }
 
   kernelBase(): Btf {
-    const { kernel, stores, machine } = this.sources;
-    this.base ??= kernel?.types.parent ?? findKernelBase(stores, machine, kernel?.info.buildId ?? null);
+    const { kernel, folders, machine } = this.sources;
+    this.base ??= kernel?.types.parent ?? findKernelBase(folders, machine, kernel?.info.buildId ?? null);
     return this.base;
   }
 

@@ -30,17 +30,17 @@ function startsWith(whole: Uint8Array | Uint32Array, part: Uint8Array | Uint32Ar
 
 /** Whether the running kernel publishes these types under that name. BTF has no build ID, so this has to do. */
 function isPublished(blob: Btf, name: string, machine: Machine): boolean {
-  const store = diskFolder(join(machine.root, SYSFS_BTF));
-  if (!store?.files.has(name)) return false;
-  if (blob.file === store.label(name)) return true;
-  const published = readBlob(store, name, blob.parent);
+  const folder = diskFolder(join(machine.root, SYSFS_BTF));
+  if (!folder?.files.has(name)) return false;
+  if (blob.file === folder.label(name)) return true;
+  const published = readBlob(folder, name, blob.parent);
   return startsWith(blob.words, published.words) && startsWith(blob.strings, published.strings);
 }
 
 /** The files of `name`, as sysfs or as the kernel's build calls them. Without `inline`, `types` may be combined. */
-export function upstreamFiles(store: MetadataFolder, name: string): { types: string; inline: string | null } {
-  const types = store.files.has(`${name}.inline`) ? name : `${name}.BTF`;
-  return { types, inline: store.files.has(`${types}.inline`) ? `${types}.inline` : null };
+export function upstreamFiles(folder: MetadataFolder, name: string): { types: string; inline: string | null } {
+  const types = folder.files.has(`${name}.inline`) ? name : `${name}.BTF`;
+  return { types, inline: folder.files.has(`${types}.inline`) ? `${types}.inline` : null };
 }
 
 export function hasInlineSites(blob: Btf): boolean {
@@ -124,9 +124,9 @@ export function openUpstreamKernel(types: Btf, folder: string, machine: Machine,
 
 /** Sizes are not published, so each section is taken to reach up to the next. Init sections have been freed. */
 function loadedSections(name: string, machine: Machine): CodeSection[] {
-  const store = diskFolder(join(machine.root, 'sys/module', name, 'sections'));
-  const starts = [...(store?.files ?? [])].flatMap((section) => {
-    const text = tryReadText(store?.label(section) ?? '')?.trim() ?? '';
+  const folder = diskFolder(join(machine.root, 'sys/module', name, 'sections'));
+  const starts = [...(folder?.files ?? [])].flatMap((section) => {
+    const text = tryReadText(folder?.label(section) ?? '')?.trim() ?? '';
     const isKept = /\.text\b/.test(section) && !section.startsWith('.init') && /^0x0*[1-9a-f][0-9a-f]*$/.test(text);
     return isKept ? [{ name: section, address: BigInt(text) }] : [];
   });
@@ -137,18 +137,18 @@ function loadedSections(name: string, machine: Machine): CodeSection[] {
   }));
 }
 
-/** Null if the store has no inline BTF of that module, or has it for another build than the one that is loaded. */
+/** Null if the folder has no inline BTF of that module, or has it for another build than the one that is loaded. */
 export function openUpstreamModule(
-  store: MetadataFolder,
+  folder: MetadataFolder,
   name: string,
   kernel: ImageMetadata,
   loadedIn: Machine | null,
 ): ImageMetadata | null {
-  const files = upstreamFiles(store, name);
+  const files = upstreamFiles(folder, name);
   if (files.inline === null) return null;
   const distilled = `${files.types}.base`;
-  const bottom = store.files.has(distilled) ? readBlob(store, distilled, null) : kernel.types.chain()[0];
-  const own = readBlob(store, files.types, bottom);
+  const bottom = folder.files.has(distilled) ? readBlob(folder, distilled, null) : kernel.types.chain()[0];
+  const own = readBlob(folder, files.types, bottom);
   if (loadedIn !== null && !isPublished(own, name, loadedIn)) return null;
   const sections = loadedIn === null ? [] : loadedSections(name, loadedIn);
   const symbols = loadedIn === null ? [] : textSymbols(runningSymbols(loadedIn, name), sections);
@@ -165,7 +165,7 @@ export function openUpstreamModule(
       linkBase: 0n,
       sections: sections.map((section) => ({ ...section, address: 0n })),
     },
-    types: readBlob(store, files.inline, own),
+    types: readBlob(folder, files.inline, own),
     symbols: symbols.length > 0 ? symbols : null,
     identify,
   });

@@ -5,15 +5,15 @@ import { realpathSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { InlinetraceError } from '../../base/error';
 import { someOf } from '../../base/text';
-import { dynamicLinkerOf, executableOf, findCommand, installedLibraries, startupLibraries } from '../../host/loader';
-import { codeMappings, isSameFile, pathToMapped, statusOf } from '../../host/mappings';
+import { elfFacts } from '../../host/debug-files';
+import { statusOf } from '../../host/files';
+import { executableOf, findCommand, installedLibraries, startupLibraries } from '../../host/loader';
+import { codeMappings, isSameFile, pathToMapped } from '../../host/mappings';
 import type { Note } from '../../sites/model';
 import { qualifierMatcher } from '../../sites/names';
-import { orSkip } from '../cache/cache';
-import { elfFacts } from '../kernel/debug-files';
 import { isElfFile } from '../metadata-folder';
 import type { CatalogOptions } from '../options';
-import { foreignControl } from '../trust';
+import { orSkip } from '../skipped';
 
 export interface ProgramFile {
   /** What reports call it. */
@@ -58,13 +58,8 @@ function filesOfProcess(pid: number): ProgramFile[] {
   return files;
 }
 
-/** Asking a linker means running it, which a dry run must not do on the word of an arbitrary file. */
 function librariesOf(executable: string): ProgramFile[] {
-  const linker = dynamicLinkerOf(executable);
-  if (linker === null || !linker.startsWith('/') || statusOf(linker) === null) return [];
-  if (process.geteuid?.() === 0 ? foreignControl(linker) !== null : statusOf(linker)?.uid !== 0n) return [];
-  // $ORIGIN is where the file really is.
-  return startupLibraries(linker, realpathSync(executable)).map(fileAt);
+  return startupLibraries(executable).map(fileAt);
 }
 
 function buildIdAt(path: string): string | null {

@@ -7,10 +7,10 @@ import { type ElfFile, type ElfSection, SHF_EXECINSTR, SHT_NOBITS } from '../../
 import { buildIdOf } from '../../elf/notes';
 import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note } from '../../sites/model';
+import { MAX_BUILD_ID_DIGITS } from '../cache/keys';
 import { namesFile, type ProgramFile } from './files';
 
 const CHUNK_BYTES = 1 << 22;
-const MAX_BUILD_ID_DIGITS = 128;
 
 export interface ImageFile extends ProgramFile {
   /** From `fingerprintOf`, when the metadata was chosen for it. */

@@ -1,23 +1,22 @@
 // The metadata of a program and its libraries: from the folder that `--btf` names, or else generated once and cached.
 
 import { rmSync } from 'node:fs';
-import { join } from 'node:path';
-import { InlinetraceError } from '../../base/error';
+import { InlinetraceError, messageOf } from '../../base/error';
 import { ElfFile, ET_REL, isElf } from '../../elf/elf-file';
 import { buildIdOf } from '../../elf/notes';
 import { findDebugFile, hasDebugInfo } from '../../host/debug-files';
 import { withElf } from '../../host/elf-source';
-import { readHead } from '../../host/files';
-import { isSameFile, statusOf } from '../../host/mappings';
+import { readHead, statusOf } from '../../host/files';
+import { isSameFile } from '../../host/mappings';
 import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note } from '../../sites/model';
-import { Cache, orSkip } from '../cache/cache';
-import { debuginfodServers, fetchByBuildId } from '../cache/debuginfod';
-import { namedPlace } from '../kernel/named';
+import { Cache } from '../cache/cache';
+import { cacheKeys } from '../cache/keys';
 import { imageNames, type MetadataFolder } from '../metadata-folder';
+import { namedPlace } from '../named-metadata';
 import { checked, openGenerated, SITES } from '../open-image';
 import type { CatalogOptions, Machine } from '../options';
-import { requireTrustedBeside } from '../trust';
+import { orSkip } from '../skipped';
 import { type ProgramFile, ProgramFiles } from './files';
 import { bindImage, fileOfImage, fingerprintOf, type ImageFile, ProgramImages } from './images';
 
@@ -47,28 +46,28 @@ function examine(file: ProgramFile): Build {
 }
 
 /** By build ID, since the file may have had another name when its metadata was made. */
-function programIn(store: MetadataFolder, { path, name, buildId }: Build): ImageMetadata | null {
-  const images = imageNames(store, SITES)
-    .map((stored) => openGenerated(store, stored, () => notAProgram(path)))
+function programIn(folder: MetadataFolder, { path, name, buildId }: Build): ImageMetadata | null {
+  const images = imageNames(folder, SITES)
+    .map((stored) => openGenerated(folder, stored, () => notAProgram(path)))
     .filter(({ info }) => info.buildId === buildId);
   const image = images.find(({ info }) => info.name === name) ?? images.at(0) ?? null;
   return image === null || image.info.kind === 'program' ? image : notAProgram(path);
 }
 
-function fromNamedFolder(folder: string, build: Build, live: boolean): ImageMetadata {
+function fromNamedFolder(btf: string, build: Build, live: boolean): ImageMetadata {
   const { path, buildId } = build;
   if (buildId === null && live) {
     throw new InlinetraceError(
       'mismatch',
-      `${path} has no build ID, so nothing shows that ${folder} describes it. ` +
+      `${path} has no build ID, so nothing shows that ${btf} describes it. ` +
         'Leave out --btf to read its own DWARF, or link it with -Wl,--build-id.',
     );
   }
-  const image = programIn(namedPlace(folder).folder, build);
+  const image = programIn(namedPlace(btf).folder, build);
   if (image !== null) return image;
   throw new InlinetraceError(
     'mismatch',
-    `${folder} has no metadata for this build of ${path} (build ID ${buildId ?? 'none'}). ` +
+    `${btf} has no metadata for this build of ${path} (build ID ${buildId ?? 'none'}). ` +
       'If it was rebuilt, run btfgen on it again, or leave out --btf.',
   );
 }
@@ -79,44 +78,35 @@ function findDwarf({ access, twin, path, root }: Build): string | null {
     withElf(file, (elf) => {
       if (hasDebugInfo(elf)) return file;
       const asNamed = new ElfFile({ ...elf.source, name });
-      const installed = findDebugFile(asNamed);
-      if (installed !== null) requireTrustedBeside(installed, name);
-      return installed ?? (root === '/' ? null : findDebugFile(asNamed, root));
+      return findDebugFile(asNamed) ?? (root === '/' ? null : findDebugFile(asNamed, root));
     });
   return inFile(access, path) ?? (twin === undefined ? null : inFile(twin, twin));
 }
 
-async function download({ path, buildId }: Build, target: string, options: CatalogOptions): Promise<string> {
-  const stripped = `${path} has no debug info, and no separate debug file matches it`;
-  const remedy = 'Install its debug package (-dbg, -dbgsym or -debuginfo), or build it with -g.';
-  if (buildId === null || debuginfodServers().length === 0 || options.readyOnly) {
-    throw new InlinetraceError('not-found', `${stripped}${buildId ? ` (build ID ${buildId})` : ''}. ${remedy}`);
-  }
-  try {
-    await fetchByBuildId(buildId, 'debuginfo', target, options.onProgress);
-    return target;
-  } catch (error) {
-    if (!(error instanceof InlinetraceError)) throw error;
-    throw new InlinetraceError('not-found', `${stripped}; ${error.message} ${remedy}`);
-  }
+async function generateFrom(debugFile: string, build: Build, cache: Cache): Promise<ImageMetadata> {
+  const { name, path, access } = build;
+  const job = debugFile === path ? { inputs: [access] } : { inputs: [access], debugFile };
+  const folder = await cache.generate(`Reading the DWARF of ${name} (once)`, job);
+  if (withElf(access, fingerprintOf) === build.fingerprint) return programIn(folder, build) ?? notAProgram(path);
+  rmSync(folder.place, { recursive: true, force: true });
+  throw new InlinetraceError('mismatch', `${path} changed while it was being read. Try again once it is built.`);
 }
 
 async function generate(build: Build, cache: Cache, options: CatalogOptions): Promise<ImageMetadata> {
-  const { name, path, access } = build;
-  const downloaded = join(cache.writable(), `.debuginfo.${process.pid}`);
-  const discard = (): void => rmSync(downloaded, { force: true });
-  process.once('exit', discard);
-  try {
-    const debugFile = findDwarf(build) ?? (await download(build, downloaded, options));
-    const job = debugFile === path ? { inputs: [access] } : { inputs: [access], debugFile };
-    const store = await cache.generate(`Reading the DWARF of ${name} (once)`, job);
-    if (withElf(access, fingerprintOf) === build.fingerprint) return programIn(store, build) ?? notAProgram(path);
-    for (const file of store.files) rmSync(store.label(file), { force: true });
-    throw new InlinetraceError('mismatch', `${path} changed while it was being read. Try again once it is built.`);
-  } finally {
-    process.off('exit', discard);
-    discard();
-  }
+  const { path, buildId } = build;
+  const installed = findDwarf(build);
+  if (installed !== null) return generateFrom(installed, build, cache);
+  const stripped = `${path} has no debug info, and no separate debug file matches it`;
+  const remedy = 'Install its debug package (-dbg, -dbgsym or -debuginfo), or build it with -g.';
+  const { hasDebuginfod, withDownloads } = await import('../cache/debuginfod');
+  if (buildId === null || !hasDebuginfod(options))
+    throw new InlinetraceError('not-found', `${stripped}${buildId ? ` (build ID ${buildId})` : ''}. ${remedy}`);
+  return withDownloads(cache, options, async (download) => {
+    const debugFile = await download('debuginfo', buildId).catch((error: unknown) => {
+      throw new InlinetraceError('not-found', `${stripped}; ${messageOf(error)} ${remedy}`);
+    });
+    return generateFrom(debugFile, build, cache);
+  });
 }
 
 async function openImage(
@@ -126,9 +116,10 @@ async function openImage(
   notes: Note[],
 ): Promise<ImageMetadata> {
   if (options.btf !== undefined) return fromNamedFolder(options.btf, build, options.live ?? false);
-  const cache = new Cache(build.fingerprint, options, machine, notes);
-  for (const store of cache.stores()) {
-    const image = orSkip(notes, () => checked(programIn(store, build)));
+  const { fingerprint, access, twin, path, root } = build;
+  const cache = new Cache(cacheKeys(fingerprint, [access, twin ?? access], path, root), options, machine, notes);
+  for (const folder of cache.folders()) {
+    const image = orSkip(notes, () => checked(programIn(folder, build)));
     if (image !== null) return image;
   }
   return generate(build, cache, options);

@@ -7,7 +7,8 @@ import { codeSections, fileOfImage, fingerprintOf, type ImageFile } from '../../
 import type { ElfFile } from '../../elf/elf-file';
 import { buildIdOf } from '../../elf/notes';
 import { descriptorOf, openElf } from '../../host/elf-source';
-import { codeMappings, isSameFile, type Mapping, pathToMapped, statusOf } from '../../host/mappings';
+import { statusOf } from '../../host/files';
+import { codeMappings, isSameFile, type Mapping, pathToMapped } from '../../host/mappings';
 import type { ImageMetadata } from '../../sites/model';
 import { uprobeAddon } from './addon';
 import { Instructions } from './instructions';

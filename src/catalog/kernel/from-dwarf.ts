@@ -4,18 +4,21 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { InlinetraceError } from '../../base/error';
 import { plural } from '../../base/text';
-import { writeFileAtomically } from '../../host/files';
+import { type ElfFacts, elfFacts } from '../../host/debug-files';
+import { stampOf, writeFileAtomically } from '../../host/files';
+import { requireTrusted, requireTrustedBeside } from '../../host/trust';
 import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note } from '../../sites/model';
 import { qualifierMatcher } from '../../sites/names';
-import { Cache, cacheKeyOf, orSkip, skip } from '../cache/cache';
+import { Cache } from '../cache/cache';
+import { cacheKeys, MAX_BUILD_ID_DIGITS, shortHash } from '../cache/keys';
 import type { MetadataFolder } from '../metadata-folder';
 import { checked, KERNEL, SITES } from '../open-image';
 import type { CatalogOptions, Machine } from '../options';
-import { requireTrusted } from '../trust';
-import { debugModules, type ElfFacts, elfFacts, installedModules } from './debug-files';
+import { orSkip, orSkipLater } from '../skipped';
 import { KernelImages } from './images';
-import { openKernelIn } from './named';
+import { debugModules, installedModules } from './installed-files';
+import { openKernelIn } from './open-kernel';
 
 /** One search for a kernel's metadata. */
 export interface Search {
@@ -26,15 +29,15 @@ export interface Search {
   readonly notes: Note[];
 }
 
-/** Null, with a note, if what the store has is damaged or untrusted. */
-export function storedKernel(store: MetadataFolder, { machine, notes }: Search): ImageMetadata | null {
-  return store.files.has(KERNEL + SITES) ? orSkip(notes, () => checked(openKernelIn([store], machine, false))) : null;
+/** Null, with a note, if what the folder has is damaged or untrusted. */
+export function storedKernel(folder: MetadataFolder, { machine, notes }: Search): ImageMetadata | null {
+  return folder.files.has(KERNEL + SITES) ? orSkip(notes, () => checked(openKernelIn([folder], machine, false))) : null;
 }
 
 export async function generateKernel(search: Search, path: string, debugFile?: string): Promise<ImageMetadata> {
   const step = `Reading the DWARF of ${debugFile ?? path} (once)`;
-  const store = await search.cache.generate(step, { inputs: [path], debugFile });
-  const kernel = store.files.has(KERNEL + SITES) ? openKernelIn([store], search.machine, false) : null;
+  const folder = await search.cache.generate(step, { inputs: [path], debugFile });
+  const kernel = folder.files.has(KERNEL + SITES) ? openKernelIn([folder], search.machine, false) : null;
   if (kernel !== null) return kernel;
   throw new InlinetraceError('usage', `${path} is not a kernel. Give a program with -x, and -k a vmlinux.`);
 }
@@ -49,8 +52,9 @@ function moduleInput(
   const { options, machine, notes } = search;
   const vetted = (path: string): ElfFacts | null =>
     orSkip(notes, () => {
-      // A build tree is named along with its vmlinux.
+      // Another user's build tree is named along with its vmlinux.
       if (options.kernel === undefined || !path.startsWith(join(resolve(options.kernel), '../'))) requireTrusted(path);
+      else requireTrustedBeside(path, options.kernel);
       return elfFacts(path);
     });
   for (const path of candidates.filter((each) => existsSync(each))) {
@@ -78,36 +82,35 @@ function missingModules(search: Search, present: KernelImages, release: string, 
   });
 }
 
-/** Makes what it can of the module metadata that `stores` lack. A failure leaves those modules uncovered. */
+/** Makes what it can of the module metadata that `folders` lack. A failure leaves those modules uncovered. */
 export async function generateModules(
   search: Search,
   kernel: ImageMetadata,
-  stores: readonly MetadataFolder[],
+  folders: readonly MetadataFolder[],
   vmlinux: string | null,
 ): Promise<void> {
   const { options, machine, cache, notes } = search;
   if (options.readyOnly || kernel.info.release === null) return;
-  const present = new KernelImages({ kernel, stores, machine, live: options.live ?? false });
+  const present = new KernelImages({ kernel, folders, machine, live: options.live ?? false });
   const inputs = missingModules(search, present, kernel.info.release, vmlinux);
   if (inputs.length === 0) return;
-  try {
-    const base = join(cache.writable(), `${KERNEL}.BTF`);
+  const generate = async (entry: string): Promise<unknown> => {
+    const base = join(entry, `${KERNEL}.BTF`);
     writeFileAtomically(base, present.kernelBase().bytes);
-    await cache.generate(`Reading the DWARF of ${plural(inputs.length, 'module')} (once)`, { inputs, base });
-  } catch (error) {
-    if (!(error instanceof InlinetraceError)) throw error;
-    skip(notes, error.message);
-  }
+    return cache.generate(`Reading the DWARF of ${plural(inputs.length, 'module')} (once)`, { inputs, base });
+  };
+  await orSkipLater(notes, cache.write(generate));
 }
 
 /** `-k VMLINUX`. */
 export async function openDebugKernel(path: string, options: CatalogOptions, machine: Machine): Promise<ImageSet> {
   const notes: Note[] = [];
-  const cache = new Cache(await cacheKeyOf(path, elfFacts(path).buildId), options, machine, notes);
+  const build = elfFacts(path).buildId?.slice(0, MAX_BUILD_ID_DIGITS) ?? `file-${shortHash(stampOf(path))}`;
+  const cache = new Cache(cacheKeys(build, [path], resolve(path)), options, machine, notes);
   const search = { options, machine, cache, notes };
   let kernel: ImageMetadata | null = null;
-  for (const store of cache.stores()) kernel ??= storedKernel(store, search);
+  for (const folder of cache.folders()) kernel ??= storedKernel(folder, search);
   kernel ??= await generateKernel(search, path);
-  await generateModules(search, kernel, cache.stores(), path);
-  return new KernelImages({ kernel, stores: cache.stores(), machine, live: options.live ?? false, notes });
+  await generateModules(search, kernel, cache.folders(), path);
+  return new KernelImages({ kernel, folders: cache.folders(), machine, live: options.live ?? false, notes });
 }

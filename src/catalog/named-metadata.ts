@@ -2,16 +2,17 @@
 
 import { statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { fileError, InlinetraceError } from '../../base/error';
-import { CARRIER_MODULE } from '../../host/carrier-names';
-import type { ImageSet } from '../../sites/image-set';
-import type { ImageMetadata } from '../../sites/model';
-import { carrierFolder, diskFolder, imageNames, isElfFile, type MetadataFolder } from '../metadata-folder';
-import { KERNEL, openGenerated, readBlob, SITES } from '../open-image';
-import type { CatalogOptions, Machine } from '../options';
-import { ProgramImages } from '../program/images';
-import { findKernelBase, KernelImages } from './images';
-import { hasInlineSites, openUpstreamKernel, upstreamFiles } from './upstream';
+import { fileError, InlinetraceError } from '../base/error';
+import { CARRIER_MODULE } from '../host/carrier-names';
+import type { ImageSet } from '../sites/image-set';
+import type { ImageMetadata } from '../sites/model';
+import { findKernelBase, KernelImages } from './kernel/images';
+import { openCombined, openKernelIn } from './kernel/open-kernel';
+import { upstreamFiles } from './kernel/upstream';
+import { carrierFolder, diskFolder, imageNames, isElfFile, type MetadataFolder } from './metadata-folder';
+import { KERNEL, openGenerated, SITES } from './open-image';
+import type { CatalogOptions, Machine } from './options';
+import { ProgramImages } from './program/images';
 
 export interface NamedPlace {
   readonly folder: MetadataFolder;
@@ -34,23 +35,6 @@ export function namedPlace(path: string): NamedPlace {
 /** `ext4` for `ext4.sites`, `ext4.BTF.inline` and the rest. */
 export function imageNameOf(file: string): string {
   return file.replace(/\.(?:sites|ranges|flow)$|(?:\.BTF)?(?:\.inline|\.base)?$/, '');
-}
-
-/** The kernel in the first of `stores`, ours or upstream's; null if it has none. The others may lend it their base BTF. */
-export function openKernelIn(stores: readonly MetadataFolder[], machine: Machine, live: boolean): ImageMetadata | null {
-  const [store] = stores;
-  if (store.files.has(KERNEL + SITES))
-    return openGenerated(store, KERNEL, (buildId) => findKernelBase(stores, machine, buildId));
-  const { types, inline } = upstreamFiles(store, KERNEL);
-  if (inline === null) return store.files.has(types) ? openCombined(store, types, machine, live) : null;
-  const base = store.files.has(types) ? readBlob(store, types, null) : findKernelBase(stores, machine, null);
-  return openUpstreamKernel(readBlob(store, inline, base), store.place, machine, live);
-}
-
-/** One blob that holds types and locations, as pahole writes it. Null if it holds types only. */
-function openCombined(store: MetadataFolder, file: string, machine: Machine, live: boolean): ImageMetadata | null {
-  const blob = readBlob(store, file, null);
-  return hasInlineSites(blob) ? openUpstreamKernel(blob, store.place, machine, live) : null;
 }
 
 function noMetadata(path: string, folder: MetadataFolder): InlinetraceError {
@@ -82,7 +66,7 @@ function openPrograms(
 export function openNamed(path: string, options: CatalogOptions, machine: Machine): ImageSet {
   const live = options.live ?? false;
   const { folder, file } = namedPlace(path);
-  const modules = { stores: [folder], machine, live, searchesAll: true };
+  const modules = { folders: [folder], machine, live, searchesAll: true };
   const withKernel = (kernel: ImageMetadata | null): ImageSet => {
     if (kernel === null) throw noMetadata(path, folder);
     return new KernelImages({ ...modules, kernel });

@@ -2,26 +2,8 @@
 
 import { type Dirent, existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { buildIdOf } from '../../elf/notes';
-import { hasDebugInfo } from '../../host/debug-files';
-import { withElf } from '../../host/elf-source';
 import { tryReadText } from '../../host/files';
 import type { Machine } from '../options';
-
-export interface ElfFacts {
-  readonly buildId: string | null;
-  readonly hasDwarf: boolean;
-  /** False for a separate debug file, whose code sections are empty. */
-  readonly hasCode: boolean;
-}
-
-export function elfFacts(path: string): ElfFacts {
-  return withElf(path, (elf) => ({
-    buildId: buildIdOf(elf),
-    hasDwarf: hasDebugInfo(elf),
-    hasCode: elf.section('.text') !== null,
-  }));
-}
 
 function existing(machine: Machine, paths: readonly string[]): string[] {
   return paths.map((path) => join(machine.root, path)).filter((path) => existsSync(path));

@@ -9,6 +9,8 @@ const WRITABLE_BY_OTHERS = 0o022;
 const STICKY = 0o1000;
 const MAX_LINKS = 40;
 
+const isThroughProc = (path: string): boolean => path.startsWith('/proc/');
+
 function weakness(path: string, status: Stats): string | null {
   if (status.uid !== 0) return `${path} belongs to user ${status.uid}`;
   // In a sticky folder such as /tmp, others can add entries but cannot replace root's.
@@ -26,6 +28,8 @@ export function foreignControl(path: string): string | null {
   for (let links = 0; remaining.length > 0; ) {
     const name = remaining.shift() ?? '';
     const current = name === '..' ? dirname(folder) : join(folder, name);
+    // A link there leads into a process's own view of the files, which its text does not show.
+    if (isThroughProc(current)) return `${path} is reached through a process`;
     const status = lstatSync(current, { throwIfNoEntry: false });
     if (status === undefined) return null;
     const problem = weakness(current, status);
@@ -53,16 +57,23 @@ export function requireTrusted(path: string): void {
   if (problem === null) return;
   throw new InlinetraceError(
     'permission',
-    `${path} is not trusted, because ${problem}. Make it root's alone, or name it with --btf or -k.`,
+    `${path} is not trusted, because ${problem}. Make it root's alone, or name the metadata with --btf or -k.`,
   );
 }
 
-/** For a file that was found by way of `named`. If another user controls `named`, naming it has accepted that. */
-export function requireTrustedBeside(path: string, named: string): void {
+export function isTrusted(path: string): boolean {
   try {
-    requireTrusted(named);
+    requireTrusted(path);
+    return true;
   } catch {
-    return;
+    return false;
   }
-  requireTrusted(path);
+}
+
+/**
+ * For a file that was found by way of `named`: a debug file, dwz's shared file, split DWARF. If another user or a
+ * container controls `named`, naming it has accepted that, and the cache keeps the result for that file alone.
+ */
+export function requireTrustedBeside(path: string, named: string): void {
+  if (isThroughProc(named) ? !isThroughProc(path) : isTrusted(named)) requireTrusted(path);
 }

@@ -1,7 +1,7 @@
 // Whether `name:function` without `-x` means a kernel module or a file of the traced process or command.
 
 import { qualifierMatcher } from '../../sites/names';
-import { installedModules } from '../kernel/debug-files';
+import { installedModules } from '../kernel/installed-files';
 import { KERNEL } from '../open-image';
 import type { CatalogOptions, Machine } from '../options';
 import { namesFile, ProgramFiles } from './files';
