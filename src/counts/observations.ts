@@ -12,6 +12,14 @@ export interface StackFrame {
   readonly line: number | null;
 }
 
+/** Ends a stack that has further callers, which could not be found. */
+export const CUT_SHORT: StackFrame = { name: '[cut short]', module: null, offset: null, file: null, line: null };
+
+/** A name in brackets is a mark, or code of which nothing is known. */
+export function isInlineFrame({ name, offset }: StackFrame): boolean {
+  return offset === null && !name.startsWith('[');
+}
+
 /** The hits of one site that agree in every `--by` value, the histogram bucket and the stack. */
 export interface Tally {
   readonly siteKey: string;

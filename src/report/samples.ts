@@ -6,7 +6,7 @@
 
 import { sumOf } from '../base/collections';
 import { printable, withCommas } from '../base/text';
-import type { StackFrame } from '../counts/observations';
+import { isInlineFrame, type StackFrame } from '../counts/observations';
 import type { Profile, ProfileFunction, ProfileSite, SiteTally } from '../counts/profile';
 import { totalsOf } from '../counts/totals';
 import {
@@ -50,6 +50,11 @@ function inlineCallers(site: ProfileSite): Pick<StackFrame, 'name' | 'file' | 'l
   return site.kind === 'inline' && site.symbol !== null ? [{ name: site.symbol, file: null, line: null }] : [];
 }
 
+/** These formats have no place for a frame's module, which is all that is known of code without a symbol. */
+function withFileAsName(frame: StackFrame): StackFrame {
+  return frame.name === '[unknown]' && frame.module !== null ? { ...frame, name: `[${frame.module}]` } : frame;
+}
+
 function tallyLabels(tally: SiteTally, profile: Profile): [string, string][] {
   const labels = Object.entries(tally.key).map(([name, value]): [string, string] => [name, valueText(value)]);
   const hist = profile.observed?.hist ?? null;
@@ -72,7 +77,7 @@ export function samplesOf(profile: Profile, splitByTally: boolean): Sample[] {
       const inlinePath = [leaf, ...callers.map((frame, index) => callerFrame(frame, index < callers.length - 1))];
       const tallies = splitByTally ? (site.tallies ?? []) : [];
       for (const tally of tallies) {
-        const stack = tally.stack?.slice(1).map((frame) => callerFrame(frame, frame.offset === null));
+        const stack = tally.stack?.slice(1).map((frame) => callerFrame(withFileAsName(frame), isInlineFrame(frame)));
         const path = stack?.length ? [leaf, ...stack] : inlinePath;
         samples.push({ function: entry, site, path, labels: tallyLabels(tally, profile), hits: tally.hits });
       }

@@ -2,7 +2,7 @@
 
 import { partition } from '../base/collections';
 import { compareText, hex, plural, withCommas } from '../base/text';
-import type { StackFrame, Value } from '../counts/observations';
+import { isInlineFrame, type StackFrame, type Value } from '../counts/observations';
 import type {
   Bucket,
   ChainFrame,
@@ -67,7 +67,8 @@ export function chainText(frames: readonly ChainFrame[] | null): string {
 }
 
 export function stackFrameText(frame: StackFrame): string {
-  const name = frame.offset === null ? `${frame.name} (inlined)` : `${frame.name}+${hex(frame.offset)}`;
+  const place = frame.offset === null ? '' : `+${hex(frame.offset)}`;
+  const name = `${frame.name}${isInlineFrame(frame) ? ' (inlined)' : place}`;
   return `${name}${moduleSuffix(frame.module)}  ${placeText(frame)}`.trimEnd();
 }
 

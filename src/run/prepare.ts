@@ -38,6 +38,6 @@ export async function prepareRun(
   const observer = observes
     ? new (await import('../trace/observe/observer')).Observer(request, selection, images)
     : undefined;
-  const measures: Measure[] = [];
+  const measures: Measure[] = observer?.stacks ? [observer.stacks] : [];
   return { request, images, selection, observer, measures, secondsToSelect: (performance.now() - began) / 1000 };
 }

@@ -5,6 +5,7 @@ import { basename, join } from 'node:path';
 import { test } from 'node:test';
 import { framesOfRow } from '../../dist/src/sites/ranges.js';
 import { buildProgram } from '../accuracy/builds.mjs';
+import { KERNEL_FLAGS } from '../accuracy/ground-truth.mjs';
 import { generated } from '../support/btfgen.mjs';
 import { kernel, kernelMetadata, needPackages, runTool } from '../support/index.mjs';
 import { compareWithLlvm, everyPlace, openRanges, randomPlaces } from '../support/ranges.mjs';
@@ -26,7 +27,8 @@ test('vmlinux', (context) =>
 for (const compiler of ['gcc', 'clang']) {
   test(`SQLite under ${compiler}`, (context) => {
     needPackages([compiler]);
-    const { binary } = buildProgram('sqlite', compiler, ['-O2', '-g']);
+    // The accuracy benchmark's builds, which take minutes and are cached.
+    const { binary } = buildProgram('sqlite', compiler, compiler === 'clang' ? [...KERNEL_FLAGS, '-gdwarf-4'] : KERNEL_FLAGS);
     return assertAgreement(context, binary, generated(['--split', binary]).directory, 'sqlite');
   });
 }

@@ -8,29 +8,11 @@ import { bucketBounds } from '../../expr/reading';
 import { bytesIn, type EventLayout, type TallyLayout, valueIn } from '../../expr/recipe';
 import { TASK_VALUES } from '../../expr/term';
 import type { Site } from '../../sites/model';
+import type { StackReader } from './stacks';
 import type { SymbolPlace } from './symbols';
 
 export interface Symbols {
   placeOf(address: bigint): SymbolPlace | null;
-}
-
-const UNKNOWN_FRAME: StackFrame = { name: '[unknown]', module: null, offset: null, file: null, line: null };
-
-/** From the site's own function out to its host. */
-function inlineChain(site: Site): StackFrame[] {
-  const module = site.image.info.kind === 'kernel' ? null : site.image.info.name;
-  const { name, declared } = site.function;
-  const chain: StackFrame[] = [
-    { name, module, offset: null, file: declared?.file ?? null, line: declared?.line ?? null },
-  ];
-  for (const frame of site.frames ?? []) {
-    chain.push({ name: frame.function.name, module, offset: null, file: frame.file, line: frame.line });
-  }
-  if (site.host === null) return chain;
-  const known = site.frames === null && site.kind === 'inline' ? undefined : chain.pop();
-  // A program's symbols may be mangled.
-  const symbol = site.image.info.kind === 'program' && known !== undefined ? known.name : site.host.symbol;
-  return [...chain, { ...UNKNOWN_FRAME, ...known, name: symbol, module, offset: site.host.offset }];
 }
 
 export class RecordDecoder {
@@ -38,8 +20,8 @@ export class RecordDecoder {
   private readonly quoted: ValueStyle;
 
   constructor(
-    private readonly symbols: Symbols,
-    private readonly stacks: boolean,
+    symbols: Symbols,
+    private readonly stacks: StackReader | null,
   ) {
     const nameAddress = (address: bigint): string | null => {
       const place = symbols.placeOf(address);
@@ -82,19 +64,7 @@ export class RecordDecoder {
   }
 
   private stack(site: Site, record: Buffer, cell: Cell | null): StackFrame[] | null {
-    if (!this.stacks) return null;
-    if (cell === null) return inlineChain(site);
     const bytes = bytesIn(record, cell);
-    if (bytes === null) return null;
-    const frames = inlineChain(site);
-    // The first address is the probe's own, of which the metadata knows more.
-    for (let at = 8; at < bytes.length; at += 8) {
-      const returnAddress = bytes.readBigUInt64LE(at);
-      if (returnAddress === 0n) break;
-      // A call that never returns may be its function's last instruction.
-      const place = this.symbols.placeOf(returnAddress - 1n);
-      frames.push(place === null ? UNKNOWN_FRAME : { ...UNKNOWN_FRAME, ...place, offset: place.offset + 1 });
-    }
-    return frames;
+    return this.stacks === null || (cell !== null && bytes === null) ? null : this.stacks.read(site, bytes);
   }
 }

@@ -14,6 +14,7 @@ import type { BpfObject } from '../addon';
 import { RecordDecoder } from './decoder';
 import { type Capacity, noRoomForRecipes, ObserveMaps, sizeMaps } from './maps';
 import { DEFAULT_MAX_GROUPS, MOST_GROUPS, type ObserveRequest } from './request';
+import { StackReader } from './stacks';
 import { KernelSymbols } from './symbols';
 
 /** Room for sites that are attached while the run goes on. */
@@ -59,6 +60,7 @@ function checkCount(flag: string, value: number | undefined, most: number): void
 
 export class Observer {
   readonly notes: Note[];
+  readonly stacks: StackReader | null;
   private readonly wants: { readonly query: ExpressionQuery; readonly events: boolean; readonly stacks: boolean };
   private readonly decoder: RecordDecoder;
   private readonly planned = { recipes: 0, instructions: 0, keyBytes: 0 };
@@ -93,7 +95,9 @@ export class Observer {
       stacks: request.stacks === true,
     };
     const inProgram = sites.some(({ image }) => image.info.kind === 'program');
-    this.decoder = new RecordDecoder(inProgram ? { placeOf: () => null } : new KernelSymbols(), this.wants.stacks);
+    this.stacks = this.wants.stacks ? new StackReader(images ?? null) : null;
+    const symbols = inProgram ? { placeOf: () => null } : (this.stacks?.kernel.symbols ?? new KernelSymbols());
+    this.decoder = new RecordDecoder(symbols, this.stacks);
     this.notes = [...query.notes];
     this.measure(sites);
     if (inProgram && this.wants.stacks) {
