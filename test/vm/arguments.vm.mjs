@@ -1,8 +1,8 @@
 // --by, --hist, --where, --events, -K and --emit on real kernels, against workloads whose arguments are known.
 
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { test } from 'node:test';
 import { buildForms, observe, PASSED, runForms, withModule } from '../support/arguments.mjs';
 import { randomExpressions, valuesFromCompiler } from '../support/expressions.mjs';
@@ -37,6 +37,18 @@ test('--by splits fsync from fdatasync, and -K starts each stack with the inline
   assert.match(stacks[0], /^250 vfs_fsync do_fsync .*sys_fdatasync .*do_syscall_64 entry_SYSCALL_64\w*$/);
   assert.match(stacks[1], /^750 vfs_fsync do_fsync .*sys_fsync .*do_syscall_64 entry_SYSCALL_64\w*$/);
   assert.equal(counted.stacks[0].frames[1].file, 'fs/sync.c');
+  const callers = counted.stacks[0].frames.slice(2).map(({ name, offset, file, line }) => {
+    assert.ok(line > 0, name);
+    return `${name}${offset === null ? '' : '+'} ${file.split('/').pop()}`;
+  });
+  assert.deepEqual(callers, [
+    '__do_sys_fsync sync.c',
+    '__se_sys_fsync sync.c',
+    '__x64_sys_fsync+ sync.c',
+    'do_syscall_x64 common.c',
+    'do_syscall_64+ common.c',
+    'entry_SYSCALL_64_after_hwframe+ entry_64.S',
+  ]);
 });
 
 for (const series of ['6.12', '6.1']) {
@@ -209,6 +221,8 @@ test('under a flood, and past --max-events, every hit is accounted for', async (
   assert.deepEqual(few.events, { delivered: 3, lost: 0, skipped: few.functions[0].hits - 3 });
   const frames = few.records[0].stack.slice(0, 4).map(({ name, module }) => `${module}:${name}`);
   assert.deepEqual(frames, ['forms:tick', 'forms:tick_twice', 'forms:host_tick', 'forms:run']);
+  const { file, line } = few.records[0].stack[3];
+  assert.match(readFileSync(fixture(`arguments/${basename(file)}`), 'utf8').split('\n')[line - 1], /host_tick\(/);
 });
 
 function emitted(format) {
