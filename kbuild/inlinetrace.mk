@@ -3,7 +3,7 @@
 #   make -C BUILD -f inlinetrace.mk [inlinetrace | inlinetrace_install | inlinetrace_clean]
 #
 # BTFGEN            the command (default: btfgen)
-# BTFGEN_FLAGS      more flags for it, such as -j4
+# BTFGEN_FLAGS      more flags for it, such as -j4 or --no-ranges
 # INSTALL_MOD_PATH  the prefix that modules_install was given
 # V=1               shows the commands and btfgen's summary
 
