@@ -28,7 +28,11 @@ for (const compiler of ['gcc', 'clang']) {
   test(`SQLite under ${compiler}`, (context) => {
     needPackages([compiler]);
     // The accuracy benchmark's builds, which take minutes and are cached.
-    const { binary } = buildProgram('sqlite', compiler, compiler === 'clang' ? [...KERNEL_FLAGS, '-gdwarf-4'] : KERNEL_FLAGS);
+    const { binary } = buildProgram(
+      'sqlite',
+      compiler,
+      compiler === 'clang' ? [...KERNEL_FLAGS, '-gdwarf-4'] : KERNEL_FLAGS,
+    );
     return assertAgreement(context, binary, generated(['--split', binary]).directory, 'sqlite');
   });
 }

@@ -12,10 +12,16 @@ test('a backtrace in the kernel log, and a sleeping task in /proc', async () => 
   const vm = await guest();
   const log = await metadata.annotate(await vm.check('echo l > /proc/sysrq-trigger; dmesg | tail -100'));
   assert.deepEqual(log.notes, []);
-  assert.match(chainsOf(log), /proc_reg_write;.* __do_sys_write __se_sys_write __x64_sys_write|ksys_write;.* do_syscall_x64 do_syscall_64/);
+  assert.match(
+    chainsOf(log),
+    /proc_reg_write;.* __do_sys_write __se_sys_write __x64_sys_write|ksys_write;.* do_syscall_x64 do_syscall_64/,
+  );
   assert.match(log.text, /do_syscall_64\+0x\w+\/0x\w+\n +do_syscall_x64 \(inlined\) {2}arch\/x86\/entry\/\w+\.c:\d+\n/);
   const asleep = 'sleep 20 & until grep -q nanosleep /proc/$!/stack; do :; done; cat /proc/$!/stack; kill $!';
-  assert.match(chainsOf(await metadata.annotate(await vm.check(asleep))), /__do_sys_clock_nanosleep __se_sys_clock_nanosleep __x64_/);
+  assert.match(
+    chainsOf(await metadata.annotate(await vm.check(asleep))),
+    /__do_sys_clock_nanosleep __se_sys_clock_nanosleep __x64_/,
+  );
 });
 
 test('the sizes that kallsyms implies are never taken for another build', async () => {
@@ -24,15 +30,17 @@ test('the sizes that kallsyms implies are never taken for another build', async 
   const symbols = [...text.matchAll(/^(\w+) (\w) (\S+)(?:\t(\[\w+\]))?$/gm)]
     .map(([, address, type, name, module = '']) => ({ address: BigInt(`0x${address}`), type, name, module }))
     .sort((left, right) => Number(left.address - right.address));
-  const stride = Number(process.env.STRIDE ?? 97);
   const queries = symbols.flatMap(({ address, type, name, module }, index) => {
     const next = symbols[index + 1];
-    const isChosen = module === '[loop]' || (module === '' && index % stride === 0);
+    const isChosen = module === '[loop]' || (module === '' && index % 97 === 0);
     if (!isChosen || !/t/i.test(type) || next?.module !== module || next.address === address) return [];
     return `${name}+0x0/0x${(next.address - address).toString(16)} ${module}`;
   });
   const locations = await metadata.locate(queries);
-  assert.deepEqual(locations.filter(({ problem }) => problem?.code === 'other-build'), []);
+  assert.deepEqual(
+    locations.filter(({ problem }) => problem?.code === 'other-build'),
+    [],
+  );
   const found = locations.filter(({ problem }) => problem === null || problem.code === 'ambiguous');
   assert.ok(found.length > 0.99 * queries.length && found.filter(({ module }) => module === 'loop').length > 50);
 });

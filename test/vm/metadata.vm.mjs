@@ -50,7 +50,10 @@ test('the carrier loads with modprobe, and attach then needs no flag and no file
   await vm.check(`mkdir -p /tmp/root${MODULES} && mv ${MODULES}/extra /tmp/root${MODULES}/ && depmod -b /tmp/root &&
     modprobe -d /tmp/root inlinetrace_vmlinux && rm -r /tmp/root &&
     cmp /sys/kernel/inlinetrace/vmlinux.sites ${built}/vmlinux.sites`);
-  assert.equal(await vm.check('ls /sys/kernel/inlinetrace'), 'vmlinux.BTF.inline\nvmlinux.flow\nvmlinux.ranges\nvmlinux.sites\n');
+  assert.equal(
+    await vm.check('ls /sys/kernel/inlinetrace'),
+    'vmlinux.BTF.inline\nvmlinux.flow\nvmlinux.ranges\nvmlinux.sites\n',
+  );
   const { named, notes } = await traced(['vfs_fsync']);
   assert.deepEqual([named.vfs_fsync.hits, named.vfs_fsync.accuracy], [100, 'exact']);
   assert.doesNotMatch(JSON.stringify(notes), /inlinetrace_vmlinux/);

@@ -18,6 +18,8 @@ export interface ResolvedCode {
   readonly image: ImageMetadata | null;
   /** Innermost first. Empty without a `.ranges`, and in code that DWARF gives no function. */
   readonly frames: readonly Frame[];
+  /** The address's own file and line, which assembly has too. */
+  readonly position?: Pick<Frame, 'file' | 'line'> | null;
 }
 
 export const UNKNOWN_CODE: ResolvedCode = { module: null, symbol: null, offset: null, image: null, frames: [] };
@@ -37,7 +39,14 @@ export class RangeLookup {
       if (host === null) return null;
       const module = image.info.kind === 'kernel' ? null : image.info.name;
       const frames = row === null ? [] : framesOfRow(row);
-      return { module, symbol: host.symbol, offset: Number(place.address - host.address), image, frames };
+      return {
+        module,
+        symbol: host.symbol,
+        offset: Number(place.address - host.address),
+        image,
+        frames,
+        position: row,
+      };
     } catch (error) {
       if (!(error instanceof InlinetraceError)) throw error;
       this.failures.set(image, error.message);
@@ -56,7 +65,7 @@ export class RangeLookup {
 
 /** Innermost first. `isReturn` says that the address before a return address was resolved: the offset shown is the latter's. */
 export function stackFramesOf(
-  { module, symbol, offset, image, frames }: ResolvedCode,
+  { module, symbol, offset, image, frames, position }: ResolvedCode,
   isReturn: boolean,
 ): StackFrame[] {
   const stack = frames.map(
@@ -66,5 +75,6 @@ export function stackFramesOf(
   // A program's symbols may be mangled.
   const name = (image?.info.kind === 'program' ? body?.name : null) ?? symbol ?? '[unknown]';
   const shown = offset === null ? null : offset + Number(isReturn);
-  return [...stack, { name, module, offset: shown, file: body?.file ?? null, line: body?.line ?? null }];
+  const { file = null, line = null } = body ?? position ?? {};
+  return [...stack, { name, module, offset: shown, file, line }];
 }

@@ -32,7 +32,8 @@ function inlineChain(site: Site): StackFrame[] {
 /** The words before the first zero. */
 function addressesIn(bytes: Buffer): bigint[] {
   const addresses: bigint[] = [];
-  for (let at = 0; at < bytes.length && bytes.readBigUInt64LE(at) !== 0n; at += 8) addresses.push(bytes.readBigUInt64LE(at));
+  for (let at = 0; at < bytes.length && bytes.readBigUInt64LE(at) !== 0n; at += 8)
+    addresses.push(bytes.readBigUInt64LE(at));
   return addresses;
 }
 
@@ -72,7 +73,8 @@ export class StackReader implements Measure {
     const code = this.kernel.resolve(address - 1n);
     const frames = stackFramesOf(code, true);
     // Another module may come to be at a module's address.
-    if (code.symbol !== null && code.module === null && this.callers.size < REMEMBERED) this.callers.set(address, frames);
+    if (code.symbol !== null && code.module === null && this.callers.size < REMEMBERED)
+      this.callers.set(address, frames);
     return frames;
   }
 }
