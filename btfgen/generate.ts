@@ -2,16 +2,19 @@
 
 import { statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
+import { crc32 } from 'node:zlib';
 import { InlinetraceError } from '../src/base/error';
 import type { Btf } from '../src/btf/btf';
 import { prepareLookup } from '../src/btf/lookup';
 import { withElf } from '../src/host/elf-source';
+import { stampOf } from '../src/host/files';
 import { COMPANIONS, type CompanionName } from '../src/sites/companion-names';
 import { type EncodedImage, encodeImage, planBtf } from './encode/image-encoder';
 import { identify, type OpenImage, openImage } from './image/open-image';
 import { expandModules, isFolder, moduleNameOf, namesakeText, readBase } from './inputs';
 import { encodeModules, type ModuleResult, type ModulesJob, newTickets, scanUnits, type UnitsJob } from './jobs';
-import { holdsModules, type OutputPlace, writeImageFiles } from './output';
+import { type LedgerKeeper, TreeLedger } from './ledger';
+import { holdsModules, type OutputPlace, writeImageFiles, writtenKernelBase } from './output';
 import { Pool } from './pool';
 import type { ScanPart } from './scan/results';
 import type { Scanner } from './scan/scanner';
@@ -28,6 +31,8 @@ export interface GenerateOptions {
   /** A kernel, program or module; then any modules and folders of modules. */
   readonly inputs: readonly string[];
   readonly outputDirectory: string;
+  /** Lays the folder out as a store. It needs `split`. */
+  readonly store?: boolean | undefined;
   readonly split: boolean;
   /** The optional files that are not wanted. They come with `split` alone. */
   readonly without?: readonly CompanionName[] | undefined;
@@ -37,6 +42,8 @@ export interface GenerateOptions {
   /** A BTF file, or an ELF file with a `.BTF` section. */
   readonly base?: string | undefined;
   readonly force?: boolean | undefined;
+  /** With it, a run with modules leaves alone what has not changed since the last, unless `force` is set. */
+  readonly ledger?: LedgerKeeper | undefined;
   readonly onProgress?: ((fraction: number, label: string) => void) | undefined;
   /** May add files to those of the kernel, which are then written together. */
   readonly addFiles?: ((encoded: EncodedImage, image: OpenImage) => Promise<void>) | undefined;
@@ -84,9 +91,9 @@ async function encodeFirst(
     if (!options.split && image.kind === 'kernel' && (hasModules || holdsModules(destination)))
       encoded.files.set(`${name}.BTF.base`, encoded.base.bytes);
     await options.addFiles?.(encoded, image);
-    writeImageFiles(name, encoded.files, destination);
+    const summary = writeImageFiles(encoded.summary, encoded.files, destination);
     options.onProgress?.(1, name);
-    return encoded;
+    return { ...encoded, summary };
   } finally {
     // The workers read through the image's descriptor, so they end first.
     await pool.close();
@@ -105,42 +112,14 @@ function withoutNamesakes(paths: readonly string[], failures: { input: string; e
   return [...byName.values()];
 }
 
-export async function generate(options: GenerateOptions): Promise<Summary> {
-  const [first] = options.inputs;
-  const destination = { directory: options.outputDirectory, force: options.force ?? false };
-  const kind = isFolder(first) ? 'module' : withElf(first, identify).kind;
-  if (options.addFiles !== undefined && kind !== 'kernel') {
-    throw new InlinetraceError(
-      'usage',
-      `--module carries the metadata of a kernel, and ${first} is not one. Name a vmlinux first.`,
-    );
-  }
-  if (kind === 'program' && options.inputs.length > 1) {
-    throw new InlinetraceError(
-      'usage',
-      `${first} is a program, so no modules can follow it. Give one program at a time.`,
-    );
-  }
-  const alone =
-    !isFolder(first) && (kind !== 'module' || options.inputs.length === 1 || options.debugFile !== undefined);
-  const failures: { input: string; error: string }[] = [];
-  const paths = withoutNamesakes(expandModules(options.inputs.slice(alone ? 1 : 0)), failures);
-  const base = options.base === undefined ? null : readBase(options.base);
-  let kernel: ModulesJob['kernel'] = base && { btf: base.bytes, file: base.file, release: null };
-  const images: ImageSummary[] = [];
-
-  if (alone) {
-    const encoded = await encodeFirst(first, base, options, destination, paths.length > 0);
-    const { summary } = encoded;
-    images.push({
-      ...summary,
-      files: Object.fromEntries([...encoded.files].map(([file, bytes]) => [file, bytes.length])),
-    });
-    if (summary.kind === 'kernel')
-      kernel = { btf: encoded.base.bytes, file: encoded.base.file, release: summary.release };
-  }
-  if (paths.length === 0) return { schema: 1, images, failures };
-
+/** Adds what comes of the modules to `images` and `failures`. */
+async function encodeAll(
+  paths: readonly string[],
+  kernel: ModulesJob['kernel'],
+  options: GenerateOptions,
+  destination: OutputPlace,
+  { images, failures }: { images: ImageSummary[]; failures: { input: string; error: string }[] },
+): Promise<void> {
   const pool = new Pool(Math.min(jobCount(options), paths.length) - 1);
   try {
     const job: ModulesJob = {
@@ -171,5 +150,76 @@ export async function generate(options: GenerateOptions): Promise<Summary> {
   } finally {
     await pool.close();
   }
+}
+
+/** Programs share nothing. Only a store takes several, since in a folder two of one name would meet. */
+async function generateEach(options: GenerateOptions): Promise<Summary> {
+  const summaries: Summary[] = [];
+  for (const [index, input] of options.inputs.entries())
+    summaries.push(
+      await generate({ ...options, inputs: [input], debugFile: index === 0 ? options.debugFile : undefined }),
+    );
+  return {
+    schema: 1,
+    images: summaries.flatMap(({ images }) => images),
+    failures: summaries.flatMap(({ failures }) => failures),
+  };
+}
+
+export async function generate(options: GenerateOptions): Promise<Summary> {
+  const [first] = options.inputs;
+  const destination = {
+    directory: options.outputDirectory,
+    force: options.force ?? false,
+    isStore: options.store ?? false,
+  };
+  const kind = isFolder(first) ? 'module' : withElf(first, identify).kind;
+  if (options.addFiles !== undefined && kind !== 'kernel') {
+    throw new InlinetraceError(
+      'usage',
+      `--module carries the metadata of a kernel, and ${first} is not one. Name a vmlinux first.`,
+    );
+  }
+  if (kind === 'program' && options.inputs.length > 1) {
+    if (options.store) return generateEach(options);
+    throw new InlinetraceError(
+      'usage',
+      `${first} is a program, so no modules can follow it. Give one program at a time.`,
+    );
+  }
+  const alone =
+    !isFolder(first) && (kind !== 'module' || options.inputs.length === 1 || options.debugFile !== undefined);
+  const failures: { input: string; error: string }[] = [];
+  const paths = withoutNamesakes(expandModules(options.inputs.slice(alone ? 1 : 0)), failures);
+  const base = options.base === undefined ? null : readBase(options.base);
+  let kernel: ModulesJob['kernel'] = base && { btf: base.bytes, file: base.file, release: null };
+  const ledger = options.ledger && paths.length > 0 ? new TreeLedger(options.ledger, destination.directory) : null;
+  const reusable = (path: string, ...basis: unknown[]): ImageSummary | null => {
+    const earlier = ledger?.unchanged(path, basis) ?? null;
+    return options.force ? null : earlier;
+  };
+  const images: ImageSummary[] = [];
+
+  if (alone) {
+    const earlier = reusable(first, ...[options.debugFile, options.base].map((path) => path && stampOf(path)));
+    const { summary, base: types } = earlier
+      ? { summary: earlier, base: null }
+      : await encodeFirst(first, base, options, destination, paths.length > 0);
+    images.push(summary);
+    if (summary.kind === 'kernel') {
+      const btf = types?.bytes ?? writtenKernelBase(summary, destination);
+      kernel = { btf, file: types?.file ?? first, release: summary.release };
+    }
+  }
+  const basis = ledger && kernel && [crc32(kernel.btf), kernel.btf.length, kernel.release];
+  const changed = paths.filter((path) => {
+    const earlier = reusable(path, basis);
+    // One whose file has another name is checked against its namesakes anew.
+    if (earlier?.name !== moduleNameOf(path)) return true;
+    images.push(earlier);
+    return false;
+  });
+  if (changed.length > 0) await encodeAll(changed, kernel, options, destination, { images, failures });
+  await ledger?.save(images);
   return { schema: 1, images, failures };
 }

@@ -88,9 +88,9 @@ function encodeModule(path: string, job: ModulesJob, kernel: Btf | null): ImageS
     const units: UnitsJob = { kind: 'units', tickets: newTickets(), data: image.data, companions: job.companions };
     const scanner = scanUnits(units, undefined, kernel);
     const { files, summary } = encodeImage(image, scanner, [], plan, job.split);
-    writeImageFiles(image.name, files, job.destination);
+    const written = writeImageFiles(summary, files, job.destination);
     job.owners?.set(image.name, path);
-    return summary;
+    return written;
   } finally {
     image.close();
   }

@@ -2,16 +2,21 @@
 
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { extname, join } from 'node:path';
-import { crc32 } from 'node:zlib';
+import { crc32, gzipSync } from 'node:zlib';
 import { InlinetraceError } from '../src/base/error';
+import { decompress } from '../src/host/compression';
 import { makeDirectory, readBytes, writeAtomically } from '../src/host/files';
+import { BUNDLE_FOLDER, bundlePath, encodeBundle, readBundle } from '../src/sites/bundle';
 import { COMPANIONS } from '../src/sites/companion-names';
 import { hasEnvelope } from '../src/sites/sites-file/envelope';
 import { readSitesHeader, type SitesHeader } from '../src/sites/sites-file/header';
+import type { ImageSummary } from './summary';
 
 export interface OutputPlace {
   readonly directory: string;
   readonly force: boolean;
+  /** Whether the folder is a store, which holds one bundle for each build ID. */
+  readonly isStore: boolean;
 }
 
 /** The blobs that an earlier run wrote are those that its `.sites` vouches for. */
@@ -48,7 +53,7 @@ function foreignFile(path: string): InlinetraceError {
   );
 }
 
-export function writeImageFiles(
+function writeLooseFiles(
   name: string,
   files: ReadonlyMap<string, Uint8Array>,
   { directory, force }: OutputPlace,
@@ -74,4 +79,33 @@ export function writeImageFiles(
   makeDirectory(directory);
   writeAtomically(writes);
   for (const path of stale) rmSync(path, { force: true });
+}
+
+/** Gives the summary back with what was written. */
+export function writeImageFiles(
+  summary: ImageSummary,
+  files: ReadonlyMap<string, Uint8Array>,
+  place: OutputPlace,
+): ImageSummary {
+  const { name, input, buildId } = summary;
+  if (!place.isStore) {
+    writeLooseFiles(name, files, place);
+    return { ...summary, files: Object.fromEntries([...files].map(([file, bytes]) => [file, bytes.length])) };
+  }
+  if (buildId === null)
+    throw new InlinetraceError(
+      'unsupported',
+      `${input} has no build ID, by which a store finds it. Link it with --build-id.`,
+    );
+  const packed = gzipSync(encodeBundle(name, files));
+  makeDirectory(join(place.directory, BUNDLE_FOLDER));
+  writeAtomically(new Map([[join(place.directory, bundlePath(buildId)), packed]]));
+  return { ...summary, files: { [bundlePath(buildId)]: packed.length } };
+}
+
+/** The types that modules stand on, from what an earlier run wrote for their kernel. */
+export function writtenKernelBase({ name, files }: ImageSummary, { directory, isStore }: OutputPlace): Uint8Array {
+  if (!isStore) return readBytes(join(directory, `${name}.BTF.base` in files ? `${name}.BTF.base` : `${name}.BTF`));
+  const path = join(directory, Object.keys(files)[0]);
+  return readBundle(decompress('gzip', readBytes(path), path), path, name).get(`${name}.BTF`) ?? new Uint8Array(0);
 }

@@ -26,6 +26,8 @@ export interface ImageSummary {
   readonly bytes: { readonly beforeDedup: number; readonly afterDedup: number };
   /** Sizes by file name. */
   readonly files: Readonly<Record<string, number>>;
+  /** Present when an earlier run's files still held, and were left as they are. */
+  readonly unchanged?: true;
 }
 
 export interface Summary {

@@ -22,12 +22,18 @@ export function btfgenCommand(): Command {
     .argument('[MODULE...]', "that kernel's modules (.ko, .ko.xz, .ko.zst, .ko.gz), or folders of them")
     .option('--split', 'write the locations to NAME.BTF.inline, as Linux 7.4 does, instead of into NAME.BTF')
     .option('-o, --output <DIR>', 'where to write', '.')
+    .addOption(
+      new Option(
+        '--store <DIR>',
+        'write one compressed file for each build ID, for a web server; implies --split',
+      ).conflicts(['output', 'module']),
+    )
     .option('-j, --jobs <N>', 'threads (default: one for each CPU, 8 at most)', parseJobs)
     .option('--base <FILE>', "base BTF for an ELF that has none of its own; for modules alone, their kernel's")
     .option('--debug-file <FILE>', 'the separate debug file of ELF, if it is not in a usual place')
     .option('--no-ranges', 'with --split, leave out NAME.ranges, which gives every address its inline chain and line')
     .option('--no-flow', 'with --split, leave out NAME.flow, which --lines, --calls and --latency need')
-    .option('--force', 'replace files that another tool wrote')
+    .option('--force', 'replace files that another tool wrote, and redo what has not changed')
     .option('--module', "also build inlinetrace_vmlinux.ko, which carries vmlinux's metadata")
     .addOption(
       new Option('--compress <FORMAT>', 'how to compress that module (default: xz)').choices([
@@ -47,6 +53,7 @@ Examples:
   btfgen --split /usr/lib/debug/boot/vmlinux-$(uname -r)
   btfgen --split -o /lib/modules/$(uname -r)/inlinetrace vmlinux /usr/lib/debug/lib/modules/$(uname -r)
   btfgen --split --base /sys/kernel/btf/vmlinux my_driver.ko
+  btfgen --store /srv/inlinetrace vmlinux /usr/lib/debug/lib/modules/$(uname -r)
   btfgen --split --module --compress zstd vmlinux`,
     )
     .action(async (first: string, modules: string[], flags: BtfgenFlags) => {

@@ -1,5 +1,6 @@
 // Runs `btfgen` and prints its summary.
 
+import { resolve } from 'node:path';
 import type { CarrierRequest } from '../../btfgen/carrier/carrier';
 import { tuneEngine } from '../../btfgen/engine';
 import { type GenerateOptions, generate } from '../../btfgen/generate';
@@ -9,11 +10,13 @@ import { plural } from '../../src/base/text';
 import { COMPANIONS } from '../../src/sites/companion-names';
 import { tell } from '../shared/program';
 import { ProgressBar } from '../shared/progress-bar';
+import { ledgerKeeper } from './ledger-keeper';
 import { summaryText } from './summary';
 
 export interface BtfgenFlags {
   readonly split?: boolean;
   readonly output: string;
+  readonly store?: string;
   readonly jobs?: number;
   readonly base?: string;
   readonly debugFile?: string;
@@ -52,14 +55,21 @@ export async function runBtfgen(inputs: readonly string[], flags: BtfgenFlags): 
   tuneEngine();
   const bar = new ProgressBar();
   const { jobs, base, debugFile, force } = flags;
+  const layout = {
+    outputDirectory: flags.store ?? flags.output,
+    store: flags.store !== undefined,
+    split: flags.split ?? flags.store !== undefined,
+    without: COMPANIONS.filter((name) => flags[name] === false),
+  };
+  const carrier = [flags.module, flags.compress, flags.kdir];
+  const ledger = ledgerKeeper({ ...layout, outputDirectory: resolve(layout.outputDirectory), carrier });
   let summary: Summary;
   try {
     const addFiles = carrierStep(flags);
     summary = await generate({
       inputs,
-      outputDirectory: flags.output,
-      split: flags.split ?? false,
-      without: COMPANIONS.filter((name) => flags[name] === false),
+      ...layout,
+      ledger,
       jobs,
       base,
       debugFile,
@@ -71,7 +81,7 @@ export async function runBtfgen(inputs: readonly string[], flags: BtfgenFlags): 
     bar.clear();
   }
   if (flags.json) process.stdout.write(`${JSON.stringify(summary, null, 2)}\n`);
-  else if (!flags.quiet) process.stdout.write(summaryText(summary, flags.output));
+  else if (!flags.quiet) process.stdout.write(summaryText(summary, layout.outputDirectory));
   for (const { error } of summary.failures) tell('btfgen', error);
   if (summary.failures.length === 0) return;
   tell(

@@ -19,9 +19,10 @@ function describe(title: string, images: readonly ImageSummary[], directory: str
   const inline = sum((image) => image.inlineSites);
   const share = (count: number): string => `${((100 * count) / inline).toFixed(1)}%`;
   const after = sum((image) => image.bytes.afterDedup);
-  const files = images.flatMap((image) => Object.entries(image.files));
+  const unchanged = images.filter((image) => image.unchanged).length;
+  const files = images.filter((image) => !image.unchanged).flatMap((image) => Object.entries(image.files));
   const written =
-    images.length === 1
+    images.length === 1 && unchanged === 0
       ? files.map(([file, size]) => `${file} (${plural(size, 'byte')})`).join(', ')
       : plural(files.length, 'file');
   const coverage =
@@ -52,7 +53,7 @@ function describe(title: string, images: readonly ImageSummary[], directory: str
       sum((image) => image.bytes.beforeDedup),
       'byte',
     )} before dedup, ${withCommas(after)} after${inline === 0 ? '' : ` (${(after / inline).toFixed(1)} a site)`}`,
-    `  wrote       ${written} in ${directory}`,
+    `  wrote       ${written} in ${directory}${unchanged === 0 ? '' : `; ${plural(unchanged, 'input')} had not changed`}`,
   ];
 }
 

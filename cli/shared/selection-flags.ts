@@ -5,6 +5,7 @@ import type { QueryRequest } from '../../src/run/request';
 
 export interface SelectionFlags {
   readonly btf?: string;
+  readonly allowHttp?: boolean;
   readonly kernel?: string;
   readonly binary?: string;
   readonly regex?: boolean;
@@ -40,7 +41,8 @@ function keepInsideFromTakingPattern(command: Command): void {
 
 export function addSourceFlags(command: Command): Command {
   return command
-    .option('--btf <DIR|FILE>', 'metadata made by btfgen, or a carrier module')
+    .option('--btf <DIR|FILE>', "metadata made by btfgen, a carrier module, or a store's URL")
+    .option('--allow-http', 'read a store over plain HTTP, trusting the network')
     .addOption(
       new Option('-k, --kernel <VMLINUX>', 'a kernel with DWARF; its metadata is made once and cached').conflicts([
         'btf',

@@ -2,6 +2,7 @@
 
 import type { ImageSet } from '../sites/image-set';
 import { type CatalogOptions, thisMachine } from './options';
+import { namesStore } from './store/urls';
 
 /** Each way is loaded only when taken, since `list` is timed from the start of the process. */
 export async function openCatalog(options: CatalogOptions): Promise<ImageSet> {
@@ -10,7 +11,8 @@ export async function openCatalog(options: CatalogOptions): Promise<ImageSet> {
     options.binary !== undefined ||
     (Boolean(options.qualifiers?.length) && (await import('./program/names-program')).namesProgram(options, machine));
   if (isProgram) return (await import('./program/open')).openProgram(options, machine);
-  if (options.btf !== undefined) return (await import('./named-metadata')).openNamed(options.btf, options, machine);
+  if (options.btf !== undefined && !namesStore(options.btf))
+    return (await import('./named-metadata')).openNamed(options.btf, options, machine);
   if (options.kernel !== undefined)
     return (await import('./kernel/from-dwarf')).openDebugKernel(options.kernel, options, machine);
   return (await import('./kernel/discover')).discoverKernel(options, machine);

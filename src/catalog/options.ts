@@ -35,8 +35,10 @@ export interface Generator {
 }
 
 export interface CatalogOptions {
-  /** A folder of metadata, one file in such a folder, or a carrier module. */
+  /** A folder of metadata, one file in such a folder, a carrier module, or a store's URL or folder. */
   readonly btf?: string;
+  /** Whether a store may be read over plain HTTP. */
+  readonly allowHttp?: boolean;
   /** A vmlinux with DWARF. */
   readonly kernel?: string;
   /** A user-space program or library. */

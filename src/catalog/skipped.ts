@@ -26,3 +26,8 @@ export function orSkipLater<Result>(notes: Note[], attempt: Promise<Result>): Pr
     }),
   );
 }
+
+/** The lines to put under an error that says that nothing was found. */
+export function passedOver(notes: readonly Note[]): string {
+  return notes.map(({ text }) => `\n  ${text}`).join('');
+}

@@ -3,8 +3,10 @@
 
 /** Where the metadata is. With none of these, the running kernel's is looked for in the usual places. */
 export interface MetadataOptions {
-  /** A folder that btfgen wrote, a file in it, or a carrier module (`--btf`). */
+  /** A folder that btfgen wrote, a file in it, a carrier module, or a store's URL or folder (`--btf`). */
   readonly btf?: string;
+  /** Lets a store be read over plain HTTP, where anyone on the way can choose what is probed (`--allow-http`). */
+  readonly allowHttp?: boolean;
   /** A vmlinux with DWARF, whose metadata is generated once and cached (`-k`). */
   readonly kernel?: string;
   /** A user-space program or library (`-x`). */

@@ -20,7 +20,7 @@ export type ChoiceContext = Pick<CatalogOptions, 'live' | 'command' | 'onProgres
 
 /** Opens no more than the patterns reach. With none, a program is only checked to be one. */
 export function openImages(
-  { btf, kernel, binary, pid, patterns = [], within = [], regex }: SourceRequest & Partial<QueryRequest>,
+  { btf, allowHttp, kernel, binary, pid, patterns = [], within = [], regex }: SourceRequest & Partial<QueryRequest>,
   { live, command, onProgress, readyOnly }: ChoiceContext = {},
 ): Promise<ImageSet> {
   // A mistake in a pattern is reported before seconds go into generating metadata.
@@ -28,7 +28,7 @@ export function openImages(
   const qualifiers = parsed.flatMap(({ qualifier }) => qualifier ?? []);
   const hasBarePatterns = parsed.slice(0, patterns.length).some(({ qualifier }) => qualifier === null);
   const wanted = { live, pid, command, qualifiers, hasBarePatterns };
-  return openCatalog({ btf, kernel, binary, ...wanted, generator, onProgress, readyOnly });
+  return openCatalog({ btf, allowHttp, kernel, binary, ...wanted, generator, onProgress, readyOnly });
 }
 
 export async function choose(request: SourceRequest & QueryRequest, context: ChoiceContext = {}): Promise<Choice> {

@@ -6,6 +6,7 @@ import { InlinetraceError } from '../base/error';
 import { plural } from '../base/text';
 import { openCatalog } from '../catalog/catalog';
 import { locateKernel } from '../catalog/kernel/discover';
+import { shownUrl } from '../catalog/store/urls';
 import {
   checkArmed,
   checkKernelAge,
@@ -28,6 +29,7 @@ import { runningKernel } from '../host/kernel';
 import { findTracefs } from '../host/tracefs';
 import { addon, COUNTING_OBJECT_PATH } from '../trace/addon';
 import { generator } from './generator';
+import type { SourceRequest } from './request';
 
 const NAMED_MODULES = 8;
 
@@ -59,21 +61,22 @@ function checkNativeParts(): Finding[] {
   return existsSync(COUNTING_OBJECT_PATH) ? [library] : [library, missingBpfProgram()];
 }
 
-async function checkMetadata(btf: string | undefined): Promise<Finding[]> {
+async function checkMetadata({ btf, allowHttp }: SourceRequest): Promise<Finding[]> {
   const check = 'metadata';
-  const { finding, notes } = btf === undefined ? locateKernel({ generator }) : { finding: null, notes: [] };
+  const { finding, notes } = btf === undefined ? locateKernel({ allowHttp, generator }) : { finding: null, notes: [] };
   const passedOver = notes.map(({ text }) => warning(check, text, null));
   if (finding?.source === 'dwarf') {
     return [ok(check, `The first run will generate it from ${finding.place}.`), ...passedOver];
   }
-  if (finding?.source === 'debuginfod') {
-    const text = `None is here, so the first run will ask ${finding.place} for the kernel's DWARF.`;
+  if (finding?.source === 'debuginfod' || finding?.source === 'store') {
+    const text = `None is here, so the first run will ask ${finding.place} for ${finding.source === 'store' ? 'it' : "the kernel's DWARF"}.`;
     return [warning(check, text, null), ...passedOver];
   }
 
-  const images = await openCatalog({ btf, generator, readyOnly: true });
+  // What is named is never generated, and a store can be checked only by asking it.
+  const images = await openCatalog({ btf, allowHttp, generator, readyOnly: btf === undefined });
   const [{ info, limits }] = images.searched();
-  const place = finding?.place ?? btf;
+  const place = finding?.place ?? (btf?.includes('://') && URL.canParse(btf) ? shownUrl(new URL(btf)) : btf);
   const running = runningKernel();
   if (info.buildId !== null && running.buildId !== null && info.buildId !== running.buildId) {
     const text = `${place} is for the build ${info.buildId}, and the running kernel is ${running.buildId}.`;
@@ -89,7 +92,7 @@ async function checkMetadata(btf: string | undefined): Promise<Finding[]> {
   return [...findings, ...passedOver];
 }
 
-export async function examineMachine(btf: string | undefined): Promise<Finding[]> {
+export async function examineMachine(source: SourceRequest): Promise<Finding[]> {
   const facts = readHostFacts();
   const options = checkKernelOptions(facts, 'kernel');
   if (facts.unmounted.length > 0) return [options];
@@ -108,6 +111,6 @@ export async function examineMachine(btf: string | undefined): Promise<Finding[]
     checkLivepatch(facts),
     checkPidNamespace(facts),
     ...(await attempt('libbpf', checkNativeParts)),
-    ...(await attempt('metadata', () => checkMetadata(btf))),
+    ...(await attempt('metadata', () => checkMetadata(source))),
   ];
 }

@@ -9,6 +9,8 @@ export { DEFAULT_MAX_GROUPS } from '../trace/observe/request';
 /** Where the metadata is. With none of these, the running kernel's is looked for. */
 export interface SourceRequest {
   readonly btf?: string;
+  /** Lets a store be read over plain HTTP. */
+  readonly allowHttp?: boolean;
   readonly kernel?: string;
   readonly binary?: string;
   /** The process in which `libname:` finds a library. */
@@ -63,6 +65,7 @@ const SECONDS: OptionRule = [
 
 export const SOURCE_RULES: Record<keyof SourceRequest, OptionRule> = {
   btf: TEXT,
+  allowHttp: SWITCH,
   kernel: TEXT,
   binary: TEXT,
   pid: COUNT,

@@ -20,7 +20,7 @@ const { vmlinux, debugModules } = kernel('6.12');
 const { directory, summary } = generated(['--split', vmlinux]);
 const [{ inlineSites, arguments: counts }] = summary.images;
 const btfgen = (...args) =>
-  measureCommand([process.execPath, BTFGEN, '--split', '-q', '-j2', '-o', directory, ...args]);
+  measureCommand([process.execPath, BTFGEN, '--split', '--force', '-q', '-j2', '-o', directory, ...args]);
 
 const { ours, pahole } = await medians(
   {

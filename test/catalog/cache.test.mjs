@@ -26,7 +26,7 @@ import { AS_ROOT, needPackages, notRun, runBtfgen, runTool, temporaryDirectory }
 import { stepsProgram } from '../support/programs.mjs';
 
 const NOBODY = 65534;
-process.env.DEBUGINFOD_URLS = '';
+Object.assign(process.env, { DEBUGINFOD_URLS: '', INLINETRACE_URLS: '' });
 
 function newCache() {
   process.env.XDG_CACHE_HOME = temporaryDirectory('cache');

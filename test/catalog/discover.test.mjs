@@ -45,6 +45,7 @@ function newMachine(modules = {}) {
   const root = temporaryDirectory('machine');
   process.env.XDG_CACHE_HOME = join(root, 'cache');
   process.env.DEBUGINFOD_URLS = '';
+  process.env.INLINETRACE_URLS = '';
   const place = (path) => {
     mkdirSync(dirname(join(root, path)), { recursive: true });
     return join(root, path);

@@ -34,7 +34,7 @@ function runCommand(script, args, options = {}) {
     maxBuffer: 1 << 30,
     timeout: 600_000,
     ...options,
-    env: { ...process.env, XDG_CACHE_HOME: cacheHome, DEBUGINFOD_URLS: '', ...options.env },
+    env: { ...process.env, XDG_CACHE_HOME: cacheHome, DEBUGINFOD_URLS: '', INLINETRACE_URLS: '', ...options.env },
   });
   if (status === null) throw new Error(`${script} ${args.join(' ')} ended with ${error ?? signal}:\n${stderr}`);
   return { stdout, stderr, status };

@@ -6,7 +6,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { temporaryDirectory } from './host.mjs';
+import { runTool, temporaryDirectory } from './host.mjs';
 import { needPackages } from './packages.mjs';
 
 async function freePort() {
@@ -73,4 +73,15 @@ export async function nginx(context, ...servers) {
     readFileSync(join(home, 'pid')),
   );
   return { ports, asked: () => readFileSync(join(home, 'log'), 'utf8').split('\n').filter(Boolean) };
+}
+
+/** A self-signed certificate for 127.0.0.1: its file, and nginx's directives for it. */
+export function certificate() {
+  needPackages(['openssl']);
+  const home = temporaryDirectory('certificate');
+  const [key, pem] = [join(home, 'key'), join(home, 'pem')];
+  const request =
+    'req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test -addext subjectAltName=IP:127.0.0.1';
+  runTool('openssl', [...request.split(' '), '-keyout', key, '-out', pem]);
+  return { pem, directives: `ssl_certificate ${pem}; ssl_certificate_key ${key};` };
 }

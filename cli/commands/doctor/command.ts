@@ -6,6 +6,7 @@ export function registerDoctor(program: Command): void {
     .command('doctor')
     .description('check that this machine can trace, and say what to do where it cannot; changes nothing')
     .option('--btf <DIR|FILE>', 'check this metadata instead of looking for some')
+    .option('--allow-http', 'read a store over plain HTTP, trusting the network')
     .option('--json', 'print JSON')
     .addHelpText(
       'after',

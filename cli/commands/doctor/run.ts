@@ -6,6 +6,7 @@ import { examineMachine } from '../../../src/run/readiness';
 
 export interface DoctorFlags {
   readonly btf?: string;
+  readonly allowHttp?: boolean;
   readonly json?: boolean;
 }
 
@@ -22,7 +23,7 @@ function asText(findings: readonly Finding[], problems: number): string {
 }
 
 export async function runDoctor(flags: DoctorFlags): Promise<void> {
-  const findings = await examineMachine(flags.btf);
+  const findings = await examineMachine(flags);
   const problems = findings.filter(({ status }) => status === 'problem').length;
   const checks = findings.map(({ check, status, text, remedy }) => ({ check, status, text, remedy }));
   const document = { schema: 1, ready: problems === 0, checks };

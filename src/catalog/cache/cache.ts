@@ -68,7 +68,7 @@ export class Cache {
   constructor(
     keys: readonly string[],
     private readonly options: CatalogOptions,
-    machine: Machine,
+    machine: Pick<Machine, 'root'>,
     private readonly notes: Note[],
   ) {
     const homes = [userCacheHome(), join(machine.root, 'var/cache')];

@@ -13,16 +13,23 @@ import { hasDebuginfod, withDownloads } from '../cache/debuginfod';
 import { carrierFolder, diskFolder, type MetadataFolder, trustedFolder } from '../metadata-folder';
 import { KERNEL } from '../open-image';
 import { type CatalogOptions, type Machine, thisMachine } from '../options';
-import { orSkip, orSkipLater, skip } from '../skipped';
+import { orSkip, orSkipLater, passedOver, skip } from '../skipped';
+import { Stores } from '../store/stores';
 import { generateKernel, generateModules, type Search, storedKernel } from './from-dwarf';
+import { fetchKernel, fetchModules, openFromStore } from './from-store';
 import { KernelImages } from './images';
 import { debugKernels, debugPackage, installedModules, strippedKernels } from './installed-files';
 import { openKernelIn } from './open-kernel';
 import { hasInlineSites, SYSFS_BTF } from './upstream';
 
+interface Discovery extends Search {
+  readonly buildId: string;
+  readonly stores: Stores | null;
+}
+
 /** A place that has the running kernel's metadata, or the means to make it. */
 export interface SearchOutcome {
-  readonly source: 'files' | 'carrier' | 'dwarf' | 'upstream' | 'debuginfod';
+  readonly source: 'files' | 'carrier' | 'store' | 'dwarf' | 'upstream' | 'debuginfod';
   readonly place: string;
   /** May take a while: it generates or downloads if it has to. */
   open(): Promise<ImageMetadata>;
@@ -43,8 +50,8 @@ function installedFolder({ machine, notes }: Search): MetadataFolder | null {
   return orSkip(notes, () => trustedFolder(join(machine.root, 'lib/modules', machine.release, 'inlinetrace')));
 }
 
-function fileFolders(search: Search): MetadataFolder[] {
-  return [...search.cache.folders(), installedFolder(search) ?? []].flat();
+function fileFolders(search: Discovery): MetadataFolder[] {
+  return [...search.cache.folders(), installedFolder(search) ?? [], search.stores?.cache.folders() ?? []].flat();
 }
 
 /** Also where depmod has not run yet. */
@@ -119,9 +126,11 @@ function downloadKernel(search: Search, buildId: string): Promise<ImageMetadata>
 }
 
 /** In the order of preference, each looked at only once those before it have failed. */
-function* findings(search: Search, buildId: string): Iterable<SearchOutcome | null> {
+function* findings(search: Discovery): Iterable<SearchOutcome | null> {
+  const { buildId, stores } = search;
   for (const folder of fileFolders(search)) yield ready('files', folder, storedKernel(folder, search), search);
   yield* carrierFindings(search);
+  if (stores !== null) yield { source: 'store', place: stores.place, open: () => fetchKernel(stores, search, buildId) };
   for (const path of debugKernels(search.machine, buildId))
     yield orSkip(search.notes, () => dwarfFinding(path, search));
   yield* upstreamFindings(search);
@@ -129,7 +138,7 @@ function* findings(search: Search, buildId: string): Iterable<SearchOutcome | nu
   yield { source: 'debuginfod', place: '$DEBUGINFOD_URLS', open: () => downloadKernel(search, buildId) };
 }
 
-function beginSearch(options: CatalogOptions, machine: Machine): { search: Search; buildId: string } {
+function beginSearch(options: CatalogOptions, machine: Machine): Discovery {
   const { buildId } = machine;
   if (buildId === null) {
     throw new InlinetraceError(
@@ -139,27 +148,33 @@ function beginSearch(options: CatalogOptions, machine: Machine): { search: Searc
     );
   }
   const notes: Note[] = [];
-  return { search: { options, machine, notes, cache: new Cache([buildId], options, machine, notes) }, buildId };
+  const cache = new Cache([buildId], options, machine, notes);
+  return { options, machine, notes, cache, buildId, stores: Stores.of(buildId, options, machine, notes) };
 }
 
 function nothingFound({ machine, notes }: Search): InlinetraceError {
   const remedy = `Install ${debugPackage(machine)}, or name it with --btf DIR or -k VMLINUX.`;
-  const passedOver = notes.map(({ text }) => `\n  ${text}`).join('');
-  return new InlinetraceError('not-found', `There is no metadata for Linux ${machine.release}. ${remedy}${passedOver}`);
+  return new InlinetraceError(
+    'not-found',
+    `There is no metadata for Linux ${machine.release}. ${remedy}${passedOver(notes)}`,
+  );
 }
 
 /** The source that a run with no flags would try first, without generating or downloading. Throws if there is none. */
 export function locateKernel(options: CatalogOptions): { finding: SearchOutcome; notes: readonly Note[] } {
-  const { search, buildId } = beginSearch(options, options.machine ?? thisMachine());
-  for (const finding of findings(search, buildId)) if (finding !== null) return { finding, notes: search.notes };
+  const search = beginSearch(options, options.machine ?? thisMachine());
+  for (const finding of findings(search)) if (finding !== null) return { finding, notes: search.notes };
   throw nothingFound(search);
 }
 
 export async function discoverKernel(options: CatalogOptions, machine: Machine): Promise<ImageSet> {
-  const { search, buildId } = beginSearch(options, machine);
-  for (const finding of findings(search, buildId)) {
+  const search = beginSearch(options, machine);
+  const { stores } = search;
+  if (stores !== null && options.btf !== undefined) return openFromStore(stores, search, search.buildId);
+  for (const finding of findings(search)) {
     const kernel = finding && (await orSkipLater(search.notes, finding.open()));
     if (!finding || !kernel) continue;
+    if (stores !== null) await orSkipLater(search.notes, fetchModules(stores, search, kernel, fileFolders(search)));
     await generateModules(search, kernel, fileFolders(search), finding.source === 'dwarf' ? finding.place : null);
     const folders = [...fileFolders(search), diskFolder(join(machine.root, SYSFS_BTF)) ?? []].flat();
     return new KernelImages({ kernel, folders, machine, live: options.live ?? false, notes: search.notes });

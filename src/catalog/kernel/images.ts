@@ -13,7 +13,7 @@ import { qualifierMatcher } from '../../sites/names';
 import { diskFolder, imageNames, type MetadataFolder } from '../metadata-folder';
 import { KERNEL, openGenerated, readBlob, SITES } from '../open-image';
 import type { Machine } from '../options';
-import { orSkip, skip } from '../skipped';
+import { orSkip, passedOver, skip } from '../skipped';
 import { openUpstreamModule, SYSFS_BTF } from './upstream';
 
 export interface KernelSources {
@@ -84,8 +84,9 @@ export class KernelImages implements ImageSet {
     const matches = qualifierMatcher(qualifier);
     const candidates = [KERNEL, ...this.loaded, ...(this.sources.live ? [] : this.known())];
     const images = this.openAll(candidates.filter(matches));
-    if (images.length === 0) throw this.noSuchModule(qualifier, matches);
-    return images;
+    if (images.length > 0) return images;
+    const { code, message } = this.noSuchModule(qualifier, matches);
+    throw new InlinetraceError(code, message + passedOver([...(this.sources.notes ?? []), ...this.refusals]));
   }
 
   dormant(functionName?: string): Iterable<ImageMetadata> {

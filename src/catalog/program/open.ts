@@ -1,7 +1,7 @@
 // The metadata of a program and its libraries: from the folder that `--btf` names, or else generated once and cached.
 
 import { rmSync } from 'node:fs';
-import { InlinetraceError, messageOf } from '../../base/error';
+import { InlinetraceError } from '../../base/error';
 import { ElfFile, ET_REL, isElf } from '../../elf/elf-file';
 import { buildIdOf } from '../../elf/notes';
 import { findDebugFile, hasDebugInfo } from '../../host/debug-files';
@@ -16,7 +16,8 @@ import { imageNames, type MetadataFolder } from '../metadata-folder';
 import { namedPlace } from '../named-metadata';
 import { checked, openGenerated, SITES } from '../open-image';
 import type { CatalogOptions, Machine } from '../options';
-import { orSkip } from '../skipped';
+import { orSkip, orSkipLater, passedOver } from '../skipped';
+import { namesStore } from '../store/urls';
 import { type ProgramFile, ProgramFiles } from './files';
 import { bindImage, fileOfImage, fingerprintOf, type ImageFile, ProgramImages } from './images';
 
@@ -92,20 +93,40 @@ async function generateFrom(debugFile: string, build: Build, cache: Cache): Prom
   throw new InlinetraceError('mismatch', `${path} changed while it was being read. Try again once it is built.`);
 }
 
-async function generate(build: Build, cache: Cache, options: CatalogOptions): Promise<ImageMetadata> {
-  const { path, buildId } = build;
-  const installed = findDwarf(build);
-  if (installed !== null) return generateFrom(installed, build, cache);
-  const stripped = `${path} has no debug info, and no separate debug file matches it`;
-  const remedy = 'Install its debug package (-dbg, -dbgsym or -debuginfo), or build it with -g.';
+function cachedIn(cache: Cache, build: Build, notes: Note[]): ImageMetadata | null {
+  let image: ImageMetadata | null = null;
+  for (const folder of cache.folders()) image ??= orSkip(notes, () => checked(programIn(folder, build)));
+  return image;
+}
+
+/** Null if no store is named. */
+async function fromStores(
+  build: Build,
+  options: CatalogOptions,
+  machine: Machine,
+  notes: Note[],
+): Promise<ImageMetadata | null> {
+  const { name, buildId } = build;
+  const stores =
+    buildId === null ? null : (await import('../store/stores')).Stores.of(buildId, options, machine, notes);
+  if (buildId === null || stores === null) return null;
+  return (
+    cachedIn(stores.cache, build, notes) ?? programIn(await stores.fetch({ name, kind: 'program', buildId }), build)
+  );
+}
+
+async function fromDebuginfod(
+  build: Build,
+  cache: Cache,
+  options: CatalogOptions,
+  notes: Note[],
+): Promise<ImageMetadata | null> {
+  const { buildId } = build;
   const { hasDebuginfod, withDownloads } = await import('../cache/debuginfod');
-  if (buildId === null || !hasDebuginfod(options))
-    throw new InlinetraceError('not-found', `${stripped}${buildId ? ` (build ID ${buildId})` : ''}. ${remedy}`);
+  if (buildId === null || !hasDebuginfod(options)) return null;
   return withDownloads(cache, options, async (download) => {
-    const debugFile = await download('debuginfo', buildId).catch((error: unknown) => {
-      throw new InlinetraceError('not-found', `${stripped}; ${messageOf(error)} ${remedy}`);
-    });
-    return generateFrom(debugFile, build, cache);
+    const debugFile = await orSkipLater(notes, download('debuginfo', buildId));
+    return debugFile === null ? null : generateFrom(debugFile, build, cache);
   });
 }
 
@@ -115,14 +136,30 @@ async function openImage(
   machine: Machine,
   notes: Note[],
 ): Promise<ImageMetadata> {
-  if (options.btf !== undefined) return fromNamedFolder(options.btf, build, options.live ?? false);
-  const { fingerprint, access, twin, path, root } = build;
-  const cache = new Cache(cacheKeys(fingerprint, [access, twin ?? access], path, root), options, machine, notes);
-  for (const folder of cache.folders()) {
-    const image = orSkip(notes, () => checked(programIn(folder, build)));
+  const { fingerprint, access, twin, path, root, buildId } = build;
+  if (options.btf !== undefined) {
+    if (!namesStore(options.btf)) return fromNamedFolder(options.btf, build, options.live ?? false);
+    const image = await fromStores(build, options, machine, notes);
     if (image !== null) return image;
+    throw new InlinetraceError(
+      'mismatch',
+      `${path} has no build ID to look up in a store. Link it with -Wl,--build-id.`,
+    );
   }
-  return generate(build, cache, options);
+  const cache = new Cache(cacheKeys(fingerprint, [access, twin ?? access], path, root), options, machine, notes);
+  const cached = cachedIn(cache, build, notes);
+  if (cached !== null) return cached;
+  const installed = findDwarf(build);
+  if (installed !== null) return generateFrom(installed, build, cache);
+  const fetched =
+    (await orSkipLater(notes, fromStores(build, options, machine, notes))) ??
+    (await fromDebuginfod(build, cache, options, notes));
+  if (fetched !== null) return fetched;
+  throw new InlinetraceError(
+    'not-found',
+    `${path} has no debug info, and no separate debug file matches it${buildId ? ` (build ID ${buildId})` : ''}. ` +
+      `Install its debug package (-dbg, -dbgsym or -debuginfo), or build it with -g.${passedOver(notes)}`,
+  );
 }
 
 /** Opens only what the patterns reach, so that `libc:malloc` needs no debug info for the program that calls it. */
