@@ -5,6 +5,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { elfFacts } from '../../dist/src/host/debug-files.js';
+import { CACHE_ROOT } from '../../dist/vm/cache.js';
 import {
   compileStatic,
   fixture,
@@ -21,10 +22,12 @@ needPackages(['nginx-light']);
 const { vmlinux, debugModules } = kernel('6.12');
 const calls = compileStatic(fixture('catalog/calls.c'));
 const home = temporaryDirectory('store');
-const [store, scale] = [join(home, 'store'), join(home, 'scale')];
+// It stays, so that btfgen finds the kernel unchanged the next time.
+const site = join(CACHE_ROOT, 'site');
+const [store, scale] = [join(site, 'store'), join(home, 'scale')];
 runTool('gcc', ['-g', '-O2', '-static', '-DBUILD=1', '-o', scale, fixture('catalog/scale.c')]);
 for (const inputs of [[vmlinux, join(debugModules, 'kernel/drivers/block/loop.ko')], [scale]]) {
-  const { status, stderr } = runBtfgen(['--store', store, ...inputs]);
+  const { status, stderr } = runBtfgen(['--store', store, ...inputs], { env: { XDG_CACHE_HOME: site } });
   assert.equal(status, 0, stderr);
 }
 runTool('strip', [scale]);
@@ -32,7 +35,7 @@ const { pem, directives } = certificate();
 writeFileSync(
   join(home, 'nginx.conf'),
   `user root; pid /run/nginx.pid; events {}
-   http { access_log /run/asked; server { listen 127.0.0.1:443 ssl; ${directives} root ${home}; location /cut/ { root /run; } } }`,
+   http { access_log /run/asked; server { listen 127.0.0.1:443 ssl; ${directives} root ${site}; location /cut/ { root /run; } } }`,
 );
 
 const vm = await guest({ fresh: true });
