@@ -94,6 +94,7 @@ test('in a stack, only an address that is returned to belongs to the call before
     [`[   12.345678] lr : ${FSYNC.sized}`, returned],
     [`Dec 27 12:00:00 host kernel:  ? ${FSYNC.sized}`, returned],
     [`\x1b[32m[   12.3] \x1b[0m\u00a0${LOOP.sized}\u00a0[loop 0123abcd]`, LOOP.inside],
+    [' ? asm_exc_page_fault+0x0/0x30', 'asm_exc_page_fault'],
     [`[<0>] ${FSYNC.sized}`, returned],
     ['@['],
     [`    ${decimal}`, exact],

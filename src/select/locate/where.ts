@@ -83,7 +83,8 @@ export class FrameFinder {
     const frames = [...line.matchAll(KERNEL_FRAME)].map(({ 0: query, groups = {}, index }) => {
       const isExact = EXACT_PREFIX.test(line.slice(Math.max(0, index - 24), index));
       const where = whereOf(query, groups, !isExact && !isInterruptEntry(callee ?? ''));
-      if (!isExact) this.callee = where.symbol;
+      // A frame with a question mark is a leftover on the stack, and says nothing about the next.
+      if (!isExact) this.callee = line[index - 2] === '?' ? '' : where.symbol;
       // The kernel names every module, so what it prints without one is in vmlinux.
       return { ...where, module: where.module ?? 'vmlinux', column: index, inProgram: false };
     });

@@ -1,6 +1,7 @@
 // The symbols of a `.ranges` file: in address order, and of several for one address the best first.
 
-import { lastAtOrBelow } from '../../base/search';
+import { partition } from '../../base/collections';
+import { lastAtOrBelow, SEARCHES_BEFORE_INDEX } from '../../base/search';
 import { sourceNameOf } from '../names';
 import type { CodeHost } from '../ranges';
 import type { StoredImage } from '../sites-file/image';
@@ -14,7 +15,8 @@ export class CodeSymbols {
   /** Each name has a NUL on either side. */
   private readonly names: Buffer;
   private readonly nameStarts: Int32Array;
-  private readonly rowsByName = new Map<string, readonly number[]>();
+  private byName: ReadonlyMap<string, readonly number[]> | undefined;
+  private searches = 0;
   private readonly hosts = new Map<number, CodeHost>();
 
   constructor(
@@ -45,24 +47,22 @@ export class CodeSymbols {
   }
 
   named(symbol: string): CodeHost[] {
-    const rows = this.rowsByName.get(symbol) ?? this.search(symbol);
-    this.rowsByName.set(symbol, rows);
-    return rows.map((row) => this.host(row));
-  }
-
-  private search(symbol: string): number[] {
     const padded = symbol.startsWith(PADDING_PREFIX) ? this.rowsNamed(symbol.slice(PADDING_PREFIX.length)) : [];
     const paddings = padded.map((row) => row - 1).filter((row) => row >= 0 && this.storedName(row) === '');
-    return [...this.rowsNamed(symbol), ...paddings];
+    return [...this.rowsNamed(symbol), ...paddings].map((row) => this.host(row));
   }
 
-  private rowsNamed(symbol: string): number[] {
+  private rowsNamed(symbol: string): readonly number[] {
     if (symbol === '' || symbol.includes('\0')) return [];
+    if (++this.searches > SEARCHES_BEFORE_INDEX) {
+      this.byName ??= partition(this.starts.keys(), (row) => this.storedName(row));
+      return this.byName.get(symbol) ?? [];
+    }
     const { names, nameStarts } = this;
-    const wanted = Buffer.from(`\0${symbol}\0`);
+    const wanted = Buffer.from(`${symbol}\0`);
     const rows: number[] = [];
     for (let at = names.indexOf(wanted); at >= 0; at = names.indexOf(wanted, at + 1))
-      rows.push(lastAtOrBelow(nameStarts.length, (row) => nameStarts[row], at + 1));
+      if (names[at - 1] === 0) rows.push(lastAtOrBelow(nameStarts.length, (row) => nameStarts[row], at));
     return rows;
   }
 
