@@ -9,6 +9,8 @@ import { REAPER_PATH } from './addon';
 import { closeDescriptors } from './links';
 
 export interface Reaper {
+  /** Waiting for this does not keep the process alive. */
+  readonly exited: Promise<void>;
   /** Has it remove the kprobe events whose names begin so, now. */
   remove(prefix: string): void;
   /** Tells it that the run is over. The run's death does the same. */
@@ -47,6 +49,7 @@ export function startReaper(descriptors: readonly number[], prefixes: readonly s
   pipe.unref();
   child.unref();
   return {
+    exited: new Promise((resolve) => child.once('exit', () => resolve())),
     remove: (prefix) => void pipe.write(`${prefix}\n`),
     release() {
       pipe.write('\n');
@@ -56,17 +59,20 @@ export function startReaper(descriptors: readonly number[], prefixes: readonly s
   };
 }
 
-/** Closes descriptors without waiting for the kernel, which takes a grace period or two for each probe's. The first is closed last. */
-export function closeInBackground(descriptors: readonly number[]): void {
-  if (descriptors.length === 0) return;
+/**
+ * Has another process close descriptors, since the kernel takes a grace period or two for each probe's. The first is
+ * closed last. The result need not be waited for.
+ */
+export function closeInBackground(descriptors: readonly number[]): Promise<void> {
+  if (descriptors.length === 0) return Promise.resolve();
   let holder: Reaper;
   try {
     holder = startReaper(descriptors, []);
   } catch {
-    void closeDescriptors(descriptors);
-    return;
+    return closeDescriptors(descriptors);
   }
   // The holder's copies have to be the last to close.
   for (const descriptor of descriptors) closeSync(descriptor);
   holder.release();
+  return holder.exited;
 }

@@ -214,7 +214,7 @@ export function judgeUprobe(instruction: Decoder): UprobeKind | Exclusion {
   const isFloat = FLOAT[opcode] !== 0 && (prefixes & ~(HARMLESS_PREFIXES | Prefix.Repeat)) === 0;
   if (!isFloat && !isOrdinary(instruction)) return EXCLUDED.unlisted;
   if (isRipRelative(instruction)) return 'rip-relative';
-  if ((opcode & ~7) === 0x50) return prefixes === 0 ? 'push' : EXCLUDED.unlisted;
+  if ((opcode & ~7) === 0x50 && prefixes === 0) return 'push';
   return isFloat ? 'float' : 'plain';
 }
 

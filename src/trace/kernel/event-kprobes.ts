@@ -1,11 +1,14 @@
-// The quick way to attach kprobes: all points appended to one dynamic event, with one perf event and one BPF link.
+// The quick way to attach kprobes: many points appended to one dynamic event, with one perf event and one BPF link.
 // Closing that link disarms them all at once, where a link for each would take a few RCU grace periods each.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { onlineCpus } from '../../host/cpus';
-import { closeDescriptors, descriptorsOf, type LinkedEvent, openLinkedEvent } from '../links';
+import { descriptorsOf, type LinkedEvent, openLinkedEvent } from '../links';
 import type { EventGroup } from './event-group';
 import { type Gatekeeper, type KprobeContext, type KprobePoint, type KprobeSet, submitEach } from './kprobes';
+
+/** The kernel arms a whole event in one call that no signal interrupts, and each event costs grace periods to close. */
+const MAX_POINTS_PER_EVENT = 256;
 
 const PERF_TYPE_TRACEPOINT = 2;
 /** Far longer than the two handlers of one hit take. */
@@ -36,8 +39,39 @@ export class EventKprobes<P extends KprobePoint> implements KprobeSet<P> {
     return set;
   }
 
+  /** As many events as it takes for a signal to be answered between one's arming and the next's. */
+  static async registerInShares<P extends KprobePoint>(
+    context: KprobeContext,
+    group: EventGroup,
+    points: readonly P[],
+    gatekeeper: Gatekeeper<P>,
+  ): Promise<EventKprobes<P>[]> {
+    context.disarmer.hasManyProbes ||= points.length > MAX_POINTS_PER_EVENT;
+    const sets: EventKprobes<P>[] = [];
+    // Reapers would otherwise take their turn between one event and the next.
+    const resumeReapers = group.pauseReapers();
+    try {
+      for (let first = 0; first < points.length; first += MAX_POINTS_PER_EVENT) {
+        const set = new EventKprobes(context, group, gatekeeper);
+        const share = points.slice(first, first + MAX_POINTS_PER_EVENT);
+        set.points = await set.fill(set.event, share, {
+          ...context,
+          progress: (step, done = 0) => context.progress(step, first + done, points.length),
+        });
+        sets.push(set);
+      }
+      return sets;
+    } catch (error) {
+      await Promise.allSettled(sets.map((set) => set.close()));
+      throw error;
+    } finally {
+      resumeReapers();
+    }
+  }
+
   async arm(): Promise<void> {
     if (this.armed !== null || this.points.length === 0) return;
+    await this.context.progress('Arming probes');
     const batch = this.context.routes.newBatch();
     for (const point of this.points) this.context.routes.direct(point, batch);
     this.armed = this.link(this.event, batch);
@@ -46,7 +80,7 @@ export class EventKprobes<P extends KprobePoint> implements KprobeSet<P> {
   async disarm(): Promise<void> {
     const { armed } = this;
     this.armed = null;
-    if (armed !== null) await closeDescriptors(descriptorsOf([armed]));
+    if (armed !== null) await this.context.disarmer.close(descriptorsOf([armed]));
   }
 
   async drop(points: ReadonlySet<P>, urgent: boolean): Promise<ReadonlySet<number>> {
@@ -61,6 +95,7 @@ export class EventKprobes<P extends KprobePoint> implements KprobeSet<P> {
     const wasArmed = this.armed !== null;
     await this.disarm();
     for (const point of this.points.filter((each) => points.has(each))) {
+      await this.context.progress('Removing probes');
       this.group.removePoint(this.event, point.address - this.context.text);
       this.context.routes.release(point);
       this.points = this.points.filter((each) => each !== point);
@@ -78,10 +113,10 @@ export class EventKprobes<P extends KprobePoint> implements KprobeSet<P> {
     if (points.length > 0) this.group.removeEvent(this.event);
   }
 
-  private async fill(event: string, points: readonly P[]): Promise<P[]> {
+  private async fill(event: string, points: readonly P[], context = this.context): Promise<P[]> {
     const resumeReapers = this.group.pauseReapers();
     try {
-      return await submitEach(this.context, points, this.gatekeeper, (point) =>
+      return await submitEach(context, points, this.gatekeeper, (point) =>
         this.group.addPoint(event, point.address - this.context.text),
       );
     } catch (error) {

@@ -2,6 +2,7 @@
 
 import { errnoOf } from '../../base/error';
 import type { Point, TargetContext } from '../target';
+import type { Disarmer } from './disarmer';
 import type { Routes } from './routes';
 
 /** All that a kprobe needs of a point. A canary has no site. */
@@ -9,6 +10,7 @@ export type KprobePoint = Pick<Point, 'slot' | 'address'>;
 
 export interface KprobeContext extends TargetContext {
   readonly routes: Routes;
+  readonly disarmer: Disarmer;
   /** The run-time address of `_text`. */
   readonly text: bigint;
 }

@@ -81,6 +81,6 @@ export class SingleKprobes<P extends KprobePoint> implements KprobeSet<P> {
       this.armed.delete(point);
       events.push(linked);
     }
-    closeInBackground(descriptorsOf(events));
+    void closeInBackground(descriptorsOf(events));
   }
 }

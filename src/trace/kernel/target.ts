@@ -9,6 +9,7 @@ import type { Attachment, Batch, Incident, Losses, Point, Target, TargetContext 
 import { BreakpointBatch } from './breakpoints';
 import { CANARY_SYMBOLS, Canary } from './canary';
 import { KernelCode, type ProbeForm } from './code';
+import { Disarmer } from './disarmer';
 import { EventGroup } from './event-group';
 import { EventKprobes } from './event-kprobes';
 import { RunningImages, verifyImages } from './images';
@@ -75,7 +76,7 @@ export class KernelTarget implements Target {
     const text = symbols.get('_text');
     if (!text) throw hiddenKallsymsError();
     const routes = new Routes(object.mmap('it_routes'), routeTableShape(slots.capacity).shift);
-    const context = { ...targetContext, routes, text };
+    const context = { ...targetContext, routes, text, disarmer: new Disarmer(targetContext.progress) };
     const memory = new KernelMemory(object, slots);
     const code = new KernelCode(memory);
     const group = EventGroup.open();
@@ -113,9 +114,12 @@ export class KernelTarget implements Target {
     const safe = points.filter((point) => !unsafe.has(point));
     // What a rebuilt batch met earlier is no answer to this call.
     refusals.take();
-    const set = await registerKprobes(context, this.group, safe, refusals);
-    this.kprobeSets.push(set);
-    return { batches: [this.batchOf(set)], refused: new Map([...unsafe, ...refusals.take()]) };
+    const sets =
+      this.group === null
+        ? [await SingleKprobes.register(context, safe, refusals)]
+        : await EventKprobes.registerInShares(context, this.group, safe, refusals);
+    this.kprobeSets.push(...sets);
+    return { batches: sets.map((set) => this.batchOf(set)), refused: new Map([...unsafe, ...refusals.take()]) };
   }
 
   attachBreakpoints(points: readonly Point[]): Batch | Note {

@@ -87,7 +87,7 @@ export class UprobeBatch implements Batch {
     this.lease = null;
     this.isArmed = false;
     // Each perf event takes the kernel a few grace periods. The lease has to outlast the probes.
-    if (linker.mechanism === 'single') return closeInBackground([...lease, ...descriptors]);
+    if (linker.mechanism === 'single') return void closeInBackground([...lease, ...descriptors]);
     await closeDescriptors(descriptors);
     for (const descriptor of lease) closeSync(descriptor);
   }
