@@ -76,10 +76,11 @@ export const EXCLUDED = {
     commit: '554ba38456da',
   },
   userCall: { what: 'a call, which under a uprobe kills a program that has a shadow stack', commit: 'abf08854d224' },
-  // The kernel goes by the opcode byte as if that stood alone, and so takes some for a branch or a nop.
+  // The kernel goes by the opcode byte as if that stood alone: it takes vpor for a jump, and vcmpps for a return. The
+  // fix ("uprobes/x86: Fix opcode validation and analysis for multi-byte, REX2, and VEX/EVEX/XOP…") has no commit yet.
   vector: { what: 'a vector instruction, which the kernel may mistake for another', commit: null },
   repeated: { what: 'a repeated string operation, which can hit its probe more than once', commit: null },
-  trap: { what: 'a trap', commit: null },
+  trap: { what: 'a trap', commit: 'e884edbb844f' },
   // The kernel looks for the fix-up of a protection fault under the address of the probe's copy, and finds none.
   faulting: { what: 'one that is expected to fault (it is in the exception table)', commit: null },
   beforeHiddenTarget: {
