@@ -18,6 +18,7 @@
 #define OBSERVE_SPARE_AREAS 256
 // Nothing is mapped here, and trying would cost a page fault.
 #define OBSERVE_NULL_PAGE 4096
+#define OBSERVE_TASK_BITS 14
 
 enum observe_opcode {
   OP_END,
@@ -50,6 +51,7 @@ enum observe_opcode {
   OP_LOAD, // target = the `size` bytes at left + immediate
   OP_TASK, // target = enum observe_task
   OP_PEEK, // target = the record's word at `offset`, unknown if `field` is
+  OP_KEPT, // the same, from what the call's entry has kept
   // The rest have no target.
   OP_SKIP_IF, // skips `offset` instructions if `left` is known to equal the immediate
   OP_VERDICT, // counts `left` as true, false or unknown from counter `immediate` on; skips unless it is true
@@ -60,15 +62,25 @@ enum observe_opcode {
   OP_STRING, // of at most `right` characters, unless that is REGISTER_ZERO
   OP_COMM,
   OP_STACK,
+  OP_RECALL, // `size` bytes that were kept at offset `immediate`, as field `right`
   // These bump counter `immediate` when there is no room.
-  OP_TALLY,
+  OP_TALLY, // if `size` is set, it also adds `left` to the group's sum, or else to the counter after that one
   OP_SEND,
+  // A timed call. `left` is the stack pointer, and the immediate's low half is the site's timer.
+  OP_START_CALL, // keeps the record and skips the exit's `offset` instructions; the high half is the first counter
+  OP_END_CALL, // as `size` says, running those if it finishes; the high half leads to the entry's stack pointer
+  OP_RETURN, // the last of the exit's instructions
 };
+
+// Where a tail call is followed, the caller hands the call on, and its callee gives up any that it was not handed.
+enum observe_ending { ENDING_FINISH, ENDING_GIVE_UP, ENDING_HAND_ON, ENDING_TAKE_OVER };
+
+enum observe_call_counter { CALLS_STARTED, CALLS_FINISHED, CALLS_GIVEN_UP };
 
 enum observe_task { TASK_PID, TASK_TID, TASK_CPU, TASK_TIME };
 
 // Registers 0 to 15 hold the probed CPU's, by DWARF number. REGISTER_PROBE is the probed instruction's address.
-enum observe_register { REGISTER_ZERO = 16, REGISTER_UNKNOWN, REGISTER_PROBE };
+enum observe_register { REGISTER_ZERO = 16, REGISTER_UNKNOWN, REGISTER_PROBE, REGISTER_DURATION };
 
 struct observe_instruction {
   __u8 opcode;
@@ -85,6 +97,8 @@ struct observe_settings {
   __u64 counters_per_cpu;
   __u64 group_limit;
   __u64 groups_used;
+  // A call is timed only within one even epoch. The loader makes it odd while it changes probes.
+  __u64 epoch;
 };
 
 struct observe_slot {
@@ -92,6 +106,8 @@ struct observe_slot {
   __u64 first_instruction;
   // Hits that found no scratch area free.
   __u64 crowded_out;
+  // For a hit that the filters leave out. It may still end a call, whose task has changed its name or its CPU.
+  __u64 first_if_uncounted;
 };
 
 // A tally's key, or an event.
@@ -102,12 +118,32 @@ struct observe_record {
   __u8 fields[OBSERVE_RECORD_BYTES + OBSERVE_STACK_BYTES];
 };
 
+struct observe_call_key {
+  __u64 stack_owner;
+  __u64 stack_pointer;
+  __u64 timer;
+};
+
+// It starts like a record, and the values that are kept follow it.
+struct observe_call {
+  __u64 owner;
+  __u64 unknown_fields;
+  __u64 began;
+  __u64 task;
+  __u32 counter;
+  __u32 resume;
+  __u32 epoch;
+  __u32 handed_on;
+};
+
 struct observe_scratch {
   __u64 busy;
   __u64 next_instruction;
+  __u64 after_call;
   __u64 unknown_registers;
   __u64 registers[OBSERVE_REGISTERS];
   struct observe_record record;
+  struct observe_record kept;
 };
 
 // The loader sets every size that is given as 1, 8 or 4096 here.
@@ -123,10 +159,20 @@ struct observe_scratch {
 OBSERVE_ARRAY(it_obs_settings, sizeof(struct observe_settings));
 OBSERVE_ARRAY(it_obs_slots, sizeof(struct observe_slot));
 OBSERVE_ARRAY(it_obs_code, sizeof(struct observe_instruction));
-// CPU by CPU: one counter for each group, then those that the recipes name.
+// CPU by CPU: one counter for each group, in a timed run one sum for each, then those that the recipes name.
 OBSERVE_ARRAY(it_obs_counters, sizeof(__u64));
 // Each group's key, by the group's number.
 OBSERVE_ARRAY(it_obs_keys, 8);
+
+// How many calls are under way, by a hash of the task.
+OBSERVE_ARRAY(it_obs_callers, sizeof(__u64));
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1);
+  __uint(key_size, sizeof(struct observe_call_key));
+  __uint(value_size, sizeof(struct observe_call));
+} it_obs_calls SEC(".maps");
 
 // Each group's number, by its key.
 struct {

@@ -1,4 +1,4 @@
-// The interpreter behind --by, --hist, --where, --events and -K. Each slot has a recipe, compiled by src/expr.
+// The interpreter behind --by, --hist, --where, --events, --latency and -K. src/expr compiles a recipe for each slot.
 //
 // All state lives in a map and one bpf_loop() turn runs one instruction, so the verifier sees a single short body
 // however long the recipes are. Everything that user space reads or writes is mmapped: a map system call would
@@ -12,6 +12,7 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "observe-calls.h"
 #include "observe-layout.h"
 
 struct observe_frame {
@@ -28,13 +29,6 @@ struct observe_frame {
 static __always_inline __u64 observe_masked(__u64 value, __u64 mask) {
   observe_opaque(value);
   return value & mask;
-}
-
-static __always_inline void observe_count(const struct observe_settings *settings, __u64 counter) {
-  __u32 index = bpf_get_smp_processor_id() * settings->counters_per_cpu + counter;
-  __u64 *count = bpf_map_lookup_elem(&it_obs_counters, &index);
-
-  if (count) __sync_fetch_and_add(count, 1);
 }
 
 static __always_inline int observe_in_kernel(const struct observe_frame *frame, __u64 address) {
@@ -125,24 +119,20 @@ static __always_inline __u64 observe_task(__u64 which) {
   }
 }
 
-// Returns whether there was room. Two CPUs that meet a new key at once each get a group, and the reader merges them.
-static __always_inline int observe_tally(struct observe_settings *settings, struct observe_record *key) {
+// Returns -1 if there is no room. Two CPUs that meet a new key at once each get a group, and the reader merges them.
+static __always_inline __s64 observe_group_of(struct observe_settings *settings, struct observe_record *key) {
   __u32 *found = bpf_map_lookup_elem(&it_obs_groups, key);
   __u64 claimed;
   __u32 group;
 
-  if (found) {
-    observe_count(settings, *found);
-    return 1;
-  }
-  if (settings->groups_used >= settings->group_limit) return 0;
+  if (found) return *found;
+  if (settings->groups_used >= settings->group_limit) return -1;
   claimed = __sync_fetch_and_add(&settings->groups_used, 1);
   group = claimed;
   // The key is written first, because the reader takes a count above 0 to mean that it is whole.
-  if (claimed >= settings->group_limit || bpf_map_update_elem(&it_obs_keys, &group, key, BPF_ANY)) return 0;
+  if (claimed >= settings->group_limit || bpf_map_update_elem(&it_obs_keys, &group, key, BPF_ANY)) return -1;
   bpf_map_update_elem(&it_obs_groups, key, &group, BPF_NOEXIST);
-  observe_count(settings, group);
-  return 1;
+  return group;
 }
 
 static __always_inline __u64 observe_set_bit(__u64 bits, __u8 bit, __u64 value) {
@@ -151,6 +141,23 @@ static __always_inline __u64 observe_set_bit(__u64 bits, __u8 bit, __u64 value) 
 
 static __always_inline __u64 observe_is_known(const struct observe_scratch *scratch, __u8 index) {
   return ~scratch->unknown_registers >> (index & 63) & 1;
+}
+
+static __always_inline void observe_pair(const struct observe_frame *frame, const struct observe_instruction *step,
+                                         __u64 stack_pointer) {
+  struct observe_scratch *scratch = frame->scratch;
+  struct observe_call_key key;
+
+  if (step->opcode == OP_END_CALL) {
+    if (!observe_may_be_in_call(frame->user)) return;
+    key = observe_key_of(step->immediate, stack_pointer + ((__s64)step->immediate >> 32), frame->user);
+    observe_end_call(frame->settings, scratch, &key, step->size);
+    return;
+  }
+  key = observe_key_of(step->immediate, stack_pointer, frame->user);
+  observe_start_call(frame->settings, &key, (struct observe_call *)&scratch->record, step->immediate >> 32,
+                     scratch->next_instruction);
+  scratch->next_instruction += step->offset;
 }
 
 // Runs an instruction that has no target.
@@ -168,21 +175,35 @@ static __always_inline void observe_act(const struct observe_frame *frame, const
       if (known && left == step->immediate) scratch->next_instruction += step->offset;
       return;
     case OP_VERDICT:
-      observe_count(settings, step->immediate + (known ? left == 0 : 2));
+      observe_add(settings, step->immediate + (known ? left == 0 : 2), 1);
       if (!known || left == 0) scratch->next_instruction += step->offset;
       return;
     case OP_BEGIN:
       observe_clear(record, offset);
       record->owner = step->immediate;
       return;
-    case OP_TALLY:
-      if (!observe_tally(settings, record)) observe_count(settings, step->immediate);
+    case OP_TALLY: {
+      __s64 group = observe_group_of(settings, record);
+
+      if (step->size) observe_add(settings, group < 0 ? step->immediate + 1 : settings->group_limit + group, left);
+      observe_add(settings, group < 0 ? step->immediate : group, 1);
       return;
+    }
     case OP_SEND:
       // The reader polls: a wake-up for each event would be more work for the probes to hit.
       if (bpf_ringbuf_output(&it_obs_events, record, offset, BPF_RB_NO_WAKEUP))
-        observe_count(settings, step->immediate);
+        observe_add(settings, step->immediate, 1);
       return;
+    case OP_START_CALL:
+    case OP_END_CALL:
+      if (observe_call_bytes) observe_pair(frame, step, left);
+      return;
+    case OP_RETURN: scratch->next_instruction = scratch->after_call; return;
+    case OP_RECALL:
+      bpf_probe_read_kernel(field, step->size,
+                            (void *)&scratch->kept + observe_masked(step->immediate, OBSERVE_RECORD_BYTES - 8));
+      known = ~scratch->kept.unknown_fields >> (step->right & 63) & 1;
+      break;
     case OP_STORE:
       // What an unknown register holds must not tell two keys apart.
       *(__u64 *)field = known ? left : 0;
@@ -245,6 +266,10 @@ static long observe_step(__u32 turn, struct observe_frame *frame) {
       result = *(__u64 *)((void *)&scratch->record + observe_masked(step->offset, OBSERVE_RECORD_BYTES - 8));
       known = ~scratch->record.unknown_fields >> (step->field & 63) & 1;
       break;
+    case OP_KEPT:
+      result = *(__u64 *)((void *)&scratch->kept + observe_masked(step->offset, OBSERVE_RECORD_BYTES - 8));
+      known = ~scratch->kept.unknown_fields >> (step->field & 63) & 1;
+      break;
     default: known &= observe_calculate(step->opcode, left, right, &result);
   }
   scratch->registers[observe_masked(step->target, OBSERVE_REGISTERS - 1)] = result;
@@ -286,9 +311,9 @@ static __always_inline void observe_save_registers(__u64 *to, const volatile str
   to[15] = regs->r15;
 }
 
-// Runs the recipe of a slot whose hit has just been counted.
+// Runs the recipes of a slot that has just been hit.
 static __always_inline void observe_hit(void *context, const struct pt_regs *regs, __u32 slot_index, __u64 address,
-                                        bool user) {
+                                        bool user, bool counted) {
   __u32 zero = 0;
   struct observe_settings *settings = bpf_map_lookup_elem(&it_obs_settings, &zero);
   struct observe_slot *slot = bpf_map_lookup_elem(&it_obs_slots, &slot_index);
@@ -296,16 +321,18 @@ static __always_inline void observe_hit(void *context, const struct pt_regs *reg
   struct observe_scratch *scratch;
 
   if (!settings || !slot) return;
+  if (!counted && (!slot->first_if_uncounted || !observe_may_be_in_call(user))) return;
   scratch = observe_claim_scratch(user);
   if (!scratch) {
-    __sync_fetch_and_add(&slot->crowded_out, 1);
+    if (counted) __sync_fetch_and_add(&slot->crowded_out, 1);
+    if (slot->first_if_uncounted) __sync_fetch_and_add(&settings->epoch, 2);
     return;
   }
   frame.scratch = scratch;
   observe_save_registers(scratch->registers, regs);
   scratch->registers[REGISTER_PROBE] = address;
   scratch->unknown_registers = 1ULL << REGISTER_UNKNOWN;
-  scratch->next_instruction = slot->first_instruction;
+  scratch->next_instruction = counted ? slot->first_instruction : slot->first_if_uncounted;
   bpf_loop(OBSERVE_MAX_STEPS, observe_step, &frame, 0);
   scratch->busy = 0;
 }

@@ -106,15 +106,13 @@ static __always_inline void hit(struct pt_regs *context, __u32 slot, __u64 addre
   struct counter *counter = element(&it_counters, cpu * settings.slot_capacity + slot);
   if (!control || !counting || !counter) return;
 
-  if (!control->running || !*counting || !passes_filters(cpu)) {
-    increment(&counter->skipped, user);
-    return;
-  }
-  increment(&counter->counted, user);
+  bool counted = control->running && *counting && passes_filters(cpu);
+  increment(counted ? &counter->counted : &counter->skipped, user);
 
 #ifdef OBSERVE
-  __u64 began = counter->counted % TIMING_PERIOD == 0 ? bpf_ktime_get_ns() : 0;
-  observe_hit(context, context, slot, address, user);
+  if (!counted && !(observe_call_bytes && control->running)) return;
+  __u64 began = counted && counter->counted % TIMING_PERIOD == 0 ? bpf_ktime_get_ns() : 0;
+  observe_hit(context, context, slot, address, user, counted);
   if (began == 0) return;
   __sync_fetch_and_add(&control->observed_nanoseconds, bpf_ktime_get_ns() - began);
   __sync_fetch_and_add(&control->observed_samples, 1);

@@ -2,12 +2,14 @@
 
 import { InlinetraceError } from '../base/error';
 import {
+  CALL_HEADER_BYTES,
   COMM_TEXT_BYTES,
   FIRST_FREE_REGISTER,
   type Instruction,
   RECORD_BYTES,
   RECORD_FIELDS,
   RECORD_HEADER_BYTES,
+  REGISTER_DURATION,
   REGISTER_UNKNOWN,
   REGISTER_ZERO,
   REGISTERS,
@@ -55,10 +57,9 @@ function textBytes(text: Text, wanted: number): number {
   return text === 'comm' ? COMM_TEXT_BYTES : Math.min(text.limit, wanted + 1) + 1;
 }
 
-function sizeOf(fetch: Fetch | 'stack'): number {
-  if (fetch === 'stack') return STACK_BYTES;
-  if (fetch.kind === 'words') return fetch.words.length * 8;
-  return wholeWords(fetch.kind === 'bytes' ? fetch.size : textBytes(fetch.text, MAX_TEXT_LENGTH));
+/** Of a cell that has only one. */
+function fieldOf({ unknownMask }: Cell): number {
+  return unknownMask.toString(2).length - 1;
 }
 
 function tooComplex(): InlinetraceError {
@@ -71,6 +72,9 @@ function tooComplex(): InlinetraceError {
 export class Assembler {
   readonly instructions: Instruction[] = [];
 
+  /** Where the entry of a timed call has put its fetches. */
+  private kept: readonly (Cell | null)[] = [];
+
   constructor(private readonly baseOf: BaseOf) {}
 
   /** Runs `body` only for hits that meet the condition. Three counters from `counter` on get the verdicts. */
@@ -78,16 +82,34 @@ export class Assembler {
     this.skipping({ opcode: 'verdict', left: this.value(condition, FIRST_FREE_REGISTER), immediate: counter }, body);
   }
 
+  /** Keeps `fetches`, and runs `atExit` only when the call that `start` begins has finished. */
+  timed(fetches: readonly Fetch[], start: Instruction, atExit: () => void): RecordLayout {
+    const nothing = { size: CALL_HEADER_BYTES, cells: [], overflowed: false };
+    const layout = fetches.length === 0 ? nothing : this.record(0, fetches, 0, CALL_HEADER_BYTES);
+    this.kept = layout.cells;
+    this.skipping(start, () => {
+      atExit();
+      this.add({ opcode: 'return' });
+    });
+    return layout;
+  }
+
   /** Fills a record, of which `clearedBytes` are cleared if that is more than it needs. */
-  record(owner: number, fetches: readonly (Fetch | 'stack')[], clearedBytes = 0): RecordLayout {
+  record(
+    owner: number,
+    fetches: readonly (Fetch | 'stack')[],
+    clearedBytes = 0,
+    headerBytes = RECORD_HEADER_BYTES,
+  ): RecordLayout {
     const begin = this.add({ opcode: 'begin' });
-    let size = RECORD_HEADER_BYTES;
+    let size = headerBytes;
     let field = 0;
     let overflowed = false;
     const cells = fetches.map((fetch): Cell | null => {
-      if (fetch !== 'stack' && isUnavailable(fetch)) return null;
+      const bytes = this.sizeOf(fetch);
+      if (bytes === null) return null;
       const fields = fetch !== 'stack' && fetch.kind === 'words' ? fetch.words.length : 1;
-      const cell = { offset: size, size: sizeOf(fetch), unknownMask: ((1n << BigInt(fields)) - 1n) << BigInt(field) };
+      const cell = { offset: size, size: bytes, unknownMask: ((1n << BigInt(fields)) - 1n) << BigInt(field) };
       if (size + cell.size > BORROWED_OFFSET || field + fields > BORROWED_FIELD) {
         overflowed = true;
         return null;
@@ -113,10 +135,23 @@ export class Assembler {
     this.instructions[index] = { ...instruction, offset: this.instructions.length - index - 1 };
   }
 
+  /** Null for a value that is never known. */
+  private sizeOf(fetch: Fetch | 'stack'): number | null {
+    if (fetch === 'stack') return STACK_BYTES;
+    if (fetch.kind === 'kept') return this.kept[fetch.index]?.size ?? null;
+    if (isUnavailable(fetch)) return null;
+    if (fetch.kind === 'words') return fetch.words.length * 8;
+    return wholeWords(fetch.kind === 'bytes' ? fetch.size : textBytes(fetch.text, MAX_TEXT_LENGTH));
+  }
+
   private fill(fetch: Fetch | 'stack', offset: number, field: number): void {
     const free = FIRST_FREE_REGISTER;
     if (fetch === 'stack') {
       this.add({ opcode: 'stack', offset, field });
+    } else if (fetch.kind === 'kept') {
+      const cell = this.kept[fetch.index];
+      if (cell !== null)
+        this.add({ opcode: 'recall', immediate: cell.offset, right: fieldOf(cell), size: cell.size, offset, field });
     } else if (fetch.kind === 'text') {
       this.fillText(fetch.text, MAX_TEXT_LENGTH, offset, field, free);
     } else if (fetch.kind === 'bytes') {
@@ -152,6 +187,13 @@ export class Assembler {
     if (term.kind === 'constant') return { register: REGISTER_ZERO, addend: term.value };
     if (term.kind === 'register') return { register: term.register, addend: 0n };
     if (term.kind === 'unknown') return { register: REGISTER_UNKNOWN, addend: 0n };
+    if (term.kind === 'outcome')
+      return { register: term.value === 'duration' ? REGISTER_DURATION : term.value.register, addend: 0n };
+    if (term.kind === 'kept') {
+      const cell = this.kept[term.index];
+      if (cell !== null) this.add({ opcode: 'kept', target: free, offset: cell.offset, field: fieldOf(cell) });
+      return { register: cell === null ? REGISTER_UNKNOWN : free, addend: 0n };
+    }
     if (term.kind === 'address') {
       const base = this.baseOf(term.section);
       return { register: base?.register ?? REGISTER_UNKNOWN, addend: (base?.addend ?? 0n) + term.offset };

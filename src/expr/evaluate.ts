@@ -1,8 +1,9 @@
 // Gives an expression its meaning at one site: resolves names and members, and lowers the rest to terms.
 
+import { ERRNO_BY_NAME } from '../base/errno';
 import type { Location } from '../sites/location';
 import type { Parameter } from '../sites/model';
-import { BOOL, type CType, INT, integerType, namedFields, pointerTo, type TypeScope, UNSIGNED_LONG } from './c-types';
+import { BOOL, type CType, INT, integerType, LONG, namedFields, pointerTo, type TypeScope, UNSIGNED_LONG } from './c-types';
 import {
   describe,
   listNames,
@@ -18,8 +19,17 @@ import {
 import { applyCast, applyInfix, applyPrefix, pointedAt } from './operators';
 import type { NodeOf, SyntaxNode, TypeName } from './syntax';
 import { bitsAt, constant, operation, placeAt, TASK_VALUES, type Term, termPlace, UNKNOWN } from './term';
+import type { SourceSpan } from './tokens';
 
 export const TASK_NAMES: readonly string[] = ['pid', 'tid', 'cpu', 'comm'];
+export const OUTCOME_NAMES: readonly string[] = ['$duration', '$retval'];
+
+/** What is known of a site's calls at their exit. */
+export interface Outcome {
+  readonly isTimed: boolean;
+  /** Null if the result is unavailable. */
+  readonly resultRegister: number | null;
+}
 
 /** Hears how each part of an expression fared, for every function that it is tried on. */
 export interface Witness {
@@ -34,11 +44,27 @@ export interface Context {
   /** Those of all selected functions, with how to list one. A name means the same thing at every site. */
   readonly parameterNames: ReadonlyMap<string, string>;
   readonly witness: Witness | null;
+  /** Null if the metadata has no prototype. */
+  readonly returnTypeId: number | null;
+  readonly outcome: () => Outcome;
 }
 
 export function parameterOperand({ types, params, locations }: Context, index: number): Operand {
   const type = types.typeOf(params[index].typeId);
   return { kind: 'object', type, place: termPlace(locations[index] ?? null), start: 0, end: 0 };
+}
+
+export function durationOperand({ outcome }: Context, span: SourceSpan): Operand {
+  return valueAt(span, LONG, outcome().isTimed ? { kind: 'outcome', value: 'duration' } : UNKNOWN);
+}
+
+export function resultOperand({ types, returnTypeId, outcome }: Context, span: SourceSpan): Operand {
+  if (returnTypeId === null) return valueAt(span, LONG, UNKNOWN);
+  const type = types.typeOf(returnTypeId);
+  if (type.kind === 'opaque' && type.size === 0) throw new Misfit(span, 'The function returns nothing.');
+  const register = outcome().resultRegister;
+  const low: Term = register === null ? UNKNOWN : { kind: 'outcome', value: { register } };
+  return { kind: 'object', type, place: { low, high: UNKNOWN }, start: span.start, end: span.end };
 }
 
 /** Runs one step of an evaluation. A step that does not suit this function gives null, which reads as unknown. */
@@ -112,6 +138,16 @@ function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null):
   const firstType = first && typeOf(first);
   const isEnum = firstType?.kind === 'integer' && firstType.enumerators.length > 0;
   const second = operandOf(context, swapped ? node.left : node.right, isEnum ? firstType : beside);
+  // C allows this, and it would quietly find no error.
+  const isSignTest = node.right.kind === 'number' && node.right.value === 0n && (operator === '<' || operator === '>=');
+  if (isSignTest && node.left.kind === 'name' && node.left.text === '$retval') {
+    const result = swapped ? second : first;
+    const type = result && typeOf(result);
+    if (type?.kind === 'pointer' || (type?.kind === 'integer' && !type.signed)) {
+      const test = type.size === 8 ? '(u64)$retval >= (u64)-4095' : `(s${type.size * 8})$retval < 0`;
+      throw new Misfit(node, `The result is of type ${type.spelling}, which is never below 0.`, () => `To find errors, write ${test}.`);
+    }
+  }
   return (
     first && second && (swapped ? applyInfix(node, operator, second, first) : applyInfix(node, operator, first, second))
   );
@@ -124,6 +160,8 @@ function nameOf(context: Context, node: NodeOf<'name'>, beside: CType | null): O
     if (index < 0) throw new MissingParameter(node, `There is no parameter ${text}.`);
     return { ...parameterOperand(context, index), start, end };
   }
+  if (text === '$duration') return durationOperand(context, node);
+  if (text === '$retval') return resultOperand(context, node);
   const taskName = text.replace(/^\$/, '');
   if (taskName === 'comm') return { kind: 'text', text: 'comm', start, end };
   const value = TASK_VALUES.find((name) => name === taskName && TASK_NAMES.includes(name));
@@ -143,6 +181,8 @@ function enumeratorOf({ types, parameterNames }: Context, node: NodeOf<'name'>, 
     const values = found.map(({ value, type }) => `${value} in ${type.spelling}`).join(', ');
     throw new Misfit(node, `${text} has several values: ${values}.`, () => 'Write the number that you mean.');
   }
+  const errno = ERRNO_BY_NAME.get(text);
+  if (found.length === 0 && errno !== undefined) return valueAt(node, INT, constant(errno));
   if (found.length === 0) {
     throw new Misfit(node, `${text} is neither a parameter nor an enum name.`, () => {
       const macros = /^[A-Z]/.test(text) ? '\nBTF holds no macros: for a #define, write its number.' : '';
@@ -155,9 +195,10 @@ function enumeratorOf({ types, parameterNames }: Context, node: NodeOf<'name'>, 
           ) + macros
         );
       }
-      const others = [...parameterNames.keys(), ...TASK_NAMES, ...(macros === '' ? [] : types.enumeratorNames())];
+      const builtIn = [...TASK_NAMES, ...OUTCOME_NAMES];
+      const others = [...parameterNames.keys(), ...builtIn, ...(macros === '' ? [] : types.enumeratorNames())];
       const list = listNames(text, 'The parameters', [...parameterNames.values()], others);
-      return `${list} There are also ${TASK_NAMES.join(', ')}.${macros}`;
+      return `${list} There are also ${builtIn.join(', ')}.${macros}`;
     });
   }
   const [{ value, type }] = found;

@@ -8,6 +8,7 @@ export const OPCODES = [
   'load',
   'task',
   'peek',
+  'kept',
   'skip-if',
   'verdict',
   'begin',
@@ -16,22 +17,37 @@ export const OPCODES = [
   'string',
   'comm',
   'stack',
+  'recall',
   'tally',
   'send',
+  'start-call',
+  'end-call',
+  'return',
 ] as const;
 export type Opcode = (typeof OPCODES)[number];
+
+/** What an `end-call` does with the call that is under way. */
+export const ENDINGS = ['finish', 'give-up', 'hand-on', 'take-over'] as const;
+export type EndingKind = (typeof ENDINGS)[number];
+
+/** The counters of a `start-call`. */
+export const CALL_COUNTERS = ['started', 'finished', 'given-up'] as const;
 
 export const REGISTER_ZERO = CPU_REGISTERS;
 export const REGISTER_UNKNOWN = REGISTER_ZERO + 1;
 /** The run-time address of the probed instruction. */
 export const REGISTER_PROBE = REGISTER_UNKNOWN + 1;
-export const FIRST_FREE_REGISTER = REGISTER_PROBE + 1;
+/** Set when a call finishes. */
+export const REGISTER_DURATION = REGISTER_PROBE + 1;
+export const FIRST_FREE_REGISTER = REGISTER_DURATION + 1;
 export const REGISTERS = 64;
 
 export const INSTRUCTION_BYTES = 16;
 export const RECORD_BYTES = 4096;
 /** A record starts with its owner's number, then one bit for each field that is unknown. */
 export const RECORD_HEADER_BYTES = 16;
+/** The record that an entry keeps starts with `struct observe_call`. */
+export const CALL_HEADER_BYTES = 48;
 export const RECORD_FIELDS = 64;
 export const STACK_BYTES = 127 * 8;
 export const COMM_TEXT_BYTES = 16;

@@ -4,13 +4,13 @@ import { plural, printable } from '../base/text';
 import type { Location } from '../sites/location';
 import type { ImageMetadata, Note, Site } from '../sites/model';
 import { TypeScope } from './c-types';
-import { type Context, evaluate, parameterOperand, TASK_NAMES } from './evaluate';
+import { type Context, durationOperand, evaluate, OUTCOME_NAMES, type Outcome, parameterOperand, resultOperand, TASK_NAMES } from './evaluate';
 import { hitByHitPlan } from './hit-plan';
-import { Misfit, MissingParameter, truthOf } from './operand';
+import { Misfit, MissingParameter, type Operand, truthOf } from './operand';
 import { bucketReadingOf, isUnavailable, NO_READING, type Reading, readingOf } from './reading';
 import { type Expression, parseList, parseOne, type SyntaxNode } from './syntax';
 import { type Term, UNKNOWN } from './term';
-import { mistake } from './tokens';
+import { mistake, tokenize } from './tokens';
 
 export interface QueryText {
   /** Each may be a list with commas. */
@@ -26,6 +26,9 @@ export interface ProbeQuery {
   readonly hist: Reading | null;
 }
 
+const UNTIMED: Outcome = { isTimed: false, resultRegister: null };
+const NOWHERE = { start: 0, end: 0 };
+
 type Locations = readonly (Location | null)[];
 
 interface Failure {
@@ -39,9 +42,22 @@ function progressOf(misfit: Misfit): number {
   return misfit instanceof MissingParameter ? -1 : misfit.span.start;
 }
 
+function namesOutcome({ source, text }: Expression): boolean {
+  return tokenize({ ...source, text }).some((token) => OUTCOME_NAMES.includes(token.text));
+}
+
 function someOf(names: ReadonlySet<string>): string {
   const shown = [...names].slice(0, 3).map(printable).join(', ');
   return names.size > 3 ? `${shown} and ${names.size - 3} more` : shown;
+}
+
+function readingIfAny(operand: () => Operand): Reading {
+  try {
+    return readingOf(operand());
+  } catch (error) {
+    if (!(error instanceof Misfit)) throw error;
+    return NO_READING;
+  }
 }
 
 export class ExpressionQuery {
@@ -52,6 +68,8 @@ export class ExpressionQuery {
   readonly notes: Note[] = [];
   /** Whether `pid` or `tid` of the hit is read. */
   readonly usesTaskIds: boolean;
+  /** Whether `$duration` or `$retval` is read. */
+  readonly usesOutcome: boolean;
   private readonly parameterNames = new Map<string, string>();
   private readonly scopes = new Map<ImageMetadata, TypeScope>();
 
@@ -60,11 +78,13 @@ export class ExpressionQuery {
     text: QueryText,
     sites: readonly Site[],
     private readonly kernel: () => ImageMetadata | null,
+    private readonly outcomeOf: (site: Site) => Outcome = () => UNTIMED,
   ) {
     const by = text.by.flatMap((list) => parseList({ flag: '--by', text: list }));
     this.by = [...new Map(by.map((expression) => [expression.text, expression])).values()];
     this.hist = text.hist === null ? null : parseOne({ flag: '--hist', text: text.hist });
     this.where = text.where === null ? null : parseOne({ flag: '--where', text: text.where });
+    this.usesOutcome = this.expressions.some(namesOutcome);
     for (const { name, type } of sites.flatMap((site) => site.params)) {
       if (name !== '' && !this.parameterNames.has(name)) this.parameterNames.set(name, `${name} (${type})`);
     }
@@ -85,14 +105,20 @@ export class ExpressionQuery {
   /** Every parameter, as `--events` shows it. */
   argumentsAt(site: Site, locations: Locations): Reading[] {
     const context = this.contextOf(site, locations);
-    return site.params.map((_, index) => {
-      try {
-        return readingOf(parameterOperand(context, index));
-      } catch (error) {
-        if (!(error instanceof Misfit)) throw error;
-        return NO_READING;
-      }
-    });
+    return site.params.map((_, index) => readingIfAny(() => parameterOperand(context, index)));
+  }
+
+  /** As `--events` shows them. */
+  outcomeAt(site: Site): { readonly duration: Reading; readonly result: Reading } {
+    const context = this.contextOf(site, []);
+    return {
+      duration: readingOf(durationOperand(context, NOWHERE)),
+      result: readingIfAny(() => resultOperand(context, NOWHERE)),
+    };
+  }
+
+  private get expressions(): Expression[] {
+    return [this.where, ...this.by, this.hist].filter((expression) => expression !== null);
   }
 
   private evaluateAll(contextFor: (expression: Expression) => Context): ProbeQuery {
@@ -104,8 +130,18 @@ export class ExpressionQuery {
     };
   }
 
-  private contextOf({ image, params }: Site, locations: Locations): Context {
-    return { types: this.scopeOf(image), params, locations, parameterNames: this.parameterNames, witness: null };
+  private contextOf(site: Site, locations: Locations): Context {
+    const { image, params, returnTypeId } = site;
+    return {
+      types: this.scopeOf(image),
+      params,
+      locations,
+      parameterNames: this.parameterNames,
+      witness: null,
+      returnTypeId,
+      // Finding a site's exits takes time, and files that a plain count can do without.
+      outcome: () => this.outcomeOf(site),
+    };
   }
 
   private scopeOf(image: ImageMetadata): TypeScope {
@@ -128,7 +164,7 @@ export class ExpressionQuery {
     const fitted = new Set<SyntaxNode>();
     const failures = new Map<SyntaxNode, Failure>();
     const unavailable = new Map<Expression, Set<Site>>();
-    const expressions = [this.where, ...this.by, this.hist].filter((expression) => expression !== null);
+    const { expressions } = this;
     for (const site of sites) {
       const { probes } = hitByHitPlan(site);
       const plans = probes.length > 0 ? probes.map(({ locations }) => locations) : [[]];
@@ -162,8 +198,10 @@ export class ExpressionQuery {
       this.notes.push({ code: 'expression-misfit', text: printable(text) });
     }
     const reachable = plural(sites.filter((site) => !site.unreachable).length, 'site');
-    for (const [{ source, text }, { size }] of unavailable) {
-      const note = `${source.flag} ${text} is unavailable at ${size} of ${reachable}; inlinetrace list -v shows where each argument is.`;
+    for (const [expression, { size }] of unavailable) {
+      const { source, text } = expression;
+      const shown = namesOutcome(expression) ? 'why' : 'where each argument is';
+      const note = `${source.flag} ${text} is unavailable at ${size} of ${reachable}; inlinetrace list -v shows ${shown}.`;
       this.notes.push({ code: 'argument-unavailable', text: printable(note) });
     }
     return new Set([...fitted].flatMap((node) => (node.kind === 'name' ? [node.text] : [])));

@@ -11,7 +11,9 @@ export const MAX_OBJECT_BYTES = 128;
 export type Fetch =
   | { readonly kind: 'words'; readonly words: readonly Term[] }
   | { readonly kind: 'bytes'; readonly address: Term; readonly size: number }
-  | { readonly kind: 'text'; readonly text: Text };
+  | { readonly kind: 'text'; readonly text: Text }
+  /** At the exit of a timed call: what the entry has fetched. */
+  | { readonly kind: 'kept'; readonly index: number };
 
 export interface Reading {
   readonly fetch: Fetch;
@@ -24,6 +26,7 @@ export const NO_READING: Reading = { fetch: { kind: 'words', words: [UNKNOWN] },
 /** Whether it is certain, before any hit, that the value cannot be had. */
 export function isUnavailable(fetch: Fetch): boolean {
   if (fetch.kind === 'words') return fetch.words.some(({ kind }) => kind === 'unknown');
+  if (fetch.kind === 'kept') return false;
   if (fetch.kind === 'bytes') return fetch.address.kind === 'unknown';
   return fetch.text !== 'comm' && (fetch.text.address.kind === 'unknown' || fetch.text.length?.kind === 'unknown');
 }

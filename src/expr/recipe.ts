@@ -2,16 +2,27 @@
 
 import type { Probe, Site } from '../sites/model';
 import { Assembler, type BaseOf, type Cell, type RecordLayout } from './assembler';
+import { OUTCOME_NAMES } from './evaluate';
 import type { ValueStyle } from './format';
-import { type Instruction, REGISTER_PROBE, REGISTER_ZERO } from './instructions';
+import { CALL_COUNTERS, ENDINGS, type EndingKind, type Instruction, REGISTER_DURATION, REGISTER_PROBE, REGISTER_ZERO } from './instructions';
+import { Keeper, needsExit } from './keeper';
 import type { ExpressionQuery } from './query';
 import type { Fetch, Reading } from './reading';
-import { TASK_VALUES } from './term';
+import { constant, operation, TASK_VALUES, type Term } from './term';
+
+/** What pairs the entries of one site with its exits. */
+export interface Timer {
+  readonly number: number;
+  readonly stackRegister: number;
+}
 
 export interface RecipeRequest {
   readonly query: ExpressionQuery;
   readonly events: boolean;
   readonly stacks: boolean;
+  readonly latency: boolean;
+  /** With one, the records are made at the call's exit. */
+  readonly timer: Timer | null;
   /** The number by which records name this recipe. */
   readonly owner: number;
   /** The first of `countersNeeded` counters. */
@@ -28,12 +39,16 @@ export interface RecordColumn {
   readonly cell: Cell | null;
 }
 
+type Wanted = Omit<RecordColumn, 'cell'>;
+
 export interface TallyLayout {
   readonly size: number;
   readonly by: readonly RecordColumn[];
   readonly hist: RecordColumn | null;
+  /** The power of two in a call's duration. The group then has a sum of durations too. */
+  readonly duration: Cell | null;
   readonly stack: Cell | null;
-  /** Counts the hits that found no room. */
+  /** Counts the hits that found no room. With `duration`, the next one adds up their time. */
   readonly counter: number;
 }
 
@@ -42,9 +57,19 @@ export interface EventLayout {
   readonly task: number;
   readonly comm: Cell | null;
   readonly args: readonly RecordColumn[];
+  readonly outcome: { readonly duration: RecordColumn; readonly result: RecordColumn } | null;
   readonly stack: Cell | null;
   /** Counts the events that found no room. */
   readonly counter: number;
+}
+
+export interface CallLayout {
+  /** Of what is kept from the entry to the exit. */
+  readonly size: number;
+  /** The first of `CALL_COUNTERS`. */
+  readonly counter: number;
+  /** Otherwise only the hits that meet `--where` start a call. */
+  readonly isJudgedAtExit: boolean;
 }
 
 export interface Recipe {
@@ -53,6 +78,7 @@ export interface Recipe {
   readonly verdicts: number | null;
   readonly tally: TallyLayout | null;
   readonly event: EventLayout | null;
+  readonly calls: CallLayout | null;
   /** Whether a value was left out because a record had no room for it. */
   readonly overflowed: boolean;
 }
@@ -63,14 +89,26 @@ const EVENT_HEAD: readonly Fetch[] = [
   { kind: 'text', text: 'comm' },
 ];
 
-type Wants = Pick<RecipeRequest, 'query' | 'events' | 'stacks'>;
+const DURATION_BUCKET: Fetch = {
+  kind: 'words',
+  words: [operation('floor-power', { kind: 'outcome', value: 'duration' }, constant(0))],
+};
 
-export function makesTallies({ query, stacks }: Wants): boolean {
-  return query.by.length > 0 || query.hist !== null || stacks;
+export type Wants = Pick<RecipeRequest, 'query' | 'events' | 'stacks' | 'latency'>;
+
+/** Whether entries are paired with exits. */
+export function pairsCalls({ query, latency }: Wants): boolean {
+  return latency || query.usesOutcome;
+}
+
+export function makesTallies({ query, stacks, latency }: Wants): boolean {
+  return query.by.length > 0 || query.hist !== null || stacks || latency;
 }
 
 export function countersNeeded(wants: Wants): number {
-  return (wants.query.where === null ? 0 : VERDICT_COUNTERS) + Number(makesTallies(wants)) + Number(wants.events);
+  const forVerdicts = wants.query.where === null ? 0 : VERDICT_COUNTERS;
+  const forCalls = pairsCalls(wants) ? CALL_COUNTERS.length + Number(wants.latency) : 0;
+  return forVerdicts + forCalls + Number(makesTallies(wants)) + Number(wants.events);
 }
 
 /** Each process maps a program where it likes, so there the probe's own address is the only landmark. */
@@ -84,20 +122,54 @@ function baseFor({ image }: Site, probe: Probe, baseOf: RecipeRequest['baseOf'])
   };
 }
 
+/** The timer is in the low half of a call's immediate. */
+function callImmediate(timer: number, high: number): bigint {
+  return (BigInt(high) << 32n) | BigInt(timer);
+}
+
+/** Acts on the site's call that was entered with a stack pointer `stackDistance` above the present one. */
+export function endingInstruction(kind: EndingKind, timer: Timer, stackDistance: number): Instruction {
+  const immediate = callImmediate(timer.number, stackDistance);
+  return { opcode: 'end-call', left: timer.stackRegister, size: ENDINGS.indexOf(kind), immediate };
+}
+
+/** Every parameter, and the groups that are not shown anyway. */
+function eventArguments(site: Site, probe: Probe, query: ExpressionQuery, groups: readonly Wanted[]): Wanted[] {
+  const args = query.argumentsAt(site, probe.locations).map((reading, index) => {
+    const { name, type } = site.params[index];
+    return { name: name || `#${index + 1}`, reading: { ...reading, type } };
+  });
+  const shown = [...OUTCOME_NAMES, ...args.map(({ name }) => name)];
+  return [...args, ...groups.filter(({ name }) => !shown.includes(name))];
+}
+
 export function compileRecipe(site: Site, probe: Probe, request: RecipeRequest): Recipe {
-  const { query, owner, firstCounter } = request;
+  const { query, owner, firstCounter, timer } = request;
   const { where, by, hist } = query.at(site, probe.locations);
   const assembler = new Assembler(baseFor(site, probe, request.baseOf));
+  const keeper = timer === null ? null : new Keeper();
+  const later = ({ name, reading }: Wanted): Wanted => ({
+    name,
+    reading: { ...reading, fetch: keeper?.fetch(reading.fetch) ?? reading.fetch },
+  });
+  const unnamed = (...readings: (Reading | null)[]): Wanted[] =>
+    readings.flatMap((reading) => (reading === null ? [] : later({ name: '', reading })));
   // A program's hit has no kernel stack worth taking.
   const stack: 'stack'[] = request.stacks && site.image.info.kind !== 'program' ? ['stack'] : [];
-  const groups = by.map((reading, index) => ({ name: query.by[index].text, reading }));
-  const buckets = hist === null ? [] : [{ name: '', reading: hist }];
+  const named = by.map((reading, index) => ({ name: query.by[index].text, reading }));
+  const groups = named.map(later);
+  const buckets = unnamed(hist);
+  const sums = request.latency && timer !== null;
+  const args = request.events ? eventArguments(site, probe, query, named).map(later) : [];
+  const outcome = request.events && pairsCalls(request) ? query.outcomeAt(site) : null;
+  const exitWhere = keeper !== null && where !== null && needsExit(where) ? keeper.term(where) : null;
   let counter = firstCounter + (where === null ? 0 : VERDICT_COUNTERS);
   let tally: TallyLayout | null = null;
   let event: EventLayout | null = null;
+  let calls: CallLayout | null = null;
   let overflowed = false;
 
-  const record = (head: readonly Fetch[], wanted: readonly Omit<RecordColumn, 'cell'>[], clearedBytes: number) => {
+  const record = (head: readonly Fetch[], wanted: readonly Wanted[], clearedBytes: number) => {
     const fetches = [...head, ...stack, ...wanted.map(({ reading }) => reading.fetch)];
     const layout: RecordLayout = assembler.record(owner, fetches, clearedBytes);
     overflowed ||= layout.overflowed;
@@ -109,24 +181,41 @@ export function compileRecipe(site: Site, probe: Probe, request: RecipeRequest):
   };
   const observe = (): void => {
     if (makesTallies(request)) {
-      const { size, columns, stack } = record([], [...groups, ...buckets], request.keyBytes);
-      tally = { size, by: columns.slice(0, groups.length), hist: columns[groups.length] ?? null, stack, counter };
-      assembler.add({ opcode: 'tally', immediate: counter++ });
+      const head = sums ? [DURATION_BUCKET] : [];
+      const { size, cells, columns, stack } = record(head, [...groups, ...buckets], request.keyBytes);
+      const [by, hist = null] = [columns.slice(0, groups.length), columns[groups.length]];
+      tally = { size, by, hist, duration: sums ? cells[0] : null, stack, counter };
+      assembler.add({ opcode: 'tally', immediate: counter, left: REGISTER_DURATION, size: Number(sums) });
+      counter += 1 + Number(sums);
     }
     if (request.events) {
-      const args = query.argumentsAt(site, probe.locations).map((reading, index) => {
-        const { name, type } = site.params[index];
-        return { name: name || `#${index + 1}`, reading: { ...reading, type } };
-      });
-      const extras = groups.filter(({ name }) => !args.some((arg) => arg.name === name));
-      const { size, cells, columns, stack } = record(EVENT_HEAD, [...args, ...extras], 0);
-      event = { task: cells[0]?.offset ?? 0, comm: cells[1], args: columns, stack, counter };
+      const ends = outcome === null ? [] : unnamed(outcome.duration, outcome.result);
+      const { size, cells, columns, stack } = record(EVENT_HEAD, [...ends, ...args], 0);
+      event = {
+        task: cells[0]?.offset ?? 0,
+        comm: cells[1],
+        args: columns.slice(ends.length),
+        outcome: outcome && { duration: columns[0], result: columns[1] },
+        stack,
+        counter,
+      };
       assembler.add({ opcode: 'send', offset: size, immediate: counter });
     }
   };
-  if (where === null) observe();
-  else assembler.guarded(where, firstCounter, observe);
-  return { instructions: assembler.instructions, verdicts: where && firstCounter, tally, event, overflowed };
+  const guarded = (condition: Term | null, body: () => void): void =>
+    condition === null ? body() : assembler.guarded(condition, firstCounter, body);
+
+  guarded(exitWhere === null ? where : null, () => {
+    if (timer === null || keeper === null) return observe();
+    const first = counter;
+    counter += CALL_COUNTERS.length;
+    const immediate = callImmediate(timer.number, first);
+    const start: Instruction = { opcode: 'start-call', left: timer.stackRegister, immediate };
+    const kept = assembler.timed(keeper.fetches, start, () => guarded(exitWhere, observe));
+    overflowed ||= kept.overflowed;
+    calls = { size: kept.size, counter: first, isJudgedAtExit: exitWhere !== null };
+  });
+  return { instructions: assembler.instructions, verdicts: where && firstCounter, tally, event, calls, overflowed };
 }
 
 /** Null if the value was not known at that hit. */

@@ -21,6 +21,8 @@ const PRECEDENCE = [
 const PREFIXES = ['!', '~', '-', '*', '&'] as const;
 const TYPE_WORDS = new Set('struct union enum const void char short int long signed unsigned'.split(' '));
 
+const NANOSECONDS: Readonly<Record<string, bigint>> = { ns: 1n, us: 1000n, ms: 1_000_000n, s: 1_000_000_000n };
+
 export type Infix = (typeof PRECEDENCE)[number][number];
 export type PrefixOperator = (typeof PREFIXES)[number];
 
@@ -204,9 +206,11 @@ class Parser {
 
   /** The literal gets the first type that holds it, from the list that C gives for its base and suffix. */
   private number(token: Token): SyntaxNode {
+    const time = /^(\d+)(?:\.(\d+))?([num]?s)$/.exec(token.text.replace(/[µμ]/, 'u'));
+    if (time !== null) return this.time(token, time[1], time[2] ?? '', time[3]);
     const parts = /^(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d*)(u?l{0,2}|l{1,2}u)$/.exec(token.text.toLowerCase());
     if (parts === null) {
-      throw mistake(this.source, token, `${token.text} is not an integer.`, 'Write it like 42, 0x2a, 052 or 0b101010.');
+      throw mistake(this.source, token, `${token.text} is not an integer.`, 'Write it like 42, 0x2a, 052 or 0b101010, or a time like 250us or 1.5s (ns, us, ms, s).');
     }
     const [, digits, suffix] = parts;
     const value = BigInt(/^0\d/.test(digits) ? `0o${digits}` : digits);
@@ -216,6 +220,15 @@ class Parser {
     const size = suffix.includes('l') || value >> narrowBits !== 0n ? 8 : 4;
     const signed = !unsigned && value >> BigInt(size * 8 - 1) === 0n;
     return { kind: 'number', value, size, signed, start: token.start, end: token.end };
+  }
+
+  /** In nanoseconds, and a `long` like `$duration`. */
+  private time(token: Token, whole: string, fraction: string, unit: string): SyntaxNode {
+    const [scaled, scale] = [BigInt(whole + fraction) * NANOSECONDS[unit], 10n ** BigInt(fraction.length)];
+    if (scaled % scale !== 0n) throw mistake(this.source, token, `${token.text} is not a whole number of nanoseconds.`);
+    const value = scaled / scale;
+    if (value >> 63n !== 0n) throw mistake(this.source, token, `${token.text} does not fit in 64 bits.`);
+    return { kind: 'number', value, size: 8, signed: true, start: token.start, end: token.end };
   }
 
   private peek(ahead = 0): Token {
@@ -238,7 +251,11 @@ class Parser {
   private expected(what: string): Error {
     const token = this.peek();
     const found = token.kind === 'end' ? 'the expression ends' : `found ${token.text}`;
-    const advice = /^(and|or)$/.test(token.text) ? 'Conditions are joined with && and ||.' : '';
+    const advice = /^(and|or)$/.test(token.text)
+      ? 'Conditions are joined with && and ||.'
+      : Object.hasOwn(NANOSECONDS, token.text)
+        ? `Write the unit straight after its number: 5${token.text}.`
+        : '';
     return mistake(this.source, token, `Expected ${what}, but ${found}.`, advice);
   }
 }

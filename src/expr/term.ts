@@ -51,6 +51,10 @@ export type Term =
   /** As the `address` step of a location. */
   | { readonly kind: 'address'; readonly section: string | null; readonly offset: bigint }
   | { readonly kind: 'task'; readonly value: (typeof TASK_VALUES)[number] }
+  /** Known only at the exit of a timed call. Its result is in a register there. */
+  | { readonly kind: 'outcome'; readonly value: 'duration' | { readonly register: number } }
+  /** At the exit: a word that the entry has kept. */
+  | { readonly kind: 'kept'; readonly index: number }
   | { readonly kind: 'load'; readonly address: Term; readonly size: number }
   | { readonly kind: 'text-equals'; readonly text: Text; readonly bytes: Buffer }
   | { readonly kind: 'operation'; readonly operator: Operator; readonly left: Term; readonly right: Term };

@@ -74,6 +74,8 @@ export interface Site {
   /** From the inline parent out to the host: empty for an out-of-line copy, null when unknown. */
   readonly frames: readonly Frame[] | null;
   readonly returnType: string;
+  /** In the image's `types`; null if the metadata has no prototype. */
+  readonly returnTypeId: number | null;
   /** Without a variadic tail. */
   readonly params: readonly Parameter[];
   /** The site's hits are the sum of weight × executions over these. */

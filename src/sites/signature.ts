@@ -6,6 +6,7 @@ import type { Parameter } from './model';
 
 export interface Signature {
   readonly returnType: string;
+  readonly returnTypeId: number;
   /** Without a variadic tail. */
   readonly params: readonly Omit<Parameter, 'location'>[];
 }
@@ -23,6 +24,7 @@ export class Signatures {
       const named = params.at(-1)?.typeId === 0 ? params.slice(0, -1) : params;
       signature = {
         returnType: spellType(btf, returnTypeId),
+        returnTypeId,
         params: named.map(({ name, typeId }) => ({
           name,
           typeId,

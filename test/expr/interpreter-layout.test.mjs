@@ -5,7 +5,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import {
+  CALL_COUNTERS,
   COMM_TEXT_BYTES,
+  ENDINGS,
   OPCODES,
   RECORD_BYTES,
   REGISTER_ZERO,
@@ -27,7 +29,9 @@ function enumerators(name) {
 test('opcodes and limits agree with the header', () => {
   assert.deepEqual(enumerators('observe_opcode'), OPCODES);
   assert.deepEqual(enumerators('observe_task'), TASK_VALUES);
-  assert.deepEqual(enumerators('observe_register'), ['zero', 'unknown', 'probe']);
+  assert.deepEqual(enumerators('observe_register'), ['zero', 'unknown', 'probe', 'duration']);
+  assert.deepEqual(enumerators('observe_ending'), ENDINGS);
+  assert.deepEqual(enumerators('observe_call_counter'), CALL_COUNTERS);
   assert.match(header, new RegExp(`REGISTER_ZERO = ${REGISTER_ZERO},`));
   for (const [name, value] of Object.entries({
     REGISTERS,

@@ -130,7 +130,7 @@ export class StoredImage implements ImageMetadata {
   private decodeSite(scope: number): Site {
     const { tree, signatures } = this.load();
     const declaration = tree.declaration(scope);
-    const { returnType, params } = signatures.of(tree.declarations.funcId(declaration));
+    const { returnType, returnTypeId, params } = signatures.of(tree.declarations.funcId(declaration));
     const status = tree.status(scope);
     const offset = tree.address(scope);
     const inBtf = tree.isEntry(scope) ? this.locProto(tree.locProtoId(scope)) : [];
@@ -163,6 +163,7 @@ export class StoredImage implements ImageMetadata {
       host: tree.host(offset),
       frames: this.framesOf(scope),
       returnType,
+      returnTypeId,
       params: params.map(({ name, typeId, type, size }, index) => ({
         name,
         typeId,

@@ -31,6 +31,7 @@ enum Setting {
 enum Slot {
   FIRST_INSTRUCTION,
   CROWDED_OUT,
+  FIRST_IF_UNCOUNTED,
   WORDS,
 }
 

@@ -61,7 +61,7 @@ function checkCount(flag: string, value: number | undefined, most: number): void
 export class Observer {
   readonly notes: Note[];
   readonly stacks: StackReader | null;
-  private readonly wants: { readonly query: ExpressionQuery; readonly events: boolean; readonly stacks: boolean };
+  private readonly wants: { readonly query: ExpressionQuery; readonly events: boolean; readonly stacks: boolean; readonly latency: boolean };
   private readonly decoder: RecordDecoder;
   private readonly planned = { recipes: 0, instructions: 0, keyBytes: 0 };
   private capacity: Capacity | null = null;
@@ -93,6 +93,7 @@ export class Observer {
       query,
       events: request.events === true || request.maxEvents !== undefined,
       stacks: request.stacks === true,
+      latency: false,
     };
     const inProgram = sites.some(({ image }) => image.info.kind === 'program');
     this.stacks = this.wants.stacks ? new StackReader(images ?? null) : null;
@@ -221,7 +222,7 @@ export class Observer {
 
   /** Compiles every recipe once without addresses, which sizes the maps and finds those that are too complex. */
   private measure(sites: readonly Site[]): void {
-    const request = { ...this.wants, owner: 0, firstCounter: 0, keyBytes: 0, baseOf: () => 1n };
+    const request = { ...this.wants, timer: null, owner: 0, firstCounter: 0, keyBytes: 0, baseOf: () => 1n };
     const overflowed = new Set<string>();
     for (const site of sites) {
       for (const probe of hitByHitPlan(site).probes) {
@@ -243,6 +244,7 @@ export class Observer {
     const needed = countersNeeded(this.wants);
     const recipe = compileRecipe(site, probe, {
       ...this.wants,
+      timer: null,
       owner,
       firstCounter: groups + owner * needed,
       keyBytes,
