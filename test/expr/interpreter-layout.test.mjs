@@ -37,7 +37,7 @@ test('opcodes and limits agree with the header', () => {
     REGISTERS,
     RECORD_BYTES,
     STACK_BYTES,
-    COMM_TEXT_BYTES,
+    COMM_BYTES: COMM_TEXT_BYTES,
     AREAS_PER_CPU,
     SPARE_AREAS,
   })) {
