@@ -42,7 +42,7 @@ export class FlowCollector {
   }
 
   /** Adds the body that the flow now holds. */
-  add(entryAddress: number, host: HostState): void {
+  add(entryAddress: number, host: HostState, mayDropResult: boolean): void {
     const { graph } = this.flow;
     const entry = graph.nodeAt(entryAddress);
     if (entry === NONE) return;
@@ -51,11 +51,17 @@ export class FlowCollector {
     this.transfers.load();
     this.lastMarks.fill(0);
     const flags =
-      (host.unreachable ? BodyFlag.Unreachable : 0) | (this.flow.caveat === null ? 0 : BodyFlag.UnknownTable);
+      (host.unreachable ? BodyFlag.Unreachable : 0) | (this.flow.caveat === null ? 0 : BodyFlag.UnknownTable) | (mayDropResult ? BodyFlag.MayDropResult : 0);
     for (const value of [entry, refusalNumber(host.refusal), flags, ranges.length]) this.unsigned(value);
     for (const range of ranges) {
       this.pieces.appendArray([range.start, range.end - range.start, body]);
       this.addRange(range);
+    }
+    const { data, length } = this.flow.stackChanges;
+    this.unsigned(length / 2);
+    for (let at = 0; at < length; at += 2) {
+      this.unsigned(data[at] - (at === 0 ? 0 : data[at - 2]));
+      this.signed(data[at + 1]);
     }
   }
 

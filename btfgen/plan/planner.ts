@@ -40,7 +40,7 @@ class ImagePlanner implements Planner {
       !unit.producer.includes('clang') &&
       unit.bodies.some((body) => body.some((scope) => scope.parent !== null && scope.hasEntryPc));
     const rows = isMarked ? new RowIndex(unit.rows) : null;
-    for (const body of unit.bodies) this.planBody(body, rows);
+    for (const body of unit.bodies) this.planBody(body, rows, unit.producer.startsWith('GNU'));
   }
 
   keepFlow(): (() => UnitFlow) | null {
@@ -49,7 +49,7 @@ class ImagePlanner implements Planner {
     return flows && (() => flows.take());
   }
 
-  private planBody(body: Scope[], rows: RowIndex | null): void {
+  private planBody(body: Scope[], rows: RowIndex | null, isByGcc: boolean): void {
     const { tree, image } = this;
     const { entry } = body[ROOT];
     const absence = this.absenceAt(entry);
@@ -63,7 +63,8 @@ class ImagePlanner implements Planner {
       if (tree.head[index] !== index) body[index].leftOut = SPLIT_TAIL;
     }
     if (this.x86?.plan(rows)) {
-      this.flows?.add(entry, this.hosts.stateAt(entry));
+      // Where no caller uses a function's result, GCC makes a clone without it, and LLVM changes the function itself.
+      this.flows?.add(entry, this.hosts.stateAt(entry), !isByGcc && image.functionAt(entry)?.isLocal !== false);
       return;
     }
 

@@ -14,6 +14,7 @@ import {
   OPTIMISED_PROBE_BYTES,
   UPROBE_KINDS,
 } from '../../src/arch/x86/probeable';
+import { stackChangeOf } from '../../src/arch/x86/stack';
 import { IntList } from '../../src/base/int-list';
 import { lastAtOrBelow } from '../../src/base/search';
 import type { CaveatCode, RefusalCode } from '../../src/sites/notes';
@@ -39,6 +40,8 @@ export class X86Flow {
   readonly graph = new FlowGraph();
   /** Pairs of a node and the address of the function that it calls, or leaves for. */
   readonly calls = new IntList();
+  /** Pairs of a node and its `stackChangeOf`, where that is not 0. */
+  readonly stackChanges = new IntList();
   /** What holds for every plan in the image. */
   readonly caveat: CaveatCode | null;
   private readonly decoder = new Decoder();
@@ -77,6 +80,7 @@ export class X86Flow {
     const { graph } = this;
     graph.clear();
     this.calls.length = 0;
+    this.stackChanges.length = 0;
     this.jumps.length = 0;
     this.indirectJumps.length = 0;
     this.idleNops.length = 0;
@@ -168,11 +172,19 @@ export class X86Flow {
         falling = this.patchedFalls ? node : NONE;
       } else {
         at += decoder.length;
+        this.noteStackChange(node, code, at);
         falling = isOrdinary(decoder) || this.describe(node, start + at, falling === NONE) ? node : NONE;
         if (decoder.flow === Flow.Trap && !this.isProgram) this.markCfiCheck(node, code, at);
       }
     }
     return falling;
+  }
+
+  private noteStackChange(node: number, code: Uint8Array, end: number): void {
+    const change = stackChangeOf(this.decoder, code, end);
+    if (change === 0) return;
+    this.stackChanges.push(node);
+    this.stackChanges.push(change);
   }
 
   /** Records what the decoded instruction does, and says whether it runs on into the next. */

@@ -17,6 +17,11 @@ export function stackPointer(architecture: Architecture): number {
   return architecture === 'x86-64' ? 7 : 31;
 }
 
+/** Where a function leaves an integer or a pointer that it returns. */
+export function resultRegister(architecture: Architecture): number {
+  return GENERAL_REGISTERS[architecture].indexOf(architecture === 'x86-64' ? 'rax' : 'x0');
+}
+
 /** The 64-bit name (`rdi`, `x0`), or `regN` for a number that the ABI does not give to a common register. */
 export function registerName(architecture: Architecture, register: number): string {
   const general = GENERAL_REGISTERS[architecture][register];

@@ -1,6 +1,6 @@
 /** Splits items by a key, keeping the order in which the keys first appear. */
-export function partition<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Map<string, Item[]> {
-  const parts = new Map<string, Item[]>();
+export function partition<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const parts = new Map<Key, Item[]>();
   for (const item of items) {
     const key = keyOf(item);
     const part = parts.get(key);

@@ -45,7 +45,11 @@ export interface HostFlow {
   readonly unreachable: boolean;
   /** A doubt about the whole graph. */
   readonly caveat: Note | null;
+  /** The compiler was free to drop the result, and to keep the function's name. */
+  readonly mayDropResult: boolean;
   placeOf(node: number): CodePlace;
+  /** The bytes that the instruction adds to the stack pointer; null if that is unknown. 0 for a call. */
+  stackChange(node: number): number | null;
   /** One that reads no argument. */
   probeAt(node: number, weight?: number): Probe;
   /** In bytes. */

@@ -2,6 +2,7 @@
 
 import { EdgeKind, FlowGraph, NONE, Trait } from '../../arch/flow-graph';
 import { SAFE_LIST_REVISION } from '../../arch/x86/probeable';
+import { UNKNOWN_STACK_CHANGE } from '../../arch/x86/stack';
 import type { Cursor } from '../../base/cursor';
 import { lastAtOrBelow } from '../../base/search';
 import type { CompanionKind } from '../companion';
@@ -43,7 +44,9 @@ class StoredHost implements HostFlow {
   readonly refused: Note | null;
   readonly unreachable: boolean;
   readonly caveat: Note | null;
+  readonly mayDropResult: boolean;
   private readonly sizes: number[] = [];
+  private readonly stackChanges = new Map<number, number>();
 
   constructor(
     private readonly cursor: Cursor,
@@ -56,6 +59,11 @@ class StoredHost implements HostFlow {
     this.unreachable = (flags & BodyFlag.Unreachable) !== 0;
     this.caveat = (flags & BodyFlag.UnknownTable) !== 0 ? caveatNote('unknown-table') : null;
     for (const [from, to, kind] of this.readInstructions()) graph.addEdge(from, this.checked(to), kind);
+    this.mayDropResult = (flags & BodyFlag.MayDropResult) !== 0;
+    for (let left = cursor.uleb(), node = 0; left > 0; left--) {
+      node += cursor.uleb();
+      this.stackChanges.set(node, cursor.sleb());
+    }
     this.checked(this.entry);
     for (let node = 0; node < graph.nodeCount; node++) {
       if (graph.firstIn[node] !== NONE || node === this.entry || graph.has(node, Trait.Padding)) continue;
@@ -70,6 +78,11 @@ class StoredHost implements HostFlow {
   probeAt(node: number, weight = 1): Probe {
     const isCurrent = this.image.header.safeList >= SAFE_LIST_REVISION && this.caveat === null;
     return { ...this.placeOf(node), weight, locations: [], vetted: isCurrent && this.graph.obstacle[node] === 0 };
+  }
+
+  stackChange(node: number): number | null {
+    const change = this.stackChanges.get(node) ?? 0;
+    return change === UNKNOWN_STACK_CHANGE ? null : change;
   }
 
   sizeOf(node: number): number {

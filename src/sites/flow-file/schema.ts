@@ -20,6 +20,7 @@ export const FLOW_PIECE = {
 export const enum BodyFlag {
   Unreachable = 1,
   UnknownTable = 2,
+  MayDropResult = 4,
 }
 
 /** The first byte of an instruction's record. */
