@@ -15,7 +15,6 @@ export interface CodeSymbol {
   readonly name: string;
   readonly start: number;
   readonly size: number;
-  readonly isLocal: boolean;
 }
 
 export interface CodeImage {
