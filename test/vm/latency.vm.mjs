@@ -1,0 +1,41 @@
+// --latency, $duration and $retval on a real kernel. test/slow/latency.slow.mjs has more.
+
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { callsProgram, functionNamed } from '../support/attach.mjs';
+import { guest, kernel } from '../support/index.mjs';
+import { fatesOf, runJobs, timedModule, timedProgram } from '../support/latency.mjs';
+import {
+  assertEntryValuesKept,
+  assertExceptions,
+  assertForeignTail,
+  assertSharedFunctions,
+  CONSUMED,
+  moduleJob,
+  programJob,
+} from '../support/latency-cases.mjs';
+
+const [program, module] = [timedProgram(), timedModule(kernel('6.12'))];
+const fsyncs = { latency: true, command: [callsProgram(), 'fsync=1000'] };
+
+test('calls are timed', async (suite) => {
+  const vm = await guest();
+  await vm.check(['insmod', module.file]);
+  const results = await runJobs(vm, {
+    program: programJob(program),
+    kept: programJob(program, ['consume'], CONSUMED),
+    module: moduleJob(module),
+    fsync: { source: { btf: module.btf }, patterns: ['vmlinux:vfs_fsync'], options: fsyncs },
+  }).finally(() => vm.run(['rmmod', 'timed']));
+
+  await suite.test('in a program', () => assertSharedFunctions(results.program));
+  await suite.test('and an exception makes no wrong pair', () => assertExceptions(results.program));
+  await suite.test('with the arguments as they were at the entry', () => assertEntryValuesKept(results.kept));
+  await suite.test('in a module', () => assertSharedFunctions(results.module));
+  await suite.test("and through a module's tail call into the kernel", () => assertForeignTail(results.module));
+  await suite.test('in the inlined vfs_fsync', () => {
+    const counted = functionNamed(results.fsync.counts, 'vfs_fsync');
+    assert.deepEqual(fatesOf(counted), { calls: 1000, unfinished: 0, untimed: 0 });
+    assert.equal(counted.missedBySymbol, 1000);
+  });
+});
