@@ -15,6 +15,7 @@ export interface CodeSymbol {
   readonly name: string;
   readonly start: number;
   readonly size: number;
+  readonly isLocal: boolean;
 }
 
 export interface CodeImage {

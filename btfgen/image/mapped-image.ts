@@ -27,6 +27,10 @@ export class FunctionSymbol implements CodeSymbol {
     return this.decodedName;
   }
 
+  get isLocal(): boolean {
+    return this.table.binding(this.symbolIndex) === STB_LOCAL;
+  }
+
   /** Whether this is the one name of the address; quicker than decoding it. */
   isOnly(name: string): boolean {
     return !this.hasAliases && this.table.isNamed(this.symbolIndex, name);

@@ -64,7 +64,7 @@ class ImagePlanner implements Planner {
     }
     if (this.x86?.plan(rows)) {
       // Where no caller uses a function's result, GCC makes a clone without it, and LLVM changes the function itself.
-      this.flows?.add(entry, this.hosts.stateAt(entry), !isByGcc);
+      this.flows?.add(entry, this.hosts.stateAt(entry), !isByGcc && image.functionAt(entry)?.isLocal !== false);
       return;
     }
 

@@ -38,6 +38,7 @@ export function assembleProfile(
     hist: observations.hist,
     where: observations.where,
     stacks: observations.stacks,
+    ...(observations.latency && { latency: true }),
   };
   const tallies = partition(observations?.tallies ?? [], (tally) => tally.siteKey);
   // If hits were lost that no site owns up to, no count is known to be whole.

@@ -21,11 +21,15 @@ function combineFields<Fields extends Readonly<Record<keyof Fields, number>>>(
 }
 
 function combineTallies(later: readonly SiteTally[], earlier: readonly SiteTally[], operation: Operation): SiteTally[] {
-  const identity = ({ key, bucket, stack }: SiteTally): string => JSON.stringify([key, bucket, stack]);
+  const identity = ({ key, bucket, stack, duration, unfinished }: SiteTally): string =>
+    JSON.stringify([key, bucket, stack, duration?.low, unfinished]);
   const tallies = new Map(later.map((tally) => [identity(tally), tally]));
   for (const tally of earlier) {
     const id = identity(tally);
-    tallies.set(id, { ...tally, hits: operation(tallies.get(id)?.hits ?? 0, tally.hits) });
+    const [other, { duration }] = [tallies.get(id), tally];
+    const nanoseconds = operation(other?.duration?.nanoseconds ?? 0, duration?.nanoseconds ?? 0);
+    const hits = operation(other?.hits ?? 0, tally.hits);
+    tallies.set(id, { ...tally, hits, ...(duration && { duration: { ...duration, nanoseconds } }) });
   }
   return [...tallies.values()].filter((tally) => tally.hits > 0);
 }
@@ -53,6 +57,9 @@ function combineSites(later: ProfileSite, earlier: ProfileSite, startedAt: numbe
     ...(later.tallies && {
       tallies: combineTallies(later.tallies, earlier.tallies ?? [], operation),
       untallied: operation(later.untallied ?? 0, earlier.untallied ?? 0),
+    }),
+    ...(later.untalliedNanoseconds !== undefined && {
+      untalliedNanoseconds: operation(later.untalliedNanoseconds, earlier.untalliedNanoseconds ?? 0),
     }),
   };
 }

@@ -2,7 +2,7 @@
 // field, so a saved result loses nothing. Every other format and the TUI are views of it. docs/output.md is its reference.
 
 import type { Note } from '../sites/model';
-import type { StackFrame, Value, Verdicts } from './observations';
+import type { CallFate, SiteTiming, StackFrame, Value, Verdicts } from './observations';
 
 /** Rises only when a field changes its meaning or goes away. Readers ignore the fields that they do not know. */
 export const SCHEMA = 1;
@@ -51,6 +51,8 @@ export interface ListedSite {
   readonly caveats: readonly Note[];
   readonly refused: Note | null;
   readonly unreachable: boolean;
+  /** From `list -v`, and where a run pairs entries with exits. */
+  readonly timing?: SiteTiming;
 }
 
 export interface ListedFunction {
@@ -84,11 +86,27 @@ export interface Bucket {
   readonly hits: number;
 }
 
+/** Calls, unfinished and untimed add up to the hits. Every time is in nanoseconds, and includes the probes' own. */
+export interface Latency {
+  readonly calls: number;
+  readonly unfinished: number;
+  readonly untimed: number;
+  /** Null without calls. */
+  readonly meanNanoseconds: number | null;
+  readonly totalNanoseconds: number;
+  /** The probes' part of the mean. */
+  readonly probeNanoseconds: number | null;
+  readonly caveats: readonly Note[];
+  /** The bounds are null for the calls that found no room in a tally. */
+  readonly histogram: readonly Bucket[];
+}
+
 export interface Group {
   readonly key: GroupKey;
   readonly hits: number;
   /** With `--hist` as well as `--by`. */
   readonly histogram?: readonly Bucket[];
+  readonly latency?: Latency;
 }
 
 export interface Stack {
@@ -98,7 +116,7 @@ export interface Stack {
 }
 
 /** The hits of one site that agree in group, bucket and stack. */
-export interface SiteTally {
+export interface SiteTally extends CallFate {
   readonly key: GroupKey;
   readonly bucket: { readonly low: string; readonly high: string } | null;
   readonly stack: readonly StackFrame[] | null;
@@ -117,6 +135,9 @@ export interface ProfileSite extends ListedSite {
   readonly tallies?: readonly SiteTally[];
   /** Hits that are in no tally, because the kernel's map was full. */
   readonly untallied?: number;
+  /** These two under `--latency`. */
+  readonly untalliedNanoseconds?: number;
+  readonly latency?: Latency;
 }
 
 export interface ProfileFunction extends ListedFunction {
@@ -128,6 +149,7 @@ export interface ProfileFunction extends ListedFunction {
   readonly groups?: readonly Group[];
   readonly histogram?: readonly Bucket[];
   readonly stacks?: readonly Stack[];
+  readonly latency?: Latency;
   readonly untallied?: number;
   readonly sites: readonly ProfileSite[];
 }
@@ -143,6 +165,8 @@ export interface Observed {
   readonly hist: string | null;
   readonly where: string | null;
   readonly stacks: boolean;
+  /** Only if it was asked for. */
+  readonly latency?: boolean;
 }
 
 /** What `attach --json` prints. */

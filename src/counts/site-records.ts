@@ -73,8 +73,8 @@ export function withBalanceChecked(record: ProfileSite): ProfileSite {
  * While a run counts, its tallies are read a moment after its counters and may be ahead of them. The later reading is
  * taken, so that no group outgrows its function. Which of several probes had the extra hits is not known.
  */
-function caughtUp(record: ProfileSite, tallied: number): ProfileSite {
-  if (tallied <= (record.hits ?? 0)) return record;
+function caughtUp(record: ProfileSite, tallied: number, mayLag: boolean): ProfileSite {
+  if (tallied === record.hits || (mayLag && tallied < (record.hits ?? 0))) return record;
   const [first, ...others] = record.probes;
   const probes = others.length === 0 ? [{ ...first, hits: Math.floor(tallied / first.weight) }] : record.probes;
   return { ...record, probes, hits: tallied };
@@ -87,18 +87,20 @@ export function withObservations(
 ): ProfileSite {
   if (counted.hits === null) return counted;
   const untallied = observations.untallied.get(counted.id) ?? 0;
-  const record = caughtUp(counted, sumOf(tallies, (tally) => tally.hits) + untallied);
+  const { timing, untalliedNanoseconds } = observations.timings.get(counted.id) ?? {};
+  // A call that is in the hits and not yet in a tally would be in the mean without its time.
+  const record = caughtUp(counted, sumOf(tallies, (tally) => tally.hits) + untallied, !observations.latency);
   const verdicts = { rejected: 0, unjudged: 0, ...observations.verdicts.get(record.id), matched: record.hits ?? 0 };
   const text = `--where could not judge ${plural(verdicts.unjudged, 'hit')}: a value was unavailable`;
   return {
     ...(verdicts.unjudged > 0 ? marked(record, 'gaps', { code: 'unjudged', text }) : record),
     ...(observations.where !== null && { verdicts }),
+    ...(timing && { timing }),
+    ...(observations.latency && { untalliedNanoseconds }),
     ...(isTallied(observations) && {
-      tallies: tallies.map(({ values, bucket, stack, hits }) => ({
+      tallies: tallies.map(({ siteKey, values, ...tally }) => ({
         key: Object.fromEntries(observations.by.map((name, index) => [name, values[index]])),
-        bucket,
-        stack,
-        hits,
+        ...tally,
       })),
       untallied,
     }),

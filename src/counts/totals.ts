@@ -2,6 +2,7 @@
 
 import { partition, sumOf } from '../base/collections';
 import { compareText } from '../base/text';
+import { latencyOfParts, latencyOfSites } from './latency';
 import type { Verdicts } from './observations';
 import type {
   Accuracy,
@@ -114,11 +115,13 @@ function histogramOf(tallies: readonly SiteTally[]): Bucket[] {
     .sort((left, right) => position(left) - position(right));
 }
 
-function groupsOf(tallies: readonly SiteTally[], withHistograms: boolean): Group[] {
+function groupsOf(sites: readonly ProfileSite[], tallies: readonly SiteTally[], observed: Observed): Group[] {
+  const latencyOf = observed.latency ? latencyOfParts(sites) : null;
   return ranked(tallies, (tally) => tally.key).map(({ members, hits }) => ({
     key: members[0].key,
     hits,
-    ...(withHistograms && { histogram: histogramOf(members) }),
+    ...(observed.hist !== null && { histogram: histogramOf(members) }),
+    ...(latencyOf && { latency: latencyOf(members) }),
   }));
 }
 
@@ -126,10 +129,10 @@ function stacksOf(tallies: readonly SiteTally[]): Stack[] {
   return ranked(tallies, (tally) => tally.stack).map(({ members, hits }) => ({ frames: members[0].stack, hits }));
 }
 
-export type Breakdown = Pick<ProfileFunction, 'verdicts' | 'groups' | 'histogram' | 'stacks' | 'untallied'>;
+export type Breakdown = Pick<ProfileFunction, 'verdicts' | 'groups' | 'histogram' | 'stacks' | 'untallied' | 'latency'>;
 
 export function isTallied(observed: Observed | null): boolean {
-  return observed !== null && (observed.by.length > 0 || observed.hist !== null || observed.stacks);
+  return observed !== null && (observed.by.length > 0 || observed.hist !== null || observed.stacks || !!observed.latency);
 }
 
 /** What `--by`, `--hist`, `--where` and `-K` found at these sites together. */
@@ -141,8 +144,9 @@ export function breakdownOf(sites: readonly ProfileSite[], observed: Observed | 
     ...(observed.where !== null && {
       verdicts: { matched: verdict('matched'), rejected: verdict('rejected'), unjudged: verdict('unjudged') },
     }),
-    ...(observed.by.length > 0 && { groups: groupsOf(tallies, observed.hist !== null) }),
+    ...(observed.by.length > 0 && { groups: groupsOf(sites, tallies, observed) }),
     ...(observed.hist !== null && { histogram: histogramOf(tallies) }),
+    ...(observed.latency && { latency: latencyOfSites(sites) }),
     ...(observed.stacks && { stacks: stacksOf(tallies) }),
     ...(isTallied(observed) && { untallied: sumOf(sites, (site) => site.untallied ?? 0) }),
   };
@@ -157,5 +161,8 @@ export function countedFunction(
   const { name, declared, signature, chosenBy, scope, caveats, gaps } = listed;
   const { hits, accuracy, missedBySymbol } = totalsOf(sites, listed);
   const counted = { name, declared, signature, chosenBy, scope, hits, accuracy, missedBySymbol, caveats, gaps, sites };
-  return observed === null ? counted : { ...counted, ...breakdownOf(sites, observed) };
+  if (observed === null) return counted;
+  const withLatency = (site: ProfileSite): ProfileSite =>
+    site.hits === null ? site : { ...site, latency: latencyOfSites([site]) };
+  return { ...counted, ...breakdownOf(sites, observed), ...(observed.latency && { sites: sites.map(withLatency) }) };
 }

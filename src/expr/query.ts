@@ -117,7 +117,7 @@ export class ExpressionQuery {
     };
   }
 
-  private get expressions(): Expression[] {
+  get expressions(): Expression[] {
     return [this.where, ...this.by, this.hist].filter((expression) => expression !== null);
   }
 

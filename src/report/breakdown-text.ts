@@ -2,10 +2,11 @@
 
 import { sumOf } from '../base/collections';
 import { plural, printable, withCommas } from '../base/text';
-import type { Bucket, Observed } from '../counts/profile';
+import type { Bucket, Group, Observed } from '../counts/profile';
 import type { Breakdown } from '../counts/totals';
 import { alignColumns } from './columns';
-import { bucketText, groupText, percentText, stackFrameText, UNTALLIED } from './wording';
+import { durationBucketText, latencySentence, meanText, resultGroupText } from './latency-text';
+import { bucketText, percentText, stackFrameText, UNTALLIED } from './wording';
 
 export interface BreakdownStyle {
   /** The character that bars are drawn with, and how many of it the longest has. */
@@ -13,6 +14,7 @@ export interface BreakdownStyle {
   readonly barWidth: number;
   /** How many groups, and how many stacks, are shown before the rest is summed up. */
   readonly limit: number;
+  readonly inProgram?: boolean;
 }
 
 export function indented(lines: readonly string[]): string[] {
@@ -38,10 +40,10 @@ function withEmptyBuckets(buckets: readonly Bucket[]): Bucket[] {
   return filled;
 }
 
-function histogramLines(buckets: readonly Bucket[], style: BreakdownStyle): string[] {
+function histogramLines(buckets: readonly Bucket[], style: BreakdownStyle, labelOf = bucketText): string[] {
   const tallest = buckets.reduce((most, bucket) => Math.max(most, bucket.hits), 1);
   const rows = withEmptyBuckets(buckets).map((bucket) => [
-    bucketText(bucket),
+    labelOf(bucket),
     withCommas(bucket.hits),
     style.bar.repeat(Math.ceil((style.barWidth * bucket.hits) / tallest)),
   ]);
@@ -57,7 +59,8 @@ function restLines(rest: readonly { hits: number }[], noun: string): string[] {
 /** Printable lines; none for plain counts. */
 export function breakdownLines(breakdown: Breakdown, observed: Observed | null, style: BreakdownStyle): string[] {
   if (observed === null) return [];
-  const { verdicts, groups = [], histogram = [], stacks = [], untallied = 0 } = breakdown;
+  const { verdicts, groups = [], histogram = [], stacks = [], untallied = 0, latency } = breakdown;
+  const nameOf = ({ key }: Group): string => resultGroupText(key, style.inProgram ?? false);
   const sections: string[][] = [];
   const section = (title: string, body: readonly string[]): void => {
     if (body.length > 0) sections.push([printable(title), ...indented(body)]);
@@ -67,17 +70,27 @@ export function breakdownLines(breakdown: Breakdown, observed: Observed | null, 
     section(`Where ${observed.where}:`, [`${matched} matched, ${rejected} rejected, ${unjudged} could not be judged`]);
   }
 
+  if (latency !== undefined && latency.calls + latency.unfinished + latency.untimed > 0) {
+    section('Latency:', [
+      latencySentence(latency),
+      ...latency.caveats.map(({ code, text }) => printable(`Caveat [${code}]: ${text}`)),
+      ...histogramLines(latency.histogram, style, durationBucketText),
+    ]);
+  }
+
   const whole = sumOf(groups, (group) => group.hits) + untallied;
   const shown = groups.slice(0, style.limit);
-  const rows = shown.map((group) => [withCommas(group.hits), percentText(group.hits, whole), groupText(group.key)]);
+  const rows = shown.map((group) => [withCommas(group.hits), percentText(group.hits, whole), ...(group.latency ? [meanText(group.latency)] : []), nameOf(group)]);
   section(`By ${observed.by.join(', ')}:`, [
-    ...alignColumns(rows, ['right', 'right', 'left']),
+    ...alignColumns(rows, latency ? ['right', 'right', 'right', 'left'] : ['right', 'right', 'left']),
     ...restLines(groups.slice(style.limit), 'group'),
   ]);
 
   if (groups.length === 0) section(`Histogram of ${observed.hist}:`, histogramLines(histogram, style));
   for (const group of shown) {
-    section(`Histogram of ${observed.hist} for ${groupText(group.key)}:`, histogramLines(group.histogram ?? [], style));
+    section(`Histogram of ${observed.hist} for ${nameOf(group)}:`, histogramLines(group.histogram ?? [], style));
+    const durations = groups.length > 1 ? (group.latency?.histogram ?? []) : [];
+    section(`Latency for ${nameOf(group)}:`, histogramLines(durations, style, durationBucketText));
   }
 
   section('Stacks:', [

@@ -2,7 +2,7 @@
 
 import { partition, sumOf } from '../base/collections';
 import { printable } from '../base/text';
-import type { Profile, ProfileFunction, ProfileSite } from '../counts/profile';
+import type { Profile, ProfileFunction, ProfileSite, SiteTally } from '../counts/profile';
 import { bucketText, chainText, rankedFunctions, UNTALLIED, valueText } from './wording';
 
 export type CsvCell = string | number | null;
@@ -31,7 +31,18 @@ const SITE_COLUMNS =
   'kind module section address symbol offset call_file call_line chain status notes start seconds'.split(' ');
 
 function tallyColumns({ observed }: Profile): string[] {
-  return [...(observed?.by.map((name) => `by:${name}`) ?? []), ...(observed?.hist ? [`hist:${observed.hist}`] : [])];
+  return [
+    ...(observed?.by.map((name) => `by:${name}`) ?? []),
+    ...(observed?.hist ? [`hist:${observed.hist}`] : []),
+    ...(observed?.latency ? ['latency', 'total_nanoseconds'] : []),
+  ];
+}
+
+/** The bounds of the calls' durations and their sum, or why they have none. */
+function latencyCells(alike: readonly SiteTally[]): CsvCell[] {
+  const [{ duration, unfinished }] = alike;
+  if (duration === undefined) return [unfinished ? 'unfinished' : 'untimed', null];
+  return [bucketText(duration), sumOf(alike, (tally) => tally.duration?.nanoseconds ?? 0)];
 }
 
 export function csvHeading(profile: Profile): string {
@@ -44,6 +55,8 @@ function siteCells(site: ProfileSite, entry: ProfileFunction, profile: Profile):
     ...(site.refused ? [site.refused] : []),
     ...site.gaps,
     ...site.caveats,
+    ...(site.hits !== null && site.timing?.untimed ? [site.timing.untimed] : []),
+    ...(site.latency?.caveats ?? []),
     ...entry.gaps,
     ...entry.caveats,
   ];
@@ -63,13 +76,17 @@ function countCells(site: ProfileSite, profile: Profile): CsvCell[][] {
   const columns = tallyColumns(profile);
   if (columns.length === 0 || !site.hits) return [[site.hits, ...columns.map(() => null)]];
   const tallies = site.tallies ?? [];
-  const rows = [...partition(tallies, ({ key, bucket }) => JSON.stringify([key, bucket])).values()].map((alike) => [
+  const identity = ({ key, bucket, duration, unfinished }: SiteTally): string =>
+    JSON.stringify([key, bucket, duration?.low, unfinished]);
+  const rows = [...partition(tallies, identity).values()].map((alike) => [
     sumOf(alike, (tally) => tally.hits),
     ...(profile.observed?.by ?? []).map((name) => valueText(alike[0].key[name])),
     ...(profile.observed?.hist ? [bucketText(alike[0].bucket ?? { low: null, high: null })] : []),
+    ...(profile.observed?.latency ? latencyCells(alike) : []),
   ]);
   const rest = site.hits - sumOf(tallies, (tally) => tally.hits);
-  return rest > 0 ? [...rows, [rest, ...columns.map(() => UNTALLIED)]] : rows;
+  const restCells = columns.map((column) => (column === 'total_nanoseconds' ? (site.untalliedNanoseconds ?? null) : UNTALLIED));
+  return rest > 0 ? [...rows, [rest, ...restCells]] : rows;
 }
 
 export function csvRows(profile: Profile): string {

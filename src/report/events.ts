@@ -6,10 +6,18 @@ import type { HitEvent } from '../counts/observations';
 import { pad } from './columns';
 import { csvLine, roundedSeconds } from './csv';
 import { jsonLine } from './json';
+import { durationText, resultText } from './latency-text';
 import { callText, hostText, stackFrameText, valueText } from './wording';
 
 function argumentsText(event: HitEvent): string {
   return event.args.map(({ name, value }) => `${name}=${valueText(value)}`).join(', ');
+}
+
+/** Empty for the record of a hit, as opposed to that of a whole call. */
+function outcomeText({ retval, duration, site }: PlacedEvent): string {
+  if (duration === undefined) return '';
+  const result = retval === undefined ? '' : ` = ${resultText(retval, site.probes[0]?.via === 'uprobe')}`;
+  return `${result}  <${duration === null ? 'untimed' : durationText(duration)}>`;
 }
 
 function eventColumns(time: string, cpu: string, comm: string, pid: string, call: string): string {
@@ -20,7 +28,7 @@ export const EVENT_HEADING = eventColumns('TIME', 'CPU', 'COMM', 'PID', 'CALL');
 
 /** One printable line, without the stack. */
 export function eventLine(event: PlacedEvent): string {
-  const call = `${event.function}(${argumentsText(event)})  ${hostText(event.site)}  ${callText(event.site)}`;
+  const call = `${event.function}(${argumentsText(event)})${outcomeText(event)}  ${hostText(event.site)}  ${callText(event.site)}`;
   const { time, cpu, comm, pid } = event;
   return eventColumns(time.toFixed(6), String(cpu), printable(comm), String(pid), printable(call));
 }
@@ -37,14 +45,18 @@ export function eventRecord({ siteKey, site, ...event }: PlacedEvent) {
 }
 
 function eventCsv(event: PlacedEvent): string {
-  const { time, cpu, pid, tid, comm, site } = event;
+  const { time, cpu, pid, tid, comm, site, duration, retval } = event;
   const stack = event.stack?.map((frame) => frame.name).join(' < ') ?? null;
   const place = [event.function, hostText(site), callText(site)];
-  return csvLine([roundedSeconds(time), cpu, pid, tid, comm, ...place, argumentsText(event), stack]);
+  const outcome = duration === undefined ? [] : [duration, retval === undefined ? null : valueText(retval)];
+  return csvLine([roundedSeconds(time), cpu, pid, tid, comm, ...place, argumentsText(event), stack, ...outcome]);
 }
 
+const CSV_COLUMNS = 'time,cpu,pid,tid,comm,function,site,call,args,stack';
+
+/** `heading` is told whether the records are of whole calls. */
 export const EVENT_FORMATS = {
-  text: { heading: `${EVENT_HEADING}\n`, record: eventText },
-  json: { heading: '', record: (event: PlacedEvent) => jsonLine(eventRecord(event)) },
-  csv: { heading: 'time,cpu,pid,tid,comm,function,site,call,args,stack\n', record: eventCsv },
+  text: { heading: () => `${EVENT_HEADING}\n`, record: eventText },
+  json: { heading: () => '', record: (event: PlacedEvent) => jsonLine(eventRecord(event)) },
+  csv: { heading: (areCalls: boolean) => `${CSV_COLUMNS}${areCalls ? ',nanoseconds,retval' : ''}\n`, record: eventCsv },
 } as const;

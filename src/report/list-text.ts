@@ -3,14 +3,18 @@
 import { partition } from '../base/collections';
 import { hex, plural, printable, withCommas } from '../base/text';
 import { listedSite, signatureOf } from '../counts/listing';
+import type { SiteTiming } from '../counts/observations';
 import type { SelectedFunction, Selection } from '../select/selection';
 import { locationText } from '../sites/location-text';
 import type { Note, Probe, Site } from '../sites/model';
 import { alignColumns } from './columns';
+import { timingLines } from './latency-text';
 import { callText, chainText, functionLabels, hostText, placeText, scopeText } from './wording';
 
 /** With more functions than this from globs and `--inside`, those get a line each and no list of sites. */
 const FEW_FUNCTIONS = 5;
+
+type TimingOf = (site: Site) => SiteTiming | null;
 
 interface Census {
   readonly inlined: number;
@@ -76,7 +80,7 @@ function argumentsText(site: Site, locations: Probe['locations']): string {
   return parts.length === 0 ? '' : `  ${parts.join(', ')}`;
 }
 
-function detailLines(site: Site): string[] {
+function detailLines(site: Site, timing: SiteTiming | null): string[] {
   const place = ({ section, address }: Site | Probe): string =>
     site.image.info.kind === 'module' ? `${section}+${hex(address)}` : hex(address);
   const probeLine = (probe: Probe): string =>
@@ -91,6 +95,7 @@ function detailLines(site: Site): string[] {
   return [
     ...(isProbedAtEntry ? [] : [entry]),
     ...site.probes.map(probeLine),
+    ...(timing === null ? [] : timingLines(timing)),
     ...calls.map((frame) => `in ${frame.function.name} at ${placeText(frame) || 'an unknown line'}`),
   ].map((line) => `    ${printable(line)}`);
 }
@@ -111,14 +116,14 @@ function doubtLines(census: Census, functions: readonly SelectedFunction[]): str
   );
 }
 
-function functionText(selected: SelectedFunction, label: string, verbose: boolean): string {
+function functionText(selected: SelectedFunction, label: string, verbose: boolean, timingOf: TimingOf): string {
   const { sites } = selected;
   const census = censusOf(sites);
   const rows = alignColumns(sites.map(siteRow), ['left', 'left', 'left']);
   const body = [
     ...(sites.length > 0 ? [printable(signatureOf(sites[0]))] : []),
     summaryOf(selected, census),
-    ...rows.flatMap((row, index) => [`  ${row}`, ...(verbose ? detailLines(sites[index]) : [])]),
+    ...rows.flatMap((row, index) => [`  ${row}`, ...(verbose ? detailLines(sites[index], timingOf(sites[index])) : [])]),
     ...doubtLines(census, [selected]),
   ];
   const heading = printable(`${label}  ${placeText(selected.function.declared)}`.trimEnd());
@@ -137,13 +142,13 @@ function tableText(functions: readonly SelectedFunction[]): string {
 }
 
 /** A paragraph at a time, since every site of a kernel makes more text than one string should hold. */
-export function* listText({ functions }: Selection, verbose: boolean): Iterable<string> {
+export function* listText({ functions }: Selection, verbose: boolean, timingOf: TimingOf = () => null): Iterable<string> {
   const labels = functionLabels(functions.map((selected) => selected.function));
   const found = functions.filter(({ chosenBy }) => chosenBy !== 'name');
   const tabled = new Set(!verbose && found.length > FEW_FUNCTIONS ? found : []);
   const gap = functions.length > 1 ? '\n' : '';
   for (const selected of functions.filter((each) => !tabled.has(each))) {
-    yield functionText(selected, labels.get(selected.function) ?? selected.function.name, verbose) + gap;
+    yield functionText(selected, labels.get(selected.function) ?? selected.function.name, verbose, timingOf) + gap;
   }
   if (tabled.size > 0) yield tableText(found) + gap;
   if (functions.length === 1) return;

@@ -3,19 +3,21 @@
 import { plural, printable, withCommas } from '../base/text';
 import { type ListedSite, MECHANISMS, type PlannedRun } from '../counts/profile';
 import { alignColumns } from './columns';
+import { timingLines } from './latency-text';
 import { functionLabels, hostText } from './wording';
 
 function siteRows(site: ListedSite): string[][] {
   const doubts = site.caveats.map(({ code }) => code).join(', ');
   if (site.unreachable) return [['-', '-', site.address, hostText(site), 'unreachable (freed init code)']];
   if (site.refused !== null) return [['-', '-', site.address, hostText(site), `refused: ${site.refused.text}`]];
-  return site.probes.map(({ via, weight, address }) => [
+  const entries = site.probes.map(({ via, weight, address }) => [
     via,
     weight > 0 ? `+${weight}` : `${weight}`,
     address,
     hostText(site),
     doubts && `caveat: ${doubts}`,
   ]);
+  return [...entries, ...(site.timing ? timingLines(site.timing) : []).map((line) => ['', '', '', '', line])];
 }
 
 export function planText(listing: PlannedRun): string {
@@ -30,6 +32,8 @@ export function planText(listing: PlannedRun): string {
   const probes = MECHANISMS.filter((via) => used.includes(via))
     .map((via) => plural(used.filter((each) => each === via).length, via))
     .join(' and ');
+  const onExits = listing.plan.probes - used.length;
+  const exits = sites.some(({ timing }) => timing) ? ` and ${withCommas(onExits)} more on their exits` : '';
   const labels = functionLabels(listing.functions);
   const lines = listing.functions.flatMap((each) => [
     printable(`${labels.get(each)}: ${plural(each.sites.length, 'site')}`),
@@ -37,7 +41,7 @@ export function planText(listing: PlannedRun): string {
     '',
   ]);
   const summary =
-    `A run would count ${plural(sites.length - refused - unreachable, 'site')} with ${probes || 'no probes'}, in ` +
+    `A run would count ${plural(sites.length - refused - unreachable, 'site')} with ${probes || 'no probes'}${exits}, in ` +
     `${filters.join(', ') || 'the whole system'}; ${withCommas(refused)} refused, ${withCommas(unreachable)} unreachable.`;
   const implied = listing.inside?.implied ? ['The function is never inlined, so --inside=1 is implied.'] : [];
   const remarks = [summary, ...implied, ...listing.notes.map(({ text }) => `Note: ${text}`), 'Nothing was attached.'];

@@ -36,6 +36,34 @@ const stack = nullable(
   list(record({ name: text, module: orNull(text), offset: orNull(integer), file: orNull(text), line: orNull(count) })),
 );
 
+const latency = record({
+  calls: count,
+  unfinished: count,
+  untimed: count,
+  meanNanoseconds: nullable(amount),
+  totalNanoseconds: optional(amount, 0),
+  probeNanoseconds: orNull(amount),
+  caveats: notes,
+  histogram,
+});
+const timing = record({
+  untimed: nullable(note),
+  resultUnavailable: orNull(note),
+  exits: optional(count, 0),
+  instructions: optional(count, 0),
+  callersInstructions: optional(count, 0),
+  caveats: notes,
+  probeNanoseconds: orNull(amount),
+});
+const tally = record({
+  key: groupKey,
+  bucket: nullable(record({ low: bound, high: bound })),
+  stack,
+  hits: count,
+  duration: ifPresent(record({ low: bound, high: bound, nanoseconds: amount })),
+  unfinished: ifPresent(flag),
+});
+
 const site = record({
   id: orNull(text),
   kind: oneOf(['inline', 'outline']),
@@ -57,9 +85,10 @@ const site = record({
   gaps: notes,
   startedAt: optional(amount, 0),
   verdicts: ifPresent(verdicts),
-  tallies: ifPresent(
-    list(record({ key: groupKey, bucket: nullable(record({ low: bound, high: bound })), stack, hits: count })),
-  ),
+  timing: ifPresent(timing),
+  tallies: ifPresent(list(tally)),
+  untalliedNanoseconds: ifPresent(amount),
+  latency: ifPresent(latency),
   untallied: ifPresent(count),
 });
 
@@ -74,7 +103,8 @@ const savedFunction = record({
   caveats: notes,
   gaps: notes,
   verdicts: ifPresent(verdicts),
-  groups: ifPresent(list(record({ key: groupKey, hits: count, histogram: ifPresent(histogram) }))),
+  groups: ifPresent(list(record({ key: groupKey, hits: count, histogram: ifPresent(histogram), latency: ifPresent(latency) }))),
+  latency: ifPresent(latency),
   histogram: ifPresent(histogram),
   stacks: ifPresent(list(record({ frames: stack, hits: count }))),
   untallied: ifPresent(count),
@@ -93,7 +123,7 @@ const savedProfile = record({
   lostHits: orNull(count),
   overhead: orNull(record({ percent: amount, nanosecondsPerHit: amount })),
   filters: optional(list(text), []),
-  observed: orNull(record({ by: list(text), hist: nullable(text), where: nullable(text), stacks: flag })),
+  observed: orNull(record({ by: list(text), hist: nullable(text), where: nullable(text), stacks: flag, latency: ifPresent(flag) })),
   events: orNull(record({ delivered: count, lost: count, skipped: optional(count, 0) })),
   notes,
   functions: list(savedFunction),

@@ -2,11 +2,12 @@
 
 import { partition, sumOf } from '../base/collections';
 import { plural, printable, withCommas } from '../base/text';
-import type { Profile, ProfileFunction, ProfileSite } from '../counts/profile';
+import type { Observed, Profile, ProfileFunction, ProfileSite } from '../counts/profile';
 import { type Doubts, meanRate, totalsOf } from '../counts/totals';
 import type { Note } from '../sites/model';
 import { breakdownLines, indented } from './breakdown-text';
 import { alignColumns } from './columns';
+import { meanText, timingNoteLines } from './latency-text';
 import {
   absenceText,
   callText,
@@ -33,6 +34,7 @@ const FEW_SITES = 8;
 const GROUPS_SHOWN = 50;
 
 function tableLines(profile: Profile, labels: ReadonlyMap<ProfileFunction, string>): string[] {
+  const isTimed = profile.observed?.latency === true;
   const rows = rankedFunctions(profile).map((entry) => {
     const totals = totalsOf(entry.sites, entry);
     const absence = absenceText(totals);
@@ -41,6 +43,7 @@ function tableLines(profile: Profile, labels: ReadonlyMap<ProfileFunction, strin
       absence ?? withCommas(entry.hits),
       absence === null ? entry.accuracy : '-',
       absence === null ? roundedText(meanRate(entry.sites, profile.duration)) : '-',
+      ...(isTimed ? [entry.latency ? meanText(entry.latency) : '-'] : []),
       scopeText(entry.scope),
       percentText(entry.missedBySymbol, entry.hits),
       `${labels.get(entry)}${since}`,
@@ -50,20 +53,24 @@ function tableLines(profile: Profile, labels: ReadonlyMap<ProfileFunction, strin
     'HITS',
     'ACCURACY',
     'RATE/s',
+    ...(isTimed ? ['MEAN'] : []),
     'SITES',
     `${plainProbeName(profile).toUpperCase()} WOULD MISS`,
     'FUNCTION',
   ];
-  return alignColumns([heading, ...rows], ['right', 'left', 'right', 'right', 'right', 'left']);
+  return alignColumns([heading, ...rows], ['right', 'left', ...heading.slice(2, -1).map(() => 'right' as const), 'left']);
 }
 
-function siteRow(site: ProfileSite): string[] {
+function siteRow(site: ProfileSite, isTimed: boolean): string[] {
   const notes = [...(site.refused === null ? [...site.caveats, ...site.gaps] : [site.refused])].map(({ code }) => code);
   if (site.probes.some((probe) => probe.via === 'breakpoint')) notes.push('hardware breakpoint');
+  if (site.hits !== null && site.timing?.untimed) notes.push(`untimed: ${site.timing.untimed.code}`);
+  notes.push(...(site.timing?.caveats ?? []).map(({ code }) => code).filter((code) => !notes.includes(code)));
   if (site.startedAt > 0) notes.push(`since ${secondsText(site.startedAt)}`);
   const chain = site.frames?.length ? `in ${chainText(site.frames)}` : '';
   return [
     site.hits === null ? (site.unreachable ? 'unreachable' : 'refused') : withCommas(site.hits),
+    ...(isTimed ? [site.latency ? meanText(site.latency) : '-'] : []),
     hostText(site),
     callText(site),
     `${chain}${notes.length > 0 ? `  [${notes.join(', ')}]` : ''}`.trimStart(),
@@ -77,19 +84,23 @@ function siteLines(entry: ProfileFunction, detail: Detail): string[] {
     [entry.sites.filter((site) => site.hits === null && !site.unreachable), 'refused'],
     [entry.sites.filter((site) => site.hits === null && site.unreachable), 'in freed init code'],
   ];
+  const isTimed = entry.latency !== undefined;
   const isListed = (sites: readonly ProfileSite[]): boolean => detail === 'all' || sites.length <= FEW_SITES;
   const listed = [...hit, ...others.flatMap(([sites]) => (isListed(sites) ? sites : []))];
   const summed = others.flatMap(([sites, state]) =>
     isListed(sites) ? [] : `${plural(sites.length, 'site')} ${state}`,
   );
   return [
-    ...alignColumns(listed.map(siteRow), ['right', 'left', 'left', 'left']),
+    ...alignColumns(
+      listed.map((site) => siteRow(site, isTimed)),
+      ['right', isTimed ? 'right' : 'left', 'left', 'left', 'left'],
+    ),
     ...(summed.length > 0 ? [`Not listed: ${summed.join(', ')} (-v lists them).`] : []),
   ];
 }
 
 /** Each distinct refusal, gap and caveat once, with the number of sites that have it. */
-export function noteLines(sites: readonly ProfileSite[], doubts: Doubts): string[] {
+export function noteLines(sites: readonly ProfileSite[], doubts: Doubts, observed: Observed | null): string[] {
   const noted = sites.filter((site) => site.refused !== null || site.gaps.length + site.caveats.length > 0);
   const counted = noted.filter((site) => site.hits !== null);
   const describe = (kind: string, notes: readonly Note[]): string[] =>
@@ -107,6 +118,7 @@ export function noteLines(sites: readonly ProfileSite[], doubts: Doubts): string
     ...describe('Gap', gaps),
     ...(firstStart < lastStart ? [`Gap: some sites have counted only since ${secondsText(lastStart)}.`] : []),
     ...describe('Caveat', caveats),
+    ...timingNoteLines(sites, observed),
     ...doubts.gaps.map((note) => `Gap [${note.code}]: ${note.text}`),
     ...doubts.caveats.map((note) => `Caveat [${note.code}]: ${note.text}`),
   ].map(printable);
@@ -115,7 +127,7 @@ export function noteLines(sites: readonly ProfileSite[], doubts: Doubts): string
 function functionLines(entry: ProfileFunction, label: string, profile: Profile, detail: Detail): string[] {
   const totals = totalsOf(entry.sites, entry);
   const limit = detail === 'all' ? Number.POSITIVE_INFINITY : GROUPS_SHOWN;
-  const breakdown = breakdownLines(entry, profile.observed, { bar: '#', barWidth: 40, limit });
+  const breakdown = breakdownLines(entry, profile.observed, { bar: '#', barWidth: 40, limit, inProgram: profile.program !== null });
   const heading = printable(`${label}  ${placeText(entry.declared)}`.trimEnd());
   if (detail === 'table') return breakdown.length > 0 ? [heading, ...indented(breakdown)] : [];
   const missed = totals.hits > 0 ? ` ${missedSentence(totals, profile)}.` : '';
@@ -124,7 +136,7 @@ function functionLines(entry: ProfileFunction, label: string, profile: Profile, 
     ...indented([
       `${countSentence(totals, entry.scope)}.${missed}`,
       ...indented(siteLines(entry, detail)),
-      ...noteLines(entry.sites, entry),
+      ...noteLines(entry.sites, entry, profile.observed),
       ...breakdown,
     ]),
   ];

@@ -1,5 +1,6 @@
 // A run's plan, worked out by the run's own planning code, and the checks that the run would make before it attaches.
 
+import { withTimings } from '../counts/latency';
 import { buildListing } from '../counts/listing';
 import type { ListedSite, Listing, PlannedRun } from '../counts/profile';
 import type { Selection } from '../select/selection';
@@ -42,14 +43,19 @@ export function planRun({ request, selection, observer }: PreparedRun): { planne
   const { command, all, breakpoints = true, maxProbes = DEFAULT_MAX_PROBES } = request;
   const filter = new TaskFilter(request, command === undefined || all ? null : { pid: 0, words: command });
   const preview = previewRun(selection, { hitByHit: observer !== undefined, breakpoints });
-  const plan = { probes: preview.mechanisms.size, filters: filter.describe() };
-  const planned = { ...listPlan(selection, preview), plan };
+  const timers = observer?.timers;
+  const exits = timers?.exitsOf(selection.functions.flatMap(({ sites }) => sites)) ?? [];
+  const exitProbes = new Set(exits.map((exit) => placeOf(exit, exit.probes[0])).filter((place) => !preview.mechanisms.has(place))).size;
+  const plan = { probes: preview.mechanisms.size + exitProbes, filters: filter.describe() };
+  const listing = listPlan(selection, preview);
+  const timed = timers ? withTimings(listing, selection, (site) => (site.unreachable ? null : timers.timingOf(site))) : listing;
+  const planned = { ...timed, plan };
   return {
     planned,
     check() {
       chooseTarget(selection, { pid: request.pid ?? null, isCommand: false }).verify(imagesOf(selection));
       const patching = [...preview.mechanisms.values()].filter((via) => via !== 'breakpoint').length;
-      checkProbeLimit(patching, preview.sites.size, maxProbes);
+      checkProbeLimit(patching + exitProbes, preview.sites.size, maxProbes);
       if (request.strict) requireComplete(planned);
     },
   };

@@ -14,10 +14,12 @@ export function requireComplete(result: Listing | Profile): void {
   const lostHits = counted?.lostHits ?? 0;
   const lostEvents = counted?.events?.lost ?? 0;
   const ungrouped = sumOf(countedSites, ({ untallied }) => untallied ?? 0);
+  const untimed = sumOf(countedSites, ({ timing, hits }) => (timing?.untimed ? (hits ?? 0) : 0));
   const causes = [
     ...(refused > 0 ? [`${plural(refused, 'site')} refused`] : []),
     ...(lostHits > 0 ? [`${plural(lostHits, 'hit')} lost`] : []),
     ...(lostEvents > 0 ? [`${plural(lostEvents, 'event')} lost`] : []),
+    ...(untimed > 0 ? [`${plural(untimed, 'hit')} untimed`] : []),
     ...(ungrouped > 0 ? [`${plural(ungrouped, 'hit')} in no group`] : []),
     ...new Set(gaps.map(({ code }) => code).filter((code) => !(lostHits > 0 && code === 'lost-hits'))),
   ];

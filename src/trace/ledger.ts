@@ -27,14 +27,19 @@ export interface SiteAccount {
   readonly terms: readonly TappedProbe[];
   /** What the result shows of it. Its probes are the terms, in order. */
   record: ProfileSite;
+  /** A timed site and its exits, which are of no use without each other. */
+  partners?: readonly SiteAccount[];
 }
 
-/** The taps, and every other that one of them is subtracted from or that is subtracted from one of them. */
+/** The taps, and every other that one of them is subtracted from or that is subtracted from or paired with one. */
 export function withCounterweights(taps: Iterable<Tap>): Set<Tap> {
   const all = new Set(taps);
   // A Set's iterator also visits what is added meanwhile.
   for (const tap of all) {
-    for (const entry of tap.users) if (subtracts(entry.record)) for (const term of entry.terms) all.add(term.tap);
+    for (const entry of tap.users) {
+      const bound = entry.partners ?? (subtracts(entry.record) ? [entry] : []);
+      for (const { terms } of bound) for (const term of terms) all.add(term.tap);
+    }
   }
   return all;
 }

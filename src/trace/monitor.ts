@@ -41,6 +41,12 @@ export class Monitor {
     return this.sampleCost === null ? null : this.meter.summary(this.sampleCost);
   }
 
+  /** The nanoseconds that a hit spends in the interpreter. */
+  get observing(): number {
+    const samples = this.slots.read('observed_samples');
+    return samples > 0 ? this.slots.read('observed_nanoseconds') / samples : 0;
+  }
+
   remark(note: Note): void {
     this.notes = withNote(this.notes, note);
   }
@@ -86,8 +92,7 @@ export class Monitor {
 
   /** Books the cost up to `seconds` of counting, and says what should go if it is too high. */
   measure(seconds: number): Relief<Tap> | null {
-    const samples = this.slots.read('observed_samples');
-    const observing = samples > 0 ? this.slots.read('observed_nanoseconds') / samples : 0;
+    const { observing } = this;
     const loads: Load<Tap>[] = [];
     for (const tap of this.ledger.liveTaps()) {
       const before = this.booked.get(tap);

@@ -106,9 +106,10 @@ export class Session {
     pacer.listener = options.progress ?? null;
     const filter = new TaskFilter(options.filters ?? {}, command);
     const target = chooseTarget(selection, { pid: filter.processId, isCommand: command !== null });
-    target.verify(imagesOf(selection));
     const sites = sitesToCount(selection, measures);
-    const planned = await clock.time('plan', () => sites.map((site) => planSite(site, observer !== null)));
+    const exits = observer?.timers?.exitsOf(sitesToCount(selection, [])) ?? [];
+    const planned = await clock.time('plan', () => [...sites, ...exits].map((site) => planSite(site, observer !== null)));
+    target.verify([...new Set([...imagesOf(selection), ...exits.map(({ image }) => image)])]);
     const probes = submittedPlaces(planned).size;
     checkProbeLimit(probes, sites.length, maxProbes);
     const named =
@@ -136,6 +137,7 @@ export class Session {
       return session;
     } catch (error) {
       await (session ?? target).close();
+      await observer?.close();
       throw options.signal?.aborted ? options.signal.reason : explainFailure(error, doing);
     }
   }
@@ -170,7 +172,7 @@ export class Session {
   /** Counts more sites from now on, in a batch of their own. An error leaves the run as it was. */
   add(sites: readonly Site[], progress?: Progress): Promise<void> {
     return this.inTurn('attach the probes', async () => {
-      const fresh = [...new Map(sites.map((site) => [site.key, site])).values()].filter(
+      const fresh = [...new Map(this.withExits(sites).map((site) => [site.key, site])).values()].filter(
         ({ key }) => !this.ledger.entries.has(key),
       );
       const planned = fresh.map((site) => planSite(site, this.options.observer !== undefined));
@@ -188,13 +190,14 @@ export class Session {
 
   /** Takes sites out of the run, and out of its counts. */
   remove(sites: readonly Site[]): Promise<void> {
-    return this.inTurn('detach the probes', () => this.detach(sites));
+    return this.inTurn('detach the probes', () => this.unsteadily(() => this.detach(this.withExits(sites))));
   }
 
   /** Stops every count at once and leaves the probes armed: for a caller that will `stop` soon. */
   pause(): void {
     this.program.slots.write('running', 0);
     this.clock.pause();
+    this.options.observer?.setSteady(false);
   }
 
   /** Stops counting and disarms every probe, until `resume`. Every count then has a gap. */
@@ -232,7 +235,26 @@ export class Session {
     this.monitor.discardLosses();
     this.monitor.begin(this.ledger.liveTaps());
     this.clock.run();
+    this.options.observer?.setSteady(true);
     this.program.slots.write('running', 1);
+  }
+
+  private withExits(sites: readonly Site[]): Site[] {
+    return [...sites, ...(this.options.observer?.timers?.exitsOf(sites) ?? [])];
+  }
+
+  /** For work that may make probes miss hits. */
+  private async unsteadily(work: () => Promise<void>): Promise<void> {
+    this.options.observer?.setSteady(false);
+    try {
+      await work();
+    } finally {
+      this.options.observer?.setSteady(this.clock.running);
+    }
+  }
+
+  private calibrate(): void {
+    this.options.observer?.timers?.calibrate(this.program.slots, this.monitor.observing);
   }
 
   private inTurn(doing: string, work: () => Promise<void>): Promise<void> {
@@ -252,6 +274,7 @@ export class Session {
     // Before the new taps are in the books, so that what they have lost while not counting marks none of them.
     if (this.clock.running) this.monitor.collectLosses(false);
     this.ledger.add(entries);
+    this.options.observer?.timers?.admit(entries);
     try {
       for (const tap of taps) this.bind(tap);
     } catch (error) {
@@ -316,7 +339,8 @@ export class Session {
       this.monitor.collectLosses(false);
       this.monitor.collectIncidents(false);
       const relief = this.monitor.measure(this.clock.seconds);
-      if (relief !== null) await this.monitor.relieve(relief, this.clock.seconds);
+      this.calibrate();
+      if (relief !== null) await this.unsteadily(() => this.monitor.relieve(relief, this.clock.seconds));
     })
       .catch((error: unknown) => this.stopping.signal.aborted || this.fail(error))
       .finally(() => {
@@ -346,6 +370,7 @@ export class Session {
     await this.clock.time('disarm', async () => {
       if (this.started) {
         this.monitor.measure(this.clock.seconds);
+        this.calibrate();
         this.monitor.collectIncidents(true);
         this.monitor.collectLosses(true);
       }
@@ -353,6 +378,7 @@ export class Session {
       await Promise.all(this.batches.map((batch) => batch.disarm()));
     });
     this.pump?.flush();
+    this.options.observer?.finish();
     for (const measure of this.measures) await measure.finish?.();
     this.lastReading = this.takeReading();
   }
@@ -364,6 +390,7 @@ export class Session {
       await Promise.all(this.batches.map((batch) => batch.close()));
     } finally {
       await Promise.all([this.target.close(), this.filter.close(), ...this.measures.map((each) => each.close?.())]);
+      await this.options.observer?.close();
       this.program.object.close();
       this.end();
     }

@@ -5,10 +5,10 @@ import type { Profile, ProfileSite } from '../counts/profile';
 import { breakdownOf } from '../counts/totals';
 import { breakdownLines } from '../report/breakdown-text';
 import { alignColumns } from '../report/columns';
+import { resultGroupText } from '../report/latency-text';
 import { noteLines } from '../report/text';
 import {
   countSentence,
-  groupText,
   hostText,
   missedSentence,
   percentText,
@@ -119,19 +119,21 @@ function observedLines(
   context: DetailContext,
 ): Line[] {
   const { observed } = context.profile;
+  const inProgram = context.profile.program !== null;
   const narrowed = (site: ProfileSite): ProfileSite => ({
     ...site,
-    tallies: site.tallies?.filter((tally) => groupText(tally.key) === node.label),
+    tallies: site.tallies?.filter((tally) => resultGroupText(tally.key, inProgram) === node.label),
     untallied: 0,
+    untalliedNanoseconds: 0,
   });
   const breakdown =
     node.kind === 'value' && observed !== null
       ? breakdownOf(sites.map(narrowed), { ...observed, by: [], where: null })
       : breakdownOf(sites, observed);
   const barWidth = Math.max(8, Math.min(40, context.width - 36));
-  const areGroupsInTable = showsSites && node.kind === 'function' && observed?.hist === null;
+  const areGroupsInTable = showsSites && node.kind === 'function' && observed?.hist === null && !observed.latency;
   const shown = areGroupsInTable ? { ...breakdown, groups: [] } : breakdown;
-  const lines = breakdownLines(shown, observed, { bar: context.glyphs.bar, barWidth, limit: GROUPS_SHOWN });
+  const lines = breakdownLines(shown, observed, { bar: context.glyphs.bar, barWidth, limit: GROUPS_SHOWN, inProgram });
   return lines.map((text) => [span(text, text.startsWith(' ') ? 'plain' : 'accent')]);
 }
 
@@ -145,7 +147,7 @@ export function detailLines(row: MeasuredRow, context: DetailContext): Line[] {
   const isRoomy = height > 16;
   const sections = [
     [...(height > 8 ? wrap(signature, width, 'bold') : [[span(signature, 'bold')]]), ...countLines(row, context)],
-    noteLines(sites, doubtsOf(node)).flatMap((text) =>
+    noteLines(sites, doubtsOf(node), context.profile.observed).flatMap((text) =>
       wrap(text, width, text.startsWith('Refused') ? 'error' : 'warning'),
     ),
     observedLines(row, sites, context),

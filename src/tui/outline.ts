@@ -3,7 +3,8 @@
 import { sumOf } from '../base/collections';
 import type { Profile, ProfileSite } from '../counts/profile';
 import { breakdownOf, type Doubts, isSeenBySymbol, meanRate, type Totals, totalsOf } from '../counts/totals';
-import { callText, chainText, groupText, hostText, UNTALLIED } from '../report/wording';
+import { resultGroupText } from '../report/latency-text';
+import { callText, chainText, hostText, UNTALLIED } from '../report/wording';
 import { byLabel, functionNodes, type Grouping, siteNodes, type TreeNode } from './nodes';
 import { type Track, Tracks } from './tracks';
 
@@ -233,13 +234,13 @@ export class Outline {
 
   /** One row for each group of `--by`. */
   private valueRows(owner: OutlineRow): OutlineRow[] {
-    const { observed, duration } = this.profile;
+    const { observed, duration, program } = this.profile;
     if (!observed?.by.length) return [];
     const { node: parent, depth, figures: totals } = this.measure(owner);
     const hitsByValue = (siteOf: (track: Track) => ProfileSite | null): Map<string, number> => {
       const sites = parent.tracks.flatMap((track) => siteOf(track) ?? []);
-      const { groups = [], untallied } = breakdownOf(sites, { ...observed, hist: null, stacks: false });
-      const hits = new Map(groups.map((group) => [groupText(group.key), group.hits]));
+      const { groups = [], untallied } = breakdownOf(sites, { ...observed, hist: null, stacks: false, latency: false });
+      const hits = new Map(groups.map((group) => [resultGroupText(group.key, program !== null), group.hits]));
       return untallied ? hits.set(UNTALLIED, untallied) : hits;
     };
     const [sampled, before] = [hitsByValue((track) => track.sampled), hitsByValue((track) => track.sampledBefore)];

@@ -9,6 +9,9 @@ Expressions are C, over the function's parameters and pid, tid, cpu and comm:
   --by 'file->f_path.dentry->d_name.name'
   --hist 'skb->len'
   --where 'reason != SKB_CONSUMED && comm == "nginx"'
+With $retval or $duration, each call is followed to its exit:
+  --where '$retval < 0' -K
+  --where '$duration > 5ms' --events
 Quote them, or the shell takes the > of -> for a redirection.`;
 
 function parseCount(text: string): number {
@@ -32,6 +35,7 @@ export function addObserveFlags(command: Command): Command {
     ])
     .option('--hist <EXPR>', 'a log2 histogram of this value', onlyOnce('For one histogram a group, add --by.'))
     .option('--where <EXPR>', 'count only the hits for which this is true', onlyOnce('Join conditions with &&.'))
+    .option('--latency', 'time each call, from its entry to its exit')
     .option('--events', 'print each hit, with its task and arguments')
     .option('--max-events <N>', 'end the run after N events (implies --events)', parseCount)
     .option('-K, --stacks', 'kernel stacks, with the inline frames of each site')

@@ -1,8 +1,9 @@
 // `inlinetrace list`: selects, and prints the selection in the form that was asked for.
 
+import type { SiteTiming } from '../../../src/counts/observations';
 import { choose } from '../../../src/run/choose';
 import type { Selection } from '../../../src/select/selection';
-import type { Note } from '../../../src/sites/model';
+import type { Note, Site } from '../../../src/sites/model';
 import { tell } from '../../shared/program';
 import { onProgress } from '../../shared/progress-bar';
 import { queryOf, type SelectionFlags } from '../../shared/selection-flags';
@@ -19,10 +20,13 @@ function tellNotes(notes: readonly Note[]): void {
 }
 
 /** A function at a time: the JSON of a whole kernel is longer than a string can be. */
-async function printJson(selection: Selection): Promise<void> {
+async function printJson(selection: Selection, timingOf?: (site: Site) => SiteTiming | null): Promise<void> {
   const { buildListing } = await import('../../../src/counts/listing');
   const { jsonDocument } = await import('../../../src/report/json');
-  const { functions, ...heading } = buildListing(selection);
+  const plain = buildListing(selection);
+  const { functions, ...heading } = timingOf
+    ? (await import('../../../src/counts/latency')).withTimings(plain, selection, timingOf)
+    : plain;
   let before = `${jsonDocument(heading).replace(/\n}\n$/, '')},\n  "functions": [\n`;
   for (const listed of functions) {
     process.stdout.write(before + jsonDocument(listed).trimEnd().replace(/^/gm, '    '));
@@ -34,6 +38,7 @@ async function printJson(selection: Selection): Promise<void> {
 export async function runList(patterns: readonly string[], flags: ListFlags): Promise<void> {
   const { images, selection } = await choose({ ...flags, ...queryOf(patterns, flags) }, { onProgress });
   tellNotes(selection.notes);
+  const timingOf = flags.verbose ? (await import('../../../src/run/timing')).timingFinder(images) : undefined;
   if (flags.emit !== undefined) {
     const { emitProbes } = await import('../../../src/expr/emit/index');
     const { text, notes } = emitProbes(
@@ -45,9 +50,9 @@ export async function runList(patterns: readonly string[], flags: ListFlags): Pr
     tellNotes(notes);
     process.stdout.write(text);
   } else if (flags.json) {
-    await printJson(selection);
+    await printJson(selection, timingOf);
   } else {
     const { listText } = await import('../../../src/report/list-text');
-    for (const paragraph of listText(selection, flags.verbose ?? false)) process.stdout.write(paragraph);
+    for (const paragraph of listText(selection, flags.verbose ?? false, timingOf)) process.stdout.write(paragraph);
   }
 }

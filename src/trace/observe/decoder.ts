@@ -34,12 +34,14 @@ export class RecordDecoder {
   }
 
   tally(site: Site, layout: TallyLayout, key: Buffer): Omit<Tally, 'hits'> {
+    const duration = bytesIn(key, layout.duration);
     const power = layout.hist && valueIn(key, layout.hist, this.plain);
     return {
       siteKey: site.key,
       values: layout.by.map((column) => valueIn(key, column, this.plain)),
       bucket: power === null ? null : bucketBounds(power),
       stack: this.stack(site, key, layout.stack),
+      ...(duration && { duration: { ...bucketBounds(String(duration.readBigUInt64LE(0))), nanoseconds: 0 } }),
     };
   }
 
@@ -47,6 +49,8 @@ export class RecordDecoder {
   event(site: Site, layout: EventLayout, record: Buffer, began: bigint): HitEvent {
     const at = (value: (typeof TASK_VALUES)[number]): number => layout.task + TASK_VALUES.indexOf(value) * 8;
     const comm = bytesIn(record, layout.comm);
+    const { outcome } = layout;
+    const duration = outcome && bytesIn(record, outcome.duration.cell);
     return {
       time: Number(record.readBigUInt64LE(at('time')) - began) / 1e9,
       cpu: record.readUInt32LE(at('cpu')),
@@ -59,6 +63,10 @@ export class RecordDecoder {
         type: column.reading.type,
         value: valueIn(record, column, this.quoted),
       })),
+      ...(outcome && {
+        duration: duration ? Number(duration.readBigUInt64LE(0)) : null,
+        ...(site.returnType !== 'void' && { retval: valueIn(record, outcome.result, this.quoted) }),
+      }),
       stack: this.stack(site, record, layout.stack),
     };
   }

@@ -10,14 +10,24 @@ const RING_BYTES = 4 << 20;
 /** Scratch areas, as bpf/observe.h searches them. */
 export const AREAS_PER_CPU = 2;
 export const SPARE_AREAS = 256;
+export const TASK_BITS = 14;
+/** The calls that may be under way at once, unless what they keep would take more room than this. */
+const MOST_CALLS = 32_768;
+const CALL_TABLE_BYTES = 16 << 20;
+
+export const TASK_FREE_PROGRAM = 'it_obs_task_free';
 
 export interface Capacity {
   readonly cpus: number;
   readonly slots: number;
   readonly instructions: number;
-  /** Those of the recipes. Each CPU has one more for each group, and they come first. */
+  /** Those of the recipes. Each CPU has `groupCounters` more, and they come first. */
   readonly counters: number;
   readonly groups: number;
+  /** A count for each group, and under `--latency` then a sum for each. */
+  readonly groupCounters: number;
+  /** What a call keeps from its entry; 0 if no calls are paired. */
+  readonly callBytes: number;
   readonly keyBytes: number;
   readonly events: boolean;
 }
@@ -27,6 +37,7 @@ enum Setting {
   COUNTERS_PER_CPU,
   GROUP_LIMIT,
   GROUPS_USED,
+  EPOCH,
 }
 enum Slot {
   FIRST_INSTRUCTION,
@@ -36,11 +47,11 @@ enum Slot {
 }
 
 export function sizeMaps(object: BpfObject, capacity: Capacity): void {
-  const { cpus, slots, instructions, counters, groups, keyBytes } = capacity;
+  const { cpus, slots, instructions, counters, groups, groupCounters, keyBytes, callBytes } = capacity;
   object.setMaxEntries('it_obs_slots', slots);
   object.setMaxEntries('it_obs_scratch', cpus * AREAS_PER_CPU + SPARE_AREAS);
   object.setMaxEntries('it_obs_code', instructions);
-  object.setMaxEntries('it_obs_counters', cpus * (groups + counters));
+  object.setMaxEntries('it_obs_counters', cpus * (groupCounters + counters));
   if (groups > 0) {
     object.setMaxEntries('it_obs_keys', groups);
     object.setValueSize('it_obs_keys', keyBytes);
@@ -48,6 +59,13 @@ export function sizeMaps(object: BpfObject, capacity: Capacity): void {
     object.setKeySize('it_obs_groups', keyBytes);
   }
   if (capacity.events) object.setMaxEntries('it_obs_events', RING_BYTES);
+  if (callBytes > 0) {
+    object.setConstant('observe_call_bytes', new Uint8Array(Uint32Array.of(callBytes).buffer));
+    object.setValueSize('it_obs_calls', callBytes);
+    object.setMaxEntries('it_obs_calls', Math.min(MOST_CALLS, Math.floor(CALL_TABLE_BYTES / callBytes)));
+    object.setMaxEntries('it_obs_callers', 1 << TASK_BITS);
+    object.enableProgram(TASK_FREE_PROGRAM);
+  }
 }
 
 export function noRoomForRecipes(): InlinetraceError {
@@ -77,21 +95,20 @@ export class ObserveMaps {
     this.counters = new BigUint64Array(object.mmap('it_obs_counters'));
     this.keys = Buffer.from(object.mmap('it_obs_keys'));
     this.ring = capacity.events ? new Ring(object, 'it_obs_events', RING_BYTES) : null;
-    this.settings[Setting.COUNTERS_PER_CPU] = BigInt(capacity.groups + capacity.counters);
+    this.settings[Setting.COUNTERS_PER_CPU] = BigInt(capacity.groupCounters + capacity.counters);
     this.settings[Setting.GROUP_LIMIT] = BigInt(capacity.groups);
   }
 
   /** Code is only ever appended, so a hit that is running the slot's earlier recipes can finish them. */
-  install(slot: number, instructions: readonly Instruction[]): void {
-    const first = instructions.length === 0 ? 0 : this.instructionsUsed;
-    if (first > 0) {
-      // The zeros after the last instruction read as an end.
-      const end = first + instructions.length + 1;
-      if (end > this.capacity.instructions || end * INSTRUCTION_BYTES > this.code.length) throw noRoomForRecipes();
-      encodeInstructions(instructions, this.code, first);
-      this.instructionsUsed = end;
-    }
-    Atomics.store(this.slots, slot * Slot.WORDS + Slot.FIRST_INSTRUCTION, BigInt(first));
+  install(slot: number, instructions: readonly Instruction[], ifUncounted: readonly Instruction[]): void {
+    Atomics.store(this.slots, slot * Slot.WORDS + Slot.FIRST_IF_UNCOUNTED, this.append(ifUncounted));
+    Atomics.store(this.slots, slot * Slot.WORDS + Slot.FIRST_INSTRUCTION, this.append(instructions));
+  }
+
+  /** The calls that are under way will not be timed, and while it is unsteady no others either. */
+  setSteady(isSteady: boolean): void {
+    const isNow = (Atomics.load(this.settings, Setting.EPOCH) & 1n) === 0n;
+    if (isNow !== isSteady) Atomics.add(this.settings, Setting.EPOCH, 1n);
   }
 
   /** The slot's hits that ran no recipe, for want of scratch space. */
@@ -101,9 +118,9 @@ export class ObserveMaps {
 
   /** Over all CPUs. A group's counter is its number. */
   count(counter: number): number {
-    const { cpus, groups, counters } = this.capacity;
+    const { cpus, groupCounters, counters } = this.capacity;
     let sum = 0;
-    for (let cpu = 0; cpu < cpus; cpu++) sum += Number(this.counters[cpu * (groups + counters) + counter]);
+    for (let cpu = 0; cpu < cpus; cpu++) sum += Number(this.counters[cpu * (groupCounters + counters) + counter]);
     return sum;
   }
 
@@ -115,5 +132,16 @@ export class ObserveMaps {
   keyOf(group: number): Buffer {
     const { keyBytes } = this.capacity;
     return this.keys.subarray(group * keyBytes, (group + 1) * keyBytes);
+  }
+
+  private append(instructions: readonly Instruction[]): bigint {
+    if (instructions.length === 0) return 0n;
+    const first = this.instructionsUsed;
+    // The zeros after the last instruction read as an end.
+    const end = first + instructions.length + 1;
+    if (end > this.capacity.instructions || end * INSTRUCTION_BYTES > this.code.length) throw noRoomForRecipes();
+    encodeInstructions(instructions, this.code, first);
+    this.instructionsUsed = end;
+    return BigInt(first);
   }
 }

@@ -1,26 +1,31 @@
 // Everything that works hit by hit: gives each slot its recipes, and reads back verdicts, tallies and events.
 
 import { statSync } from 'node:fs';
+import { sumOf } from '../../base/collections';
 import { InlinetraceError } from '../../base/error';
 import { withCommas } from '../../base/text';
-import type { HitEvent, Observations, Tally, Verdicts } from '../../counts/observations';
+import type { HitEvent, Observations, SiteTiming, Tally, Verdicts } from '../../counts/observations';
 import { hitByHitPlan } from '../../expr/hit-plan';
+import { CALL_COUNTERS, CALL_HEADER_BYTES } from '../../expr/instructions';
 import { ExpressionQuery } from '../../expr/query';
-import { compileRecipe, countersNeeded, makesTallies, ownerOf, type Recipe } from '../../expr/recipe';
+import { compileRecipe, countersNeeded, makesTallies, ownerOf, pairsCalls, type Recipe, type Wants } from '../../expr/recipe';
 import type { Selection } from '../../select/selection';
 import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note, Probe, Site } from '../../sites/model';
-import type { BpfObject } from '../addon';
+import { addon, type BpfObject } from '../addon';
+import { closeDescriptors } from '../links';
 import { RecordDecoder } from './decoder';
-import { type Capacity, noRoomForRecipes, ObserveMaps, sizeMaps } from './maps';
+import { type Capacity, noRoomForRecipes, ObserveMaps, sizeMaps, TASK_FREE_PROGRAM } from './maps';
 import { DEFAULT_MAX_GROUPS, MOST_GROUPS, type ObserveRequest } from './request';
 import { StackReader } from './stacks';
 import { KernelSymbols } from './symbols';
+import { CallTimers } from './timers';
 
 /** Room for sites that are attached while the run goes on. */
 const SPARE_RECIPES = 2048;
 const SPARE_INSTRUCTIONS = 32 * SPARE_RECIPES;
 const SPARE_KEY_BYTES = 16;
+const SPARE_KEPT_BYTES = 64;
 /** Few enough to keep the event loop turning, and the heap small, under a flood. */
 const EVENTS_PER_DRAIN = 1024;
 /** PROC_PID_INIT_INO. */
@@ -61,9 +66,13 @@ function checkCount(flag: string, value: number | undefined, most: number): void
 export class Observer {
   readonly notes: Note[];
   readonly stacks: StackReader | null;
-  private readonly wants: { readonly query: ExpressionQuery; readonly events: boolean; readonly stacks: boolean; readonly latency: boolean };
+  /** Null unless entries are paired with exits. */
+  readonly timers: CallTimers | null;
+  private readonly wants: Wants;
   private readonly decoder: RecordDecoder;
-  private readonly planned = { recipes: 0, instructions: 0, keyBytes: 0 };
+  private readonly planned = { recipes: 0, instructions: 0, keyBytes: 0, callBytes: CALL_HEADER_BYTES };
+  private readonly links: number[] = [];
+  private isOver = false;
   private capacity: Capacity | null = null;
   private opened: { readonly maps: ObserveMaps; readonly addresses: Addresses } | null = null;
   /** By the number in their records. */
@@ -86,15 +95,18 @@ export class Observer {
     checkCount('--max-groups', request.maxGroups, MOST_GROUPS);
     const sites = selection.functions.flatMap((selected) => selected.sites);
     const kernel = (): ImageMetadata | null =>
-      (images?.searched() ?? sites.map(({ image }) => image)).find(({ info }) => info.kind === 'kernel') ?? null;
+      (images?.searched('') ?? sites.map(({ image }) => image)).find(({ info }) => info.kind === 'kernel') ?? null;
     const text = { by: request.by ?? [], hist: request.hist ?? null, where: request.where ?? null };
-    const query = new ExpressionQuery(text, sites, kernel);
+    const timers = new CallTimers(kernel);
+    const query = new ExpressionQuery(text, sites, kernel, (site) => timers.outcomeOf(site));
     this.wants = {
       query,
       events: request.events === true || request.maxEvents !== undefined,
       stacks: request.stacks === true,
-      latency: false,
+      latency: request.latency === true,
     };
+    this.timers = pairsCalls(this.wants) ? timers : null;
+    this.timers?.requireMetadata(sites);
     const inProgram = sites.some(({ image }) => image.info.kind === 'program');
     this.stacks = this.wants.stacks ? new StackReader(images ?? null) : null;
     const symbols = inProgram ? { placeOf: () => null } : (this.stacks?.kernel.symbols ?? new KernelSymbols());
@@ -123,14 +135,18 @@ export class Observer {
 
   /** Before the object is loaded. */
   configure(object: BpfObject, { slots, cpus }: { readonly slots: number; readonly cpus: number }): void {
-    const { recipes, instructions, keyBytes } = this.planned;
+    const { recipes, instructions, keyBytes, callBytes } = this.planned;
+    const groups = makesTallies(this.wants) ? (this.request.maxGroups ?? DEFAULT_MAX_GROUPS) : 0;
+    const keeps = this.wants.events || this.wants.query.expressions.length > 0;
     this.capacity = {
       cpus,
       slots,
       // A plan may be bound twice: for kprobes, then for breakpoints.
       instructions: 2 * instructions + SPARE_INSTRUCTIONS,
       counters: (recipes + SPARE_RECIPES) * countersNeeded(this.wants) + 1,
-      groups: makesTallies(this.wants) ? (this.request.maxGroups ?? DEFAULT_MAX_GROUPS) : 0,
+      groups,
+      groupCounters: this.wants.latency ? 2 * groups : groups,
+      callBytes: this.timers === null ? 0 : callBytes + (keeps ? SPARE_KEPT_BYTES : 0),
       keyBytes: keyBytes + SPARE_KEY_BYTES,
       events: this.wants.events,
     };
@@ -141,6 +157,22 @@ export class Observer {
   open(object: BpfObject, addresses: Addresses): void {
     if (this.capacity === null) throw new Error('the observer was opened before it was configured');
     this.opened = { maps: new ObserveMaps(object, this.capacity), addresses };
+    if (this.timers === null) return;
+    this.links.push(addon().linkRawTracepoint(object.programDescriptor(TASK_FREE_PROGRAM), 'sched_process_free'));
+  }
+
+  /** While probes are taken out or put back, an exit may be missed, so no call that spans that time is timed. */
+  setSteady(isSteady: boolean): void {
+    this.opened?.maps.setSteady(isSteady);
+  }
+
+  /** When the probes are disarmed. Until now, a call that was under way was in no count. */
+  finish(): void {
+    this.isOver = true;
+  }
+
+  close(): Promise<void> {
+    return closeDescriptors(this.links.splice(0));
   }
 
   /** Gives the slot's whole list of members; an empty one frees the slot and keeps what it has gathered. */
@@ -149,11 +181,12 @@ export class Observer {
     const before = this.bySlot.get(slot) ?? [];
     const same = (left: SlotMember, right: SlotMember): boolean =>
       left.site.key === right.site.key && left.probe.address === right.probe.address;
-    const bindings = members.map((member) => before.find((old) => same(old, member)) ?? this.newBinding(slot, member));
-    maps.install(
-      slot,
-      bindings.flatMap(({ recipe }) => recipe.instructions),
-    );
+    const bindings = members
+      .filter(({ site }) => !this.timers?.isExit(site))
+      .map((member) => before.find((old) => same(old, member)) ?? this.newBinding(slot, member));
+    const endings = this.timers?.endingsAt(members.map(({ site }) => site)) ?? { before: [], after: [] };
+    const recipes = bindings.flatMap(({ recipe }) => recipe.instructions);
+    maps.install(slot, [...endings.before, ...recipes, ...endings.after], endings.before);
     this.bySlot.set(slot, bindings);
     for (const old of before) if (!bindings.includes(old)) old.crowdedAfter = maps.crowdedOut(slot);
     for (const binding of bindings.filter((binding) => !before.includes(binding))) {
@@ -167,21 +200,27 @@ export class Observer {
     this.began = process.hrtime.bigint();
   }
 
-  /** The executions of the site's probe in that slot that met `--where`; null without one. */
+  /** The executions of the site's probe in that slot that are hits; null if all are. */
   matched(slot: number, site: Site): number | null {
-    if (this.wants.query.where === null) return null;
     const binding = this.bySite.get(site.key)?.find((candidate) => candidate.slot === slot);
+    if (binding?.recipe.calls && !binding.recipe.calls.isJudgedAtExit)
+      return this.callCount(binding, 'finished') + this.unfinished(binding);
+    if (this.wants.query.where === null) return null;
     return binding === undefined ? 0 : this.maps.count(binding.recipe.verdicts ?? 0);
   }
 
   read(): Observations {
-    const { query, events, stacks } = this.wants;
+    const { query, events, stacks, latency } = this.wants;
+    const timings = new Map<string, { timing: SiteTiming; untalliedNanoseconds: number }>();
     const verdicts = new Map<string, Verdicts>();
     const untallied = new Map<string, number>();
     for (const [key, bindings] of this.bySite) {
       if (query.where !== null) verdicts.set(key, this.verdictsOf(bindings));
       const hits = this.withoutRoom(bindings, 'tally');
       if (hits > 0) untallied.set(key, hits);
+      if (this.timers === null) continue;
+      const timeOf = ({ recipe: { tally } }: Binding): number => (tally?.duration ? this.maps.count(tally.counter + 1) : 0);
+      timings.set(key, { timing: this.timers.timingOf(bindings[0].site), untalliedNanoseconds: sumOf(bindings, timeOf) });
     }
     const { delivered, skipped } = this;
     return {
@@ -189,7 +228,9 @@ export class Observer {
       hist: query.hist?.text ?? null,
       where: query.where?.text ?? null,
       stacks,
-      tallies: this.opened === null ? [] : this.tallies(),
+      latency,
+      tallies: this.opened === null ? [] : [...this.tallies(), ...this.unfinishedTallies()],
+      timings,
       verdicts,
       untallied,
       events: events ? { delivered, lost: this.withoutRoom(this.owners, 'event'), skipped } : null,
@@ -222,35 +263,39 @@ export class Observer {
 
   /** Compiles every recipe once without addresses, which sizes the maps and finds those that are too complex. */
   private measure(sites: readonly Site[]): void {
-    const request = { ...this.wants, timer: null, owner: 0, firstCounter: 0, keyBytes: 0, baseOf: () => 1n };
+    const request = { ...this.wants, owner: 0, firstCounter: 0, keyBytes: 0, baseOf: () => 1n };
     const overflowed = new Set<string>();
     for (const site of sites) {
       for (const probe of hitByHitPlan(site).probes) {
-        const recipe = compileRecipe(site, probe, request);
+        const recipe = compileRecipe(site, probe, { ...request, timer: this.timers?.timerOf(site) ?? null });
+        this.planned.callBytes = Math.max(this.planned.callBytes, recipe.calls?.size ?? 0);
         this.planned.recipes++;
         this.planned.instructions += recipe.instructions.length + 1;
         this.planned.keyBytes = Math.max(this.planned.keyBytes, recipe.tally?.size ?? 0);
         if (recipe.overflowed) overflowed.add(site.function.name);
       }
     }
+    // An entry or an exit has up to two endings, which are installed twice.
+    if (this.timers !== null) this.planned.instructions += 6 * (this.planned.recipes + this.timers.exitsOf(sites).length);
     if (overflowed.size === 0) return;
     const text = `The values of ${[...overflowed].join(', ')} do not all fit in one record, so the last show as unavailable.`;
     this.notes.push({ code: 'record-full', text });
   }
 
   private newBinding(slot: number, { site, probe }: SlotMember): Binding {
-    const { groups, counters, keyBytes } = this.maps.capacity;
+    const { groupCounters, counters, keyBytes, callBytes } = this.maps.capacity;
     const owner = this.owners.length;
     const needed = countersNeeded(this.wants);
     const recipe = compileRecipe(site, probe, {
       ...this.wants,
-      timer: null,
+      timer: this.timers?.timerOf(site) ?? null,
       owner,
-      firstCounter: groups + owner * needed,
+      firstCounter: groupCounters + owner * needed,
       keyBytes,
       baseOf: (section) => this.opened?.addresses.baseOf(site.image, section) ?? null,
     });
-    if ((owner + 1) * needed > counters || (recipe.tally?.size ?? 0) > keyBytes) throw noRoomForRecipes();
+    const fits = (recipe.tally?.size ?? 0) <= keyBytes && (recipe.calls?.size ?? 0) <= callBytes;
+    if ((owner + 1) * needed > counters || !fits) throw noRoomForRecipes();
     const binding = { site, probe, slot, recipe, crowdedBefore: this.maps.crowdedOut(slot), crowdedAfter: null };
     this.owners.push(binding);
     return binding;
@@ -258,6 +303,27 @@ export class Observer {
 
   private crowdedOut({ slot, crowdedBefore, crowdedAfter }: Binding): number {
     return (crowdedAfter ?? this.maps.crowdedOut(slot)) - crowdedBefore;
+  }
+
+  private callCount({ recipe: { calls } }: Binding, counter: (typeof CALL_COUNTERS)[number]): number {
+    return calls === null ? 0 : this.maps.count(calls.counter + CALL_COUNTERS.indexOf(counter));
+  }
+
+  /** Under `--where`, an entry that ran no recipe is unjudged instead. */
+  private unfinished(binding: Binding): number {
+    const { calls, verdicts } = binding.recipe;
+    if (calls === null) return 0;
+    const open = this.callCount(binding, 'started') - this.callCount(binding, 'finished');
+    return (this.isOver ? open : this.callCount(binding, 'given-up')) + (verdicts === null ? this.crowdedOut(binding) : 0);
+  }
+
+  private unfinishedTallies(): Tally[] {
+    const isHit = ({ recipe }: Binding): boolean => recipe.tally !== null && !recipe.calls?.isJudgedAtExit;
+    const unknown = { values: this.wants.query.by.map(() => null), bucket: null, stack: null };
+    return [...(this.timers === null ? [] : this.bySite)].flatMap(([siteKey, bindings]) => {
+      const hits = sumOf(bindings.filter(isHit), (binding) => this.unfinished(binding));
+      return hits === 0 ? [] : { siteKey, ...unknown, unfinished: true, hits };
+    });
   }
 
   private verdictsOf(bindings: readonly Binding[]): Verdicts {
@@ -268,6 +334,7 @@ export class Observer {
       sums.matched += binding.probe.weight * this.maps.count(verdicts);
       sums.rejected += binding.probe.weight * this.maps.count(verdicts + 1);
       sums.unjudged += binding.probe.weight * (this.maps.count(verdicts + 2) + this.crowdedOut(binding));
+      if (binding.recipe.calls?.isJudgedAtExit) sums.unjudged += this.unfinished(binding);
     }
     return sums;
   }
@@ -276,10 +343,10 @@ export class Observer {
   private withoutRoom(bindings: readonly Binding[], record: 'tally' | 'event'): number {
     let hits = 0;
     for (const binding of bindings) {
-      const { [record]: layout, verdicts } = binding.recipe;
+      const { [record]: layout, verdicts, calls } = binding.recipe;
       if (layout === null) continue;
-      hits +=
-        binding.probe.weight * (this.maps.count(layout.counter) + (verdicts === null ? this.crowdedOut(binding) : 0));
+      const crowdedOut = verdicts === null && calls === null ? this.crowdedOut(binding) : 0;
+      hits += binding.probe.weight * (this.maps.count(layout.counter) + crowdedOut);
     }
     return hits;
   }
@@ -293,8 +360,10 @@ export class Observer {
       this.groups[number] ??= this.decodeGroup(maps.keyOf(number));
       const group = this.groups[number];
       if (group === undefined || !this.bySite.get(group.tally.siteKey)?.includes(group.binding)) continue;
-      const hits = (merged.get(group.identity)?.hits ?? 0) + count * group.binding.probe.weight;
-      merged.set(group.identity, { ...group.tally, hits });
+      const [known, { duration }] = [merged.get(group.identity), group.tally];
+      const hits = (known?.hits ?? 0) + count * group.binding.probe.weight;
+      const nanoseconds = (known?.duration?.nanoseconds ?? 0) + (duration ? maps.count(maps.capacity.groups + number) : 0);
+      merged.set(group.identity, { ...group.tally, hits, ...(duration && { duration: { ...duration, nanoseconds } }) });
     }
     return [...merged.values()];
   }

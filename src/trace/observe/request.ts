@@ -10,6 +10,8 @@ export interface ObserveRequest {
   readonly hist?: string;
   /** Only hits for which this is true are counted. */
   readonly where?: string;
+  /** Times each call from its entry to its exit. */
+  readonly latency?: boolean;
   readonly events?: boolean;
   /** The run ends after this many events. */
   readonly maxEvents?: number;
