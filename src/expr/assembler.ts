@@ -23,6 +23,8 @@ const MAX_INSTRUCTIONS = 4096;
 /** The end of the record, and its last field, hold a string while it is compared. */
 const BORROWED_OFFSET = RECORD_BYTES - 256;
 const BORROWED_FIELD = RECORD_FIELDS - 1;
+/** An instruction's size has one byte. */
+const MOST_RECALLED_BYTES = 248;
 
 /** A register and a number to add to it, which most instructions take for free. */
 export interface Sum {
@@ -83,7 +85,7 @@ export class Assembler {
   }
 
   /** Keeps `fetches`, and runs `atExit` only when the call that `start` begins has finished. */
-  timed(fetches: readonly Fetch[], start: Instruction, atExit: () => void): RecordLayout {
+  timed(fetches: readonly (Fetch | 'stack')[], start: Instruction, atExit: () => void): RecordLayout {
     const nothing = { size: CALL_HEADER_BYTES, cells: [], overflowed: false };
     const layout = fetches.length === 0 ? nothing : this.record(0, fetches, 0, CALL_HEADER_BYTES);
     this.kept = layout.cells;
@@ -150,8 +152,10 @@ export class Assembler {
       this.add({ opcode: 'stack', offset, field });
     } else if (fetch.kind === 'kept') {
       const cell = this.kept[fetch.index];
-      if (cell !== null)
-        this.add({ opcode: 'recall', immediate: cell.offset, right: fieldOf(cell), size: cell.size, offset, field });
+      for (let at = 0; cell !== null && at < cell.size; at += MOST_RECALLED_BYTES) {
+        const size = Math.min(cell.size - at, MOST_RECALLED_BYTES);
+        this.add({ opcode: 'recall', immediate: cell.offset + at, right: fieldOf(cell), size, offset: offset + at, field });
+      }
     } else if (fetch.kind === 'text') {
       this.fillText(fetch.text, MAX_TEXT_LENGTH, offset, field, free);
     } else if (fetch.kind === 'bytes') {

@@ -17,7 +17,7 @@ export function needsExit(term: Term): boolean {
 
 export class Keeper {
   /** What the entry has to fetch. A `kept` term or fetch names one by its index. */
-  readonly fetches: Fetch[] = [];
+  readonly fetches: (Fetch | 'stack')[] = [];
   private readonly indexes = new Map<string, number>();
 
   /** The term as the exit computes it. */
@@ -39,13 +39,17 @@ export class Keeper {
     return { kind: 'kept', index: this.keep(fetch) };
   }
 
+  stack(): Fetch {
+    return { kind: 'kept', index: this.keep('stack') };
+  }
+
   private text(text: Text): Text {
     if (text === 'comm') return text;
     return { ...text, address: this.term(text.address), length: text.length && this.term(text.length) };
   }
 
   /** A group's value is often an event's argument too. */
-  private keep(fetch: Fetch): number {
+  private keep(fetch: Fetch | 'stack'): number {
     const identity = JSON.stringify(fetch, (_, value) => (typeof value === 'bigint' ? String(value) : value));
     const index = this.indexes.get(identity) ?? this.fetches.push(fetch) - 1;
     this.indexes.set(identity, index);

@@ -14,6 +14,8 @@ import { constant, operation, TASK_VALUES, type Term } from './term';
 export interface Timer {
   readonly number: number;
   readonly stackRegister: number;
+  /** A stack is then taken at the exit, and so only for the calls that are wanted. */
+  readonly unwindsAtExits: boolean;
 }
 
 export interface RecipeRequest {
@@ -155,7 +157,8 @@ export function compileRecipe(site: Site, probe: Probe, request: RecipeRequest):
   const unnamed = (...readings: (Reading | null)[]): Wanted[] =>
     readings.flatMap((reading) => (reading === null ? [] : later({ name: '', reading })));
   // A program's hit has no kernel stack worth taking.
-  const stack: 'stack'[] = request.stacks && site.image.info.kind !== 'program' ? ['stack'] : [];
+  const hasStack = request.stacks && site.image.info.kind !== 'program';
+  const stack = hasStack ? [keeper === null || timer?.unwindsAtExits ? ('stack' as const) : keeper.stack()] : [];
   const named = by.map((reading, index) => ({ name: query.by[index].text, reading }));
   const groups = named.map(later);
   const buckets = unnamed(hist);

@@ -54,9 +54,9 @@ function eventCsv(event: PlacedEvent): string {
 
 const CSV_COLUMNS = 'time,cpu,pid,tid,comm,function,site,call,args,stack';
 
-/** `heading` is told whether the records are of whole calls. */
+/** `callHeading` is for the records of whole calls. */
 export const EVENT_FORMATS = {
-  text: { heading: () => `${EVENT_HEADING}\n`, record: eventText },
-  json: { heading: () => '', record: (event: PlacedEvent) => jsonLine(eventRecord(event)) },
-  csv: { heading: (areCalls: boolean) => `${CSV_COLUMNS}${areCalls ? ',nanoseconds,retval' : ''}\n`, record: eventCsv },
+  text: { heading: `${EVENT_HEADING}\n`, callHeading: `${EVENT_HEADING}\n`, record: eventText },
+  json: { heading: '', callHeading: '', record: (event: PlacedEvent) => jsonLine(eventRecord(event)) },
+  csv: { heading: `${CSV_COLUMNS}\n`, callHeading: `${CSV_COLUMNS},nanoseconds,retval\n`, record: eventCsv },
 } as const;

@@ -6,6 +6,7 @@ import type { Note } from '../model';
 export const UNTIMED = {
   noMetadata: (text: string): Note => ({ code: 'no-metadata', text }),
   notAnalysed: { code: 'flow-not-analysed', text: "the host's control flow was not analysed, so its exits are unknown" },
+  noFunction: { code: 'no-function', text: 'it is not the entry of a function, and has no exit' },
   noCode: { code: 'no-code', text: 'no instruction after the entry is known to be its own, so there is nothing to time' },
   entry: {
     code: 'entry-probe',

@@ -26,6 +26,8 @@ export interface Ending extends Probe {
   readonly stackDistance: number;
   /** It is at the entry's own address, and applies to the call that starts there. */
   readonly isImmediate: boolean;
+  /** The kernel unwinds from one byte past a probe, where after a `pop` or a `ret` the frame is another. */
+  readonly unwinds: boolean;
 }
 
 export interface TimingPlan {
@@ -78,7 +80,8 @@ function endingAt({ code, host: flow }: Visit, node: number, kind: Ending['kind'
   const place = flow.probeAt(node);
   const holder = code.ranges.locate(place).host;
   const host = holder && { symbol: holder.symbol, offset: Number(place.address - holder.address) };
-  return { ...place, image: code.image, host, kind, stackDistance, isImmediate: false };
+  const unwinds = flow.sizeOf(node) > 1 || (flow.stackChange(node) === 0 && !flow.transfers.has(node));
+  return { ...place, image: code.image, host, kind, stackDistance, isImmediate: false, unwinds };
 }
 
 export class TimingPlanner {
@@ -116,6 +119,8 @@ export class TimingPlanner {
   private plan(site: Site): TimingPlan {
     const code = this.codeOf(site.image);
     if (!('flow' in code)) return untimedPlan(site, code);
+    const isInline = site.kind === 'inline';
+    if (!isInline && site.kind !== 'outline') return untimedPlan(site, UNTIMED.noFunction);
     const host = code.flow.hostAt(site);
     if (host === null) return untimedPlan(site, UNTIMED.notAnalysed);
     const refusal = host.refused ?? site.refused ?? host.caveat;
@@ -123,7 +128,6 @@ export class TimingPlanner {
     const walks = walksOf(host);
     const entries = entryNodes(site, walks);
     if (entries === null) return untimedPlan(site, UNTIMED.entry);
-    const isInline = site.kind === 'inline';
     const region = isInline ? code.regions.regionOf(site, walks, entries) : regionOfBody(walks, entries);
     if (!('nodes' in region)) return untimedPlan(site, region);
     // Nothing unwinds the kernel's stacks, and every way into a body passes its entry.

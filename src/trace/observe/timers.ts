@@ -93,8 +93,7 @@ export class CallTimers {
 
   /** Before the site is attached, one that stands in for its own. */
   timerOf(site: Site): Timer | null {
-    const stackRegister = stackPointer(site.image.info.architecture);
-    return this.outcomeOf(site).isTimed ? (this.attached.get(site.key)?.timer ?? { number: 0, stackRegister }) : null;
+    return this.outcomeOf(site).isTimed ? (this.attached.get(site.key)?.timer ?? this.newTimer(site, 0)) : null;
   }
 
   /** Takes sites together with their exits. A site is timed only if all of those have their probes. */
@@ -105,7 +104,7 @@ export class CallTimers {
       const exits = this.exitsOf([site]).flatMap(({ key }) => byKey.get(key) ?? []);
       const refusal = exits.find((exit) => exit.record.refused !== null)?.record.refused ?? null;
       const untimed = this.planner.planOf(site).untimed ?? record.refused ?? (refusal && UNTIMED.exitRefused(refusal));
-      const timer = { number: ++this.timersUsed, stackRegister: stackPointer(site.image.info.architecture) };
+      const timer = this.newTimer(site, ++this.timersUsed);
       const tapsOf = ({ terms }: SiteAccount): Tap[] => terms.map(({ tap }) => tap);
       const taps = { entryTaps: tapsOf(account), exitTaps: exits.flatMap(tapsOf) };
       this.attached.set(site.key, { site, timer: untimed ? null : timer, untimed, ...taps, probeNanoseconds: null });
@@ -146,5 +145,10 @@ export class CallTimers {
     const listed = listedTiming(this.planner.planOf(site));
     const { untimed = listed.untimed, probeNanoseconds = null } = this.attached.get(site.key) ?? {};
     return { ...listed, untimed, resultUnavailable: listed.resultUnavailable ?? untimed, probeNanoseconds };
+  }
+
+  private newTimer(site: Site, number: number): Timer {
+    const unwindsAtExits = this.planner.planOf(site).endings.every(({ unwinds }) => unwinds);
+    return { number, stackRegister: stackPointer(site.image.info.architecture), unwindsAtExits };
   }
 }
