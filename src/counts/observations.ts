@@ -73,8 +73,8 @@ export interface Observations {
   readonly stacks: boolean;
   readonly latency: boolean;
   readonly tallies: readonly Tally[];
-  /** By `Site.key`; empty unless entries are paired with exits. */
-  readonly timings: ReadonlyMap<string, { readonly timing: SiteTiming; readonly untalliedNanoseconds: number }>;
+  /** By `Site.key`; only where entries are paired with exits. */
+  readonly timings?: ReadonlyMap<string, { readonly timing: SiteTiming; readonly untalliedNanoseconds: number }>;
   /** By `Site.key`; empty without `--where`. A site's hits are then its `matched`. */
   readonly verdicts: ReadonlyMap<string, Verdicts>;
   /** By `Site.key`: hits that are in no tally because the kernel's map was full. */

@@ -87,7 +87,7 @@ export function withObservations(
 ): ProfileSite {
   if (counted.hits === null) return counted;
   const untallied = observations.untallied.get(counted.id) ?? 0;
-  const { timing, untalliedNanoseconds } = observations.timings.get(counted.id) ?? {};
+  const { timing, untalliedNanoseconds } = observations.timings?.get(counted.id) ?? {};
   // A call that is in the hits and not yet in a tally would be in the mean without its time.
   const record = caughtUp(counted, sumOf(tallies, (tally) => tally.hits) + untallied, !observations.latency);
   const verdicts = { rejected: 0, unjudged: 0, ...observations.verdicts.get(record.id), matched: record.hits ?? 0 };

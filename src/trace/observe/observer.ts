@@ -230,7 +230,7 @@ export class Observer {
       stacks,
       latency,
       tallies: this.opened === null ? [] : [...this.tallies(), ...this.unfinishedTallies()],
-      timings,
+      ...(this.timers && { timings }),
       verdicts,
       untallied,
       events: events ? { delivered, lost: this.withoutRoom(this.owners, 'event'), skipped } : null,

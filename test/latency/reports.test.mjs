@@ -1,0 +1,95 @@
+// Latency in every view of a result: its sums, text, CSV, intervals and saved results.
+
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { joinIntervals, profileSince } from '../../dist/src/counts/periods.js';
+import { csvHeading, csvRows } from '../../dist/src/report/csv.js';
+import { eventLine } from '../../dist/src/report/events.js';
+import { durationText } from '../../dist/src/report/latency-text.js';
+import { profileFromJson } from '../../dist/src/report/saved-shape.js';
+import { textReport } from '../../dist/src/report/text.js';
+import { makeProfile, note, OTHER, observations, PUT, RECEIVE, tally } from '../report/made-run.mjs';
+import { fatesOf } from '../support/latency.mjs';
+
+const TIMING = { untimed: null, resultUnavailable: null, exits: 1, instructions: 9, callersInstructions: 0, caveats: [] };
+const lasting = (low, nanoseconds) => ({ duration: { low: String(low), high: String(2 * low - 1), nanoseconds } });
+
+/** A site with quick failures, slow successes, unfinished calls and calls that found no room; and an untimed one. */
+function timedProfile([quick, slow, unfinished, untallied, untimed] = [30, 10, 2, 0, 5], fields = {}) {
+  const tallies = [
+    tally(0, quick, { values: ['-2'], ...lasting(256, 300 * quick) }),
+    tally(0, slow, { values: ['0'], ...lasting(2 ** 20, 2e6 * slow) }),
+    tally(0, unfinished, { values: [null], unfinished: true }),
+    tally(1, untimed, { values: [null] }),
+  ].filter(({ hits }) => hits > 0);
+  const timings = new Map([
+    ['vmlinux:0', { timing: { ...TIMING, probeNanoseconds: 100 }, untalliedNanoseconds: 1000 * untallied }],
+    ['vmlinux:1', { timing: { ...TIMING, untimed: note('tail-call'), probeNanoseconds: null }, untalliedNanoseconds: 0 }],
+  ]);
+  const specs = [
+    [PUT, [[RECEIVE, 120]], { hits: quick + slow + unfinished + untallied }],
+    [PUT, [[OTHER, 210]], { hits: untimed }],
+  ];
+  const observed = { by: ['$retval'], latency: true, tallies, timings, untallied: new Map([['vmlinux:0', untallied]]) };
+  return makeProfile(specs, { observations: observations(observed), ...fields });
+}
+
+test('functions, sites and groups each have their own figures', () => {
+  const [put] = timedProfile([30, 10, 2, 1, 5]).functions;
+  assert.deepEqual(fatesOf(put), { calls: 41, unfinished: 2, untimed: 5 });
+  assert.equal(put.latency.totalNanoseconds, 9000 + 2e7 + 1000);
+  assert.deepEqual(put.sites.map(fatesOf)[1], { calls: 0, unfinished: 0, untimed: 5 });
+  const groups = put.groups.map(({ key, latency }) => [key.$retval, latency.meanNanoseconds, latency.caveats.length]);
+  assert.deepEqual(groups, [
+    ['-2', 300, 1],
+    ['0', 2e6, 0],
+    [null, null, 0],
+  ]);
+});
+
+test('text has units, error names, the probes’ time and the reasons', () => {
+  const text = textReport(timedProfile(), 'sites');
+  assert.match(text, /40 calls, mean 500us \(about 100ns is the probes' own\), total 20\.0ms, 2 unfinished, 5 untimed/);
+  assert.match(text, /1\.05ms\.\.2\.10ms +10 /);
+  assert.match(text, /30 +63\.8% +~300ns +\$retval=-2 \(ENOENT\)/);
+  assert.match(text, /5 +untimed +other.*\[untimed: tail-call\]/);
+  assert.match(text, /Untimed \[tail-call\], 5 hits at 1 site/);
+  assert.deepEqual([0, 999, 1000, 999_499, 999_500, 61e9].map(durationText), ['0ns', '999ns', '1.00us', '999us', '1.00ms', '61.0s']);
+});
+
+test("a program's -1 is no error's number", () => {
+  const lineFor = (via) => {
+    const site = { ...timedProfile().functions[0].sites[0], probes: [{ via }] };
+    return eventLine({ time: 0, cpu: 0, pid: 1, comm: 'a', function: 'put', site, args: [], retval: '-1', duration: 5200 });
+  };
+  assert.match(lineFor('kprobe'), /put\(\) = -1 \(EPERM\) {2}<5\.20us>/);
+  assert.match(lineFor('uprobe'), /put\(\) = -1 {2}<5\.20us>/);
+});
+
+test('CSV has a row for each bucket, with plain numbers', () => {
+  const profile = timedProfile();
+  const from = csvHeading(profile).split(',').indexOf('hits');
+  const cellsOf = (line) => line.split(',').slice(from, from + 4).join(' ');
+  assert.deepEqual((csvHeading(profile) + csvRows(profile)).trim().split('\n').map(cellsOf), [
+    'hits by:$retval latency total_nanoseconds',
+    '30 -2 256..511 9000',
+    '10 0 1048576..2097151 20000000',
+    '2 (unavailable) unfinished ',
+    '5 (unavailable) untimed ',
+  ]);
+});
+
+test('intervals add up to the run, and a saved result loses nothing', () => {
+  const counts = fc.array(fc.nat(5), { minLength: 5, maxLength: 5 });
+  const holds = (first, more) => {
+    const [earlier, later] = [timedProfile(first), timedProfile(first.map((count, at) => count + more[at]))];
+    const interval = profileSince(later, earlier);
+    assert.deepEqual(interval.functions[0].latency, timedProfile(more).functions[0].latency);
+    fatesOf(interval.functions[0]);
+    const reread = (profile) => profileFromJson(JSON.parse(JSON.stringify(profile)));
+    assert.deepEqual(joinIntervals(reread(earlier), reread(interval)).functions[0].latency, later.functions[0].latency);
+    assert.equal(textReport(reread(later), 'all'), textReport(later, 'all'));
+  };
+  fc.assert(fc.property(counts, counts, holds), { seed: 14, numRuns: 100 });
+});
