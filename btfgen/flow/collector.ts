@@ -51,7 +51,9 @@ export class FlowCollector {
     this.transfers.load();
     this.lastMarks.fill(0);
     const flags =
-      (host.unreachable ? BodyFlag.Unreachable : 0) | (this.flow.caveat === null ? 0 : BodyFlag.UnknownTable) | (mayDropResult ? BodyFlag.MayDropResult : 0);
+      (host.unreachable ? BodyFlag.Unreachable : 0) |
+      (this.flow.caveat === null ? 0 : BodyFlag.UnknownTable) |
+      (mayDropResult ? BodyFlag.MayDropResult : 0);
     for (const value of [entry, refusalNumber(host.refusal), flags, ranges.length]) this.unsigned(value);
     for (const range of ranges) {
       this.pieces.appendArray([range.start, range.end - range.start, body]);

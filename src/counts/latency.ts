@@ -25,7 +25,11 @@ export function listedTiming(plan: TimingPlan): SiteTiming {
 }
 
 /** `listing` is that of `selection`. */
-export function withTimings(listing: Listing, selection: Selection, timingOf: (site: Site) => SiteTiming | null): Listing {
+export function withTimings(
+  listing: Listing,
+  selection: Selection,
+  timingOf: (site: Site) => SiteTiming | null,
+): Listing {
   const functions = listing.functions.map((entry, position) => ({
     ...entry,
     sites: entry.sites.map((site, index) => {
@@ -69,7 +73,8 @@ function figuresOf({ site, tallies, isWhole }: SiteShare) {
 
 export function latencyOf(shares: readonly SiteShare[]): Latency {
   const figures = shares.map(figuresOf);
-  const total = (name: Exclude<keyof (typeof figures)[number], 'timing'>): number => sumOf(figures, (each) => each[name]);
+  const total = (name: Exclude<keyof (typeof figures)[number], 'timing'>): number =>
+    sumOf(figures, (each) => each[name]);
   const [calls, totalNanoseconds, withoutBucket] = [total('calls'), total('nanoseconds'), total('withoutBucket')];
   const meanNanoseconds = calls === 0 ? null : Math.round(totalNanoseconds / calls);
   const called = figures.filter((each) => each.calls > 0);

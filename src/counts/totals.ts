@@ -132,7 +132,9 @@ function stacksOf(tallies: readonly SiteTally[]): Stack[] {
 export type Breakdown = Pick<ProfileFunction, 'verdicts' | 'groups' | 'histogram' | 'stacks' | 'untallied' | 'latency'>;
 
 export function isTallied(observed: Observed | null): boolean {
-  return observed !== null && (observed.by.length > 0 || observed.hist !== null || observed.stacks || !!observed.latency);
+  return (
+    observed !== null && (observed.by.length > 0 || observed.hist !== null || observed.stacks || !!observed.latency)
+  );
 }
 
 /** What `--by`, `--hist`, `--where` and `-K` found at these sites together. */

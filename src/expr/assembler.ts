@@ -154,7 +154,14 @@ export class Assembler {
       const cell = this.kept[fetch.index];
       for (let at = 0; cell !== null && at < cell.size; at += MOST_RECALLED_BYTES) {
         const size = Math.min(cell.size - at, MOST_RECALLED_BYTES);
-        this.add({ opcode: 'recall', immediate: cell.offset + at, right: fieldOf(cell), size, offset: offset + at, field });
+        this.add({
+          opcode: 'recall',
+          immediate: cell.offset + at,
+          right: fieldOf(cell),
+          size,
+          offset: offset + at,
+          field,
+        });
       }
     } else if (fetch.kind === 'text') {
       this.fillText(fetch.text, MAX_TEXT_LENGTH, offset, field, free);

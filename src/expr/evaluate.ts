@@ -3,7 +3,17 @@
 import { ERRNO_BY_NAME } from '../base/errno';
 import type { Location } from '../sites/location';
 import type { Parameter } from '../sites/model';
-import { BOOL, type CType, INT, integerType, LONG, namedFields, pointerTo, type TypeScope, UNSIGNED_LONG } from './c-types';
+import {
+  BOOL,
+  type CType,
+  INT,
+  integerType,
+  LONG,
+  namedFields,
+  pointerTo,
+  type TypeScope,
+  UNSIGNED_LONG,
+} from './c-types';
 import {
   describe,
   listNames,
@@ -145,7 +155,11 @@ function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null):
     const type = result && typeOf(result);
     if (type?.kind === 'pointer' || (type?.kind === 'integer' && !type.signed)) {
       const test = type.size === 8 ? '(u64)$retval >= (u64)-4095' : `(s${type.size * 8})$retval < 0`;
-      throw new Misfit(node, `The result is of type ${type.spelling}, which is never below 0.`, () => `To find errors, write ${test}.`);
+      throw new Misfit(
+        node,
+        `The result is of type ${type.spelling}, which is never below 0.`,
+        () => `To find errors, write ${test}.`,
+      );
     }
   }
   return (

@@ -4,7 +4,16 @@ import { plural, printable } from '../base/text';
 import type { Location } from '../sites/location';
 import type { ImageMetadata, Note, Site } from '../sites/model';
 import { TypeScope } from './c-types';
-import { type Context, durationOperand, evaluate, OUTCOME_NAMES, type Outcome, parameterOperand, resultOperand, TASK_NAMES } from './evaluate';
+import {
+  type Context,
+  durationOperand,
+  evaluate,
+  OUTCOME_NAMES,
+  type Outcome,
+  parameterOperand,
+  resultOperand,
+  TASK_NAMES,
+} from './evaluate';
 import { hitByHitPlan } from './hit-plan';
 import { Misfit, MissingParameter, type Operand, truthOf } from './operand';
 import { bucketReadingOf, isUnavailable, NO_READING, type Reading, readingOf } from './reading';

@@ -4,7 +4,15 @@ import type { Probe, Site } from '../sites/model';
 import { Assembler, type BaseOf, type Cell, type RecordLayout } from './assembler';
 import { OUTCOME_NAMES } from './evaluate';
 import type { ValueStyle } from './format';
-import { CALL_COUNTERS, ENDINGS, type EndingKind, type Instruction, REGISTER_DURATION, REGISTER_PROBE, REGISTER_ZERO } from './instructions';
+import {
+  CALL_COUNTERS,
+  ENDINGS,
+  type EndingKind,
+  type Instruction,
+  REGISTER_DURATION,
+  REGISTER_PROBE,
+  REGISTER_ZERO,
+} from './instructions';
 import { Keeper, needsExit } from './keeper';
 import type { ExpressionQuery } from './query';
 import type { Fetch, Reading } from './reading';

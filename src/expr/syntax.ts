@@ -210,7 +210,12 @@ class Parser {
     if (time !== null) return this.time(token, time[1], time[2] ?? '', time[3]);
     const parts = /^(0x[\da-f]+|0b[01]+|0[0-7]*|[1-9]\d*)(u?l{0,2}|l{1,2}u)$/.exec(token.text.toLowerCase());
     if (parts === null) {
-      throw mistake(this.source, token, `${token.text} is not an integer.`, 'Write it like 42, 0x2a, 052 or 0b101010, or a time like 250us or 1.5s (ns, us, ms, s).');
+      throw mistake(
+        this.source,
+        token,
+        `${token.text} is not an integer.`,
+        'Write it like 42, 0x2a, 052 or 0b101010, or a time like 250us or 1.5s (ns, us, ms, s).',
+      );
     }
     const [, digits, suffix] = parts;
     const value = BigInt(/^0\d/.test(digits) ? `0o${digits}` : digits);

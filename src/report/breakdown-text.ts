@@ -80,7 +80,12 @@ export function breakdownLines(breakdown: Breakdown, observed: Observed | null, 
 
   const whole = sumOf(groups, (group) => group.hits) + untallied;
   const shown = groups.slice(0, style.limit);
-  const rows = shown.map((group) => [withCommas(group.hits), percentText(group.hits, whole), ...(group.latency ? [meanText(group.latency)] : []), nameOf(group)]);
+  const rows = shown.map((group) => [
+    withCommas(group.hits),
+    percentText(group.hits, whole),
+    ...(group.latency ? [meanText(group.latency)] : []),
+    nameOf(group),
+  ]);
   section(`By ${observed.by.join(', ')}:`, [
     ...alignColumns(rows, latency ? ['right', 'right', 'right', 'left'] : ['right', 'right', 'left']),
     ...restLines(groups.slice(style.limit), 'group'),

@@ -85,7 +85,9 @@ function countCells(site: ProfileSite, profile: Profile): CsvCell[][] {
     ...(profile.observed?.latency ? latencyCells(alike) : []),
   ]);
   const rest = site.hits - sumOf(tallies, (tally) => tally.hits);
-  const restCells = columns.map((column) => (column === 'total_nanoseconds' ? (site.untalliedNanoseconds ?? null) : UNTALLIED));
+  const restCells = columns.map((column) =>
+    column === 'total_nanoseconds' ? (site.untalliedNanoseconds ?? null) : UNTALLIED,
+  );
   return rest > 0 ? [...rows, [rest, ...restCells]] : rows;
 }
 

@@ -74,7 +74,10 @@ export function timingNoteLines(sites: readonly ProfileSite[], observed: Observe
       return note ? { note, hits: reachedOf(site) } : [];
     });
     return [...partition(noted, ({ note }) => note.code).values()].map((alike) => {
-      const extent = `${plural(sumOf(alike, ({ hits }) => hits), 'hit')} at ${plural(alike.length, 'site')}`;
+      const extent = `${plural(
+        sumOf(alike, ({ hits }) => hits),
+        'hit',
+      )} at ${plural(alike.length, 'site')}`;
       const variety = alike.some(({ note }) => note.text !== alike[0].note.text) ? ', for one' : '';
       return `${kind} [${alike[0].note.code}], ${extent}${variety}: ${alike[0].note.text}`;
     });

@@ -123,7 +123,10 @@ function functionText(selected: SelectedFunction, label: string, verbose: boolea
   const body = [
     ...(sites.length > 0 ? [printable(signatureOf(sites[0]))] : []),
     summaryOf(selected, census),
-    ...rows.flatMap((row, index) => [`  ${row}`, ...(verbose ? detailLines(sites[index], timingOf(sites[index])) : [])]),
+    ...rows.flatMap((row, index) => [
+      `  ${row}`,
+      ...(verbose ? detailLines(sites[index], timingOf(sites[index])) : []),
+    ]),
     ...doubtLines(census, [selected]),
   ];
   const heading = printable(`${label}  ${placeText(selected.function.declared)}`.trimEnd());
@@ -142,7 +145,11 @@ function tableText(functions: readonly SelectedFunction[]): string {
 }
 
 /** A paragraph at a time, since every site of a kernel makes more text than one string should hold. */
-export function* listText({ functions }: Selection, verbose: boolean, timingOf: TimingOf = () => null): Iterable<string> {
+export function* listText(
+  { functions }: Selection,
+  verbose: boolean,
+  timingOf: TimingOf = () => null,
+): Iterable<string> {
   const labels = functionLabels(functions.map((selected) => selected.function));
   const found = functions.filter(({ chosenBy }) => chosenBy !== 'name');
   const tabled = new Set(!verbose && found.length > FEW_FUNCTIONS ? found : []);

@@ -103,7 +103,9 @@ const savedFunction = record({
   caveats: notes,
   gaps: notes,
   verdicts: ifPresent(verdicts),
-  groups: ifPresent(list(record({ key: groupKey, hits: count, histogram: ifPresent(histogram), latency: ifPresent(latency) }))),
+  groups: ifPresent(
+    list(record({ key: groupKey, hits: count, histogram: ifPresent(histogram), latency: ifPresent(latency) })),
+  ),
   latency: ifPresent(latency),
   histogram: ifPresent(histogram),
   stacks: ifPresent(list(record({ frames: stack, hits: count }))),
@@ -123,7 +125,9 @@ const savedProfile = record({
   lostHits: orNull(count),
   overhead: orNull(record({ percent: amount, nanosecondsPerHit: amount })),
   filters: optional(list(text), []),
-  observed: orNull(record({ by: list(text), hist: nullable(text), where: nullable(text), stacks: flag, latency: ifPresent(flag) })),
+  observed: orNull(
+    record({ by: list(text), hist: nullable(text), where: nullable(text), stacks: flag, latency: ifPresent(flag) }),
+  ),
   events: orNull(record({ delivered: count, lost: count, skipped: optional(count, 0) })),
   notes,
   functions: list(savedFunction),

@@ -58,7 +58,10 @@ function tableLines(profile: Profile, labels: ReadonlyMap<ProfileFunction, strin
     `${plainProbeName(profile).toUpperCase()} WOULD MISS`,
     'FUNCTION',
   ];
-  return alignColumns([heading, ...rows], ['right', 'left', ...heading.slice(2, -1).map(() => 'right' as const), 'left']);
+  return alignColumns(
+    [heading, ...rows],
+    ['right', 'left', ...heading.slice(2, -1).map(() => 'right' as const), 'left'],
+  );
 }
 
 function siteRow(site: ProfileSite, isTimed: boolean): string[] {
@@ -127,7 +130,12 @@ export function noteLines(sites: readonly ProfileSite[], doubts: Doubts, observe
 function functionLines(entry: ProfileFunction, label: string, profile: Profile, detail: Detail): string[] {
   const totals = totalsOf(entry.sites, entry);
   const limit = detail === 'all' ? Number.POSITIVE_INFINITY : GROUPS_SHOWN;
-  const breakdown = breakdownLines(entry, profile.observed, { bar: '#', barWidth: 40, limit, inProgram: profile.program !== null });
+  const breakdown = breakdownLines(entry, profile.observed, {
+    bar: '#',
+    barWidth: 40,
+    limit,
+    inProgram: profile.program !== null,
+  });
   const heading = printable(`${label}  ${placeText(entry.declared)}`.trimEnd());
   if (detail === 'table') return breakdown.length > 0 ? [heading, ...indented(breakdown)] : [];
   const missed = totals.hits > 0 ? ` ${missedSentence(totals, profile)}.` : '';

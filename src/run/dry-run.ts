@@ -45,10 +45,14 @@ export function planRun({ request, selection, observer }: PreparedRun): { planne
   const preview = previewRun(selection, { hitByHit: observer !== undefined, breakpoints });
   const timers = observer?.timers;
   const exits = timers?.exitsOf(selection.functions.flatMap(({ sites }) => sites)) ?? [];
-  const exitProbes = new Set(exits.map((exit) => placeOf(exit, exit.probes[0])).filter((place) => !preview.mechanisms.has(place))).size;
+  const exitProbes = new Set(
+    exits.map((exit) => placeOf(exit, exit.probes[0])).filter((place) => !preview.mechanisms.has(place)),
+  ).size;
   const plan = { probes: preview.mechanisms.size + exitProbes, filters: filter.describe() };
   const listing = listPlan(selection, preview);
-  const timed = timers ? withTimings(listing, selection, (site) => (site.unreachable ? null : timers.timingOf(site))) : listing;
+  const timed = timers
+    ? withTimings(listing, selection, (site) => (site.unreachable ? null : timers.timingOf(site)))
+    : listing;
   const planned = { ...timed, plan };
   return {
     planned,

@@ -97,6 +97,7 @@ export const RUN_RULES: Record<keyof RunSettings, OptionRule> = {
   maxProbes: COUNT,
   maxOverhead: [(value) => typeof value === 'number' && value > 0, 'a percentage above 0'],
   breakpoints: SWITCH,
+  latency: SWITCH,
   strict: SWITCH,
 };
 

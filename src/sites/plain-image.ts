@@ -213,7 +213,8 @@ class PlainImage implements ImageMetadata {
     const isKernel = this.info.kind === 'kernel';
     const start = isKernel ? this.info.sections.find(({ name }) => name === section)?.address : 0n;
     const address = (start ?? 0n) + BigInt(offset);
-    const signature = funcId === null ? { returnType: '?', returnTypeId: null, params: [] } : this.signatures.of(funcId);
+    const signature =
+      funcId === null ? { returnType: '?', returnTypeId: null, params: [] } : this.signatures.of(funcId);
     const params = signature.params.map((param, index) => ({ ...param, location: slots[index] ?? null }));
     const unreachable = FREED_SECTION.test(section) || (isKernel && section === '.exit.text');
     return {

@@ -108,7 +108,9 @@ export class Session {
     const target = chooseTarget(selection, { pid: filter.processId, isCommand: command !== null });
     const sites = sitesToCount(selection, measures);
     const exits = observer?.timers?.exitsOf(sitesToCount(selection, [])) ?? [];
-    const planned = await clock.time('plan', () => [...sites, ...exits].map((site) => planSite(site, observer !== null)));
+    const planned = await clock.time('plan', () =>
+      [...sites, ...exits].map((site) => planSite(site, observer !== null)),
+    );
     target.verify([...new Set([...imagesOf(selection), ...exits.map(({ image }) => image)])]);
     const probes = submittedPlaces(planned).size;
     checkProbeLimit(probes, sites.length, maxProbes);

@@ -7,14 +7,7 @@ import { breakdownLines } from '../report/breakdown-text';
 import { alignColumns } from '../report/columns';
 import { resultGroupText } from '../report/latency-text';
 import { noteLines } from '../report/text';
-import {
-  countSentence,
-  hostText,
-  missedSentence,
-  percentText,
-  placeText,
-  secondsText,
-} from '../report/wording';
+import { countSentence, hostText, missedSentence, percentText, placeText, secondsText } from '../report/wording';
 import { type Glyphs, type Line, span, wrap } from './canvas';
 import type { TreeNode } from './nodes';
 import { doubtsOf, type MeasuredRow, sitesOf } from './outline';

@@ -33,7 +33,9 @@ const costs = await medians(
     },
     async peer() {
       const run = await vm.start(['bpftrace', '-e', SCRIPT], { timeoutSeconds: 600 });
-      await vm.check(`until [ $(bpftool perf | grep -c ${FUNCTION}) = 2 ]; do kill -0 ${run.pid} || exit; sleep 0.5; done`);
+      await vm.check(
+        `until [ $(bpftool perf | grep -c ${FUNCTION}) = 2 ]; do kill -0 ${run.pid} || exit; sleep 0.5; done`,
+      );
       const call = await nanosecondsPerCall();
       run.kill('INT');
       assert.match((await run.result).stdout, /@ns/);
@@ -46,7 +48,14 @@ await vm.close();
 
 const { unprobed, ours, peer } = costs;
 printFigures([
-  { name: 'one timed call', ours: ours.call - unprobed, peer: peer - unprobed, unit: 'ns', peerName: 'bpftrace', target: 1 },
+  {
+    name: 'one timed call',
+    ours: ours.call - unprobed,
+    peer: peer - unprobed,
+    unit: 'ns',
+    peerName: 'bpftrace',
+    target: 1,
+  },
   { name: 'the mean that is reported', ours: ours.mean, unit: 'ns', peer: unprobed, peerName: 'the whole system call' },
   { name: "the probes' own time that is reported", ours: ours.probes, unit: 'ns' },
 ]);

@@ -18,13 +18,20 @@ const queryOf = (name, text) =>
   new ExpressionQuery({ by: [], hist: null, where: null, ...text }, [siteOf(name)], () => null, TIMED);
 
 test('a time is a number of nanoseconds', () => {
-  const valueOf = (text) => parseOne({ flag: '--where', text }).root.value;
-  const times = { '250ns': 250n, '7us': 7000n, '7µs': 7000n, '1.5ms': 1_500_000n, '010ms': 10_000_000n, '3s': 3n * 10n ** 9n };
-  for (const [text, nanoseconds] of Object.entries(times)) assert.equal(valueOf(text), nanoseconds, text);
-  assert.throws(() => valueOf('1.5ns'), /not a whole number of nanoseconds/);
-  assert.throws(() => valueOf('9999999999999s'), /does not fit/);
-  assert.throws(() => valueOf('5min'), /ns, us, ms, s/);
-  assert.throws(() => valueOf('$duration > 5 ms'), /straight after its number: 5ms/);
+  const nanoseconds = (text) => parseOne({ flag: '--where', text }).root.value;
+  const times = {
+    '250ns': 250n,
+    '7us': 7000n,
+    '7µs': 7000n,
+    '1.5ms': 1_500_000n,
+    '010ms': 10_000_000n,
+    '3s': 3n * 10n ** 9n,
+  };
+  for (const [text, nanoseconds] of Object.entries(times)) assert.equal(nanoseconds(text), nanoseconds, text);
+  assert.throws(() => nanoseconds('1.5ns'), /not a whole number of nanoseconds/);
+  assert.throws(() => nanoseconds('9999999999999s'), /does not fit/);
+  assert.throws(() => nanoseconds('5min'), /ns, us, ms, s/);
+  assert.throws(() => nanoseconds('$duration > 5 ms'), /straight after its number: 5ms/);
 });
 
 test("error numbers are those of the kernel's headers", () => {
@@ -54,7 +61,13 @@ function halvesOf(name, text, fields = {}) {
   const site = siteOf(name);
   const timer = { number: 1, stackRegister: 7, unwindsAtExits: true };
   const wants = { query: queryOf(name, text), events: false, stacks: false, latency: false, timer, ...fields };
-  const recipe = compileRecipe(site, site.probes[0], { ...wants, owner: 0, firstCounter: 0, keyBytes: 0, baseOf: () => 1n });
+  const recipe = compileRecipe(site, site.probes[0], {
+    ...wants,
+    owner: 0,
+    firstCounter: 0,
+    keyBytes: 0,
+    baseOf: () => 1n,
+  });
   return recipe.instructions
     .map(({ opcode }) => opcode)
     .join(' ')
@@ -63,7 +76,8 @@ function halvesOf(name, text, fields = {}) {
 
 test('memory is read at the entry, unless the result leads to it', () => {
   const [entry, exit] = halvesOf('consume', { by: ['text, text[1] + $retval, comm, cpu'] });
-  for (const opcode of [/string/, /load/, /comm/, /task/]) assert.deepEqual([opcode.test(entry), opcode.test(exit)], [true, false]);
+  for (const opcode of [/string/, /load/, /comm/, /task/])
+    assert.deepEqual([opcode.test(entry), opcode.test(exit)], [true, false]);
   const [before, after] = halvesOf('consume', { by: ['text[$retval], str(text, $retval)'] });
   assert.doesNotMatch(before, /load|string/);
   assert.match(after, /load.*string/);

@@ -31,7 +31,10 @@ function timingsIn({ binary, btf }, ...names) {
 
 /** Gives the distance from the stack pointer to the frame's address, or null where readelf has it by another register. */
 function frameOffsets(binary) {
-  const dump = execFileSync('readelf', ['--debug-dump=frames-interp', binary], { encoding: 'utf8', maxBuffer: 1 << 28 });
+  const dump = execFileSync('readelf', ['--debug-dump=frames-interp', binary], {
+    encoding: 'utf8',
+    maxBuffer: 1 << 28,
+  });
   const rows = [...dump.matchAll(/^([0-9a-f]{16}) (?:rsp\+(\d+)|\S+) |FDE .* pc=(\w+)\.\./gm)].map(
     ([, address, offset, start]) => [Number.parseInt(address ?? start, 16), start ? 8 : offset ? Number(offset) : null],
   );
@@ -46,7 +49,11 @@ test('the stack pointer is where the frame tables say, at every instruction and 
     [shapes, 'shapes'],
   ]) {
     const { image } = openRanges(btf, name);
-    const [flow, offsetAt, planner] = [requireCompanion(image, FLOW, 'The test'), frameOffsets(binary), new TimingPlanner()];
+    const [flow, offsetAt, planner] = [
+      requireCompanion(image, FLOW, 'The test'),
+      frameOffsets(binary),
+      new TimingPlanner(),
+    ];
     const sites = [...image.functionNames()].flatMap((each) => sitesIn(image, each));
     for (const host of new Set(sites.flatMap((site) => flow.hostAt(site) ?? []))) {
       for (let node = 0; node < host.graph.nodeCount; node++) {
@@ -79,16 +86,38 @@ test('every way to an exit that an exception could take, or that follows one, gi
 });
 
 test('list -v says why a copy is untimed, has no result, or holds its caller’s code', () => {
-  const found = timingsIn(shapes, 'through_pointer', 'back_to_back', 'dropped', 'halved', 'pair', 'sunk', 'grown', 'chosen');
+  const found = timingsIn(
+    shapes,
+    'through_pointer',
+    'back_to_back',
+    'dropped',
+    'halved',
+    'pair',
+    'sunk',
+    'grown',
+    'chosen',
+  );
   const codes = (field) => Object.fromEntries(Object.entries(found).map(([name, each]) => [name, each[field]?.code]));
   const { through_pointer, back_to_back, ...others } = codes('untimed');
   assert.deepEqual([through_pointer, back_to_back], ['tail-call', 'exit-probe']);
   assert.deepEqual(new Set(Object.values(others)), new Set([undefined]));
   const { dropped, halved, pair, sunk, grown, chosen } = codes('resultUnavailable');
-  assert.deepEqual([dropped, halved, pair, sunk, grown, chosen], ['clone', 'type', 'type', 'inlined', undefined, undefined]);
+  assert.deepEqual(
+    [dropped, halved, pair, sunk, grown, chosen],
+    ['clone', 'type', 'type', 'inlined', undefined, undefined],
+  );
   assert.deepEqual(found.sunk.caveats, [], "the arithmetic below the caller's call is left out");
 
-  const { stdout } = runInlinetrace(['list', '-v', '-x', shapes.binary, '--btf', shapes.btf, 'through_pointer', 'dropped']);
+  const { stdout } = runInlinetrace([
+    'list',
+    '-v',
+    '-x',
+    shapes.binary,
+    '--btf',
+    shapes.btf,
+    'through_pointer',
+    'dropped',
+  ]);
   assert.match(stdout, /untimed \[tail-call\]: it ends in a tail call through a pointer/);
   assert.match(stdout, /timed to 1 exit over \d+ instructions; \$retval unavailable: the compiler may have dropped/);
 });
@@ -99,7 +128,8 @@ test('under clang, which drops the result of a local function in place, only the
 });
 
 test('a dry run counts the probes on exits, and names the file that is missing', () => {
-  const dryRun = (btf, ...flags) => runInlinetrace(['attach', '--dry-run', '-x', timed.binary, '--btf', btf, 'tail', ...flags]);
+  const dryRun = (btf, ...flags) =>
+    runInlinetrace(['attach', '--dry-run', '-x', timed.binary, '--btf', btf, 'tail', ...flags]);
   const probesWith = (...flags) => JSON.parse(dryRun(timed.btf, '--json', ...flags).stdout).plan.probes;
   assert.deepEqual([probesWith('--by', 'ms'), probesWith('--latency'), probesWith('--by', '$retval')], [1, 4, 4]);
   assert.match(dryRun(timed.btf, '--latency', '--max-probes', '3').stderr, /takes 4 probes/);

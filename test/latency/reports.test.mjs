@@ -12,7 +12,14 @@ import { textReport } from '../../dist/src/report/text.js';
 import { makeProfile, note, OTHER, observations, PUT, RECEIVE, tally } from '../report/made-run.mjs';
 import { fatesOf } from '../support/latency.mjs';
 
-const TIMING = { untimed: null, resultUnavailable: null, exits: 1, instructions: 9, callersInstructions: 0, caveats: [] };
+const TIMING = {
+  untimed: null,
+  resultUnavailable: null,
+  exits: 1,
+  instructions: 9,
+  callersInstructions: 0,
+  caveats: [],
+};
 const lasting = (low, nanoseconds) => ({ duration: { low: String(low), high: String(2 * low - 1), nanoseconds } });
 
 /** A site with quick failures, slow successes, unfinished calls and calls that found no room; and an untimed one. */
@@ -25,7 +32,10 @@ function timedProfile([quick, slow, unfinished, untallied, untimed] = [30, 10, 2
   ].filter(({ hits }) => hits > 0);
   const timings = new Map([
     ['vmlinux:0', { timing: { ...TIMING, probeNanoseconds: 100 }, untalliedNanoseconds: 1000 * untallied }],
-    ['vmlinux:1', { timing: { ...TIMING, untimed: note('tail-call'), probeNanoseconds: null }, untalliedNanoseconds: 0 }],
+    [
+      'vmlinux:1',
+      { timing: { ...TIMING, untimed: note('tail-call'), probeNanoseconds: null }, untalliedNanoseconds: 0 },
+    ],
   ]);
   const specs = [
     [PUT, [[RECEIVE, 120]], { hits: quick + slow + unfinished + untallied }],
@@ -55,13 +65,30 @@ test('text has units, error names, the probes’ time and the reasons', () => {
   assert.match(text, /30 +63\.8% +~300ns +\$retval=-2 \(ENOENT\)/);
   assert.match(text, /5 +untimed +other.*\[untimed: tail-call\]/);
   assert.match(text, /Untimed \[tail-call\], 5 hits at 1 site/);
-  assert.deepEqual([0, 999, 1000, 999_499, 999_500, 61e9].map(durationText), ['0ns', '999ns', '1.00us', '999us', '1.00ms', '61.0s']);
+  assert.deepEqual([0, 999, 1000, 999_499, 999_500, 61e9].map(durationText), [
+    '0ns',
+    '999ns',
+    '1.00us',
+    '999us',
+    '1.00ms',
+    '61.0s',
+  ]);
 });
 
 test("a program's -1 is no error's number", () => {
   const lineFor = (via) => {
     const site = { ...timedProfile().functions[0].sites[0], probes: [{ via }] };
-    return eventLine({ time: 0, cpu: 0, pid: 1, comm: 'a', function: 'put', site, args: [], retval: '-1', duration: 5200 });
+    return eventLine({
+      time: 0,
+      cpu: 0,
+      pid: 1,
+      comm: 'a',
+      function: 'put',
+      site,
+      args: [],
+      retval: '-1',
+      duration: 5200,
+    });
   };
   assert.match(lineFor('kprobe'), /put\(\) = -1 \(EPERM\) {2}<5\.20us>/);
   assert.match(lineFor('uprobe'), /put\(\) = -1 {2}<5\.20us>/);
@@ -70,7 +97,11 @@ test("a program's -1 is no error's number", () => {
 test('CSV has a row for each bucket, with plain numbers', () => {
   const profile = timedProfile();
   const from = csvHeading(profile).split(',').indexOf('hits');
-  const cellsOf = (line) => line.split(',').slice(from, from + 4).join(' ');
+  const cellsOf = (line) =>
+    line
+      .split(',')
+      .slice(from, from + 4)
+      .join(' ');
   assert.deepEqual((csvHeading(profile) + csvRows(profile)).trim().split('\n').map(cellsOf), [
     'hits by:$retval latency total_nanoseconds',
     '30 -2 256..511 9000',

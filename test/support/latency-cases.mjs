@@ -8,7 +8,11 @@ const SEEN = '/tmp/seen.json';
 const SHARED = [...Object.keys(ASKED), 'descend', 'crowd', 'doomed', 'find'];
 const BY_RESULT = { latency: true, by: '$retval' };
 
-export function programJob({ binary, btf }, patterns = [...SHARED, 'risky', 'outline_risky', 'risky_tail'], options = BY_RESULT) {
+export function programJob(
+  { binary, btf },
+  patterns = [...SHARED, 'risky', 'outline_risky', 'risky_tail'],
+  options = BY_RESULT,
+) {
   return { source: { binary, btf }, patterns, options: { ...options, command: [binary, SEEN] }, seen: SEEN };
 }
 

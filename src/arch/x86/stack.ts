@@ -34,7 +34,8 @@ export function stackChangeOf(instruction: Decoder, code: Uint8Array, end: numbe
   const { opcode, modrm, rex } = instruction;
   const effect = EFFECTS[opcode];
   if (effect === Effect.None) return 0;
-  if (effect !== Effect.Operands) return effect === Effect.Push ? -WORD : effect === Effect.Pop ? WORD : UNKNOWN_STACK_CHANGE;
+  if (effect !== Effect.Operands)
+    return effect === Effect.Push ? -WORD : effect === Effect.Pop ? WORD : UNKNOWN_STACK_CHANGE;
   if (opcode === 0x5c) return (rex & REX_B) !== 0 ? WORD : UNKNOWN_STACK_CHANGE; // pop r12, or rsp
   if (opcode === 0xff) return instruction.operation === 6 ? -WORD : 0;
   const mayNameRsp = (modrm & 0xc7) === 0xc4 || (modrm & 0x38) === 0x20;

@@ -5,18 +5,33 @@ import type { Note } from '../model';
 
 export const UNTIMED = {
   noMetadata: (text: string): Note => ({ code: 'no-metadata', text }),
-  notAnalysed: { code: 'flow-not-analysed', text: "the host's control flow was not analysed, so its exits are unknown" },
+  notAnalysed: {
+    code: 'flow-not-analysed',
+    text: "the host's control flow was not analysed, so its exits are unknown",
+  },
   noFunction: { code: 'no-function', text: 'it is not the entry of a function, and has no exit' },
-  noCode: { code: 'no-code', text: 'no instruction after the entry is known to be its own, so there is nothing to time' },
+  noCode: {
+    code: 'no-code',
+    text: 'no instruction after the entry is known to be its own, so there is nothing to time',
+  },
   entry: {
     code: 'entry-probe',
     text: 'no probe fires exactly once at the start of each call: the entry heads a loop, or takes no probe beside a call',
   },
   exit: { code: 'exit-probe', text: 'an exit takes no probe, and no instruction near it can stand in' },
   unknownJump: { code: 'indirect-jump', text: 'it has a jump whose targets are unknown' },
-  indirectTail: { code: 'tail-call', text: 'it ends in a tail call through a pointer, and so returns from unknown code' },
-  tail: (callee: string, why: string): Note => ({ code: 'tail-call', text: `it ends in a tail call to ${callee}, ${why}` }),
-  stack: { code: 'stack', text: 'the stack pointer moves by an unknown amount, so an exit cannot be matched to its entry' },
+  indirectTail: {
+    code: 'tail-call',
+    text: 'it ends in a tail call through a pointer, and so returns from unknown code',
+  },
+  tail: (callee: string, why: string): Note => ({
+    code: 'tail-call',
+    text: `it ends in a tail call to ${callee}, ${why}`,
+  }),
+  stack: {
+    code: 'stack',
+    text: 'the stack pointer moves by an unknown amount, so an exit cannot be matched to its entry',
+  },
   tooManyExits: (most: number): Note => ({ code: 'many-exits', text: `its exits would take more than ${most} probes` }),
   exitRefused: ({ text }: Note): Note => ({ code: 'exit-probe', text: `the probe on an exit was refused: ${text}` }),
 } as const;

@@ -133,7 +133,8 @@ export class TimingPlanner {
     // Nothing unwinds the kernel's stacks, and every way into a body passes its entry.
     const mayUnwind = site.image.info.kind === 'program' && isInline && [...region.nodes].some((n) => walks.calls(n));
     const exits = findExits(walks, region, mayUnwind);
-    const endings = 'finishes' in exits ? this.endingsOf({ code, host, name: site.function.name }, exits, entries) : exits;
+    const endings =
+      'finishes' in exits ? this.endingsOf({ code, host, name: site.function.name }, exits, entries) : exits;
     if (!Array.isArray(endings)) return untimedPlan(site, endings);
     const { nodes, callersInstructions, doubts } = region;
     const result = resultOf(site, host);
@@ -159,7 +160,8 @@ export class TimingPlanner {
         const { entry } = next.host;
         if (mayUnwind) {
           const isGuarded = walksOf(visit.host).takesProbe(node) && walks.takesProbe(entry);
-          if (!isGuarded || walks.predecessors[entry].length > 0) return UNTIMED.tail(name, 'whose entry takes no probe');
+          if (!isGuarded || walks.predecessors[entry].length > 0)
+            return UNTIMED.tail(name, 'whose entry takes no probe');
           add(node, 'hand-on', stackDistance, visit === first && entries.has(node));
         }
         const distances = followed.get(next.host) ?? new Set<number>();
@@ -192,8 +194,7 @@ export class TimingPlanner {
     }
     const name = code.ranges.locate(place).host?.symbol ?? hex(place.address);
     const host = code.flow.hostAt(place);
-    if (host === null || host.nodeAt(place) !== host.entry)
-      return UNTIMED.tail(name, 'whose flow was not analysed');
+    if (host === null || host.nodeAt(place) !== host.entry) return UNTIMED.tail(name, 'whose flow was not analysed');
     if (host.refused !== null) return UNTIMED.tail(name, `which takes no probe (${host.refused.code})`);
     return { code, host, name };
   }

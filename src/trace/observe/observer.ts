@@ -8,7 +8,15 @@ import type { HitEvent, Observations, SiteTiming, Tally, Verdicts } from '../../
 import { hitByHitPlan } from '../../expr/hit-plan';
 import { CALL_COUNTERS, CALL_HEADER_BYTES } from '../../expr/instructions';
 import { ExpressionQuery } from '../../expr/query';
-import { compileRecipe, countersNeeded, makesTallies, ownerOf, pairsCalls, type Recipe, type Wants } from '../../expr/recipe';
+import {
+  compileRecipe,
+  countersNeeded,
+  makesTallies,
+  ownerOf,
+  pairsCalls,
+  type Recipe,
+  type Wants,
+} from '../../expr/recipe';
 import type { Selection } from '../../select/selection';
 import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note, Probe, Site } from '../../sites/model';
@@ -219,8 +227,12 @@ export class Observer {
       const hits = this.withoutRoom(bindings, 'tally');
       if (hits > 0) untallied.set(key, hits);
       if (this.timers === null) continue;
-      const timeOf = ({ recipe: { tally } }: Binding): number => (tally?.duration ? this.maps.count(tally.counter + 1) : 0);
-      timings.set(key, { timing: this.timers.timingOf(bindings[0].site), untalliedNanoseconds: sumOf(bindings, timeOf) });
+      const timeOf = ({ recipe: { tally } }: Binding): number =>
+        tally?.duration ? this.maps.count(tally.counter + 1) : 0;
+      timings.set(key, {
+        timing: this.timers.timingOf(bindings[0].site),
+        untalliedNanoseconds: sumOf(bindings, timeOf),
+      });
     }
     const { delivered, skipped } = this;
     return {
@@ -276,7 +288,8 @@ export class Observer {
       }
     }
     // An entry or an exit has up to two endings, which are installed twice.
-    if (this.timers !== null) this.planned.instructions += 6 * (this.planned.recipes + this.timers.exitsOf(sites).length);
+    if (this.timers !== null)
+      this.planned.instructions += 6 * (this.planned.recipes + this.timers.exitsOf(sites).length);
     if (overflowed.size === 0) return;
     const text = `The values of ${[...overflowed].join(', ')} do not all fit in one record, so the last show as unavailable.`;
     this.notes.push({ code: 'record-full', text });
@@ -314,7 +327,9 @@ export class Observer {
     const { calls, verdicts } = binding.recipe;
     if (calls === null) return 0;
     const open = this.callCount(binding, 'started') - this.callCount(binding, 'finished');
-    return (this.isOver ? open : this.callCount(binding, 'given-up')) + (verdicts === null ? this.crowdedOut(binding) : 0);
+    return (
+      (this.isOver ? open : this.callCount(binding, 'given-up')) + (verdicts === null ? this.crowdedOut(binding) : 0)
+    );
   }
 
   private unfinishedTallies(): Tally[] {
@@ -362,7 +377,8 @@ export class Observer {
       if (group === undefined || !this.bySite.get(group.tally.siteKey)?.includes(group.binding)) continue;
       const [known, { duration }] = [merged.get(group.identity), group.tally];
       const hits = (known?.hits ?? 0) + count * group.binding.probe.weight;
-      const nanoseconds = (known?.duration?.nanoseconds ?? 0) + (duration ? maps.count(maps.capacity.groups + number) : 0);
+      const nanoseconds =
+        (known?.duration?.nanoseconds ?? 0) + (duration ? maps.count(maps.capacity.groups + number) : 0);
       merged.set(group.identity, { ...group.tally, hits, ...(duration && { duration: { ...duration, nanoseconds } }) });
     }
     return [...merged.values()];

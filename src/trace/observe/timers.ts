@@ -43,7 +43,9 @@ function meanCost(taps: readonly Tap[], slots: Slots): number | null {
     const cost = hits === 0 ? null : batch.nanosecondsPerHit(point);
     return cost === null ? [] : { hits, cost };
   });
-  return priced.length === 0 ? null : sumOf(priced, ({ hits, cost }) => hits * cost) / sumOf(priced, ({ hits }) => hits);
+  return priced.length === 0
+    ? null
+    : sumOf(priced, ({ hits, cost }) => hits * cost) / sumOf(priced, ({ hits }) => hits);
 }
 
 export class CallTimers {
@@ -123,7 +125,9 @@ export class CallTimers {
       // A call that is still open at its own entry was left in some way that no probe saw.
       if (endings === null) givingUp.push(endingInstruction('give-up', timer, 0));
       for (const { kind, stackDistance, isImmediate } of endings ?? [])
-        (isImmediate ? after : kind === 'give-up' ? givingUp : before).push(endingInstruction(kind, timer, stackDistance));
+        (isImmediate ? after : kind === 'give-up' ? givingUp : before).push(
+          endingInstruction(kind, timer, stackDistance),
+        );
     }
     return { before: [...before, ...givingUp], after };
   }
