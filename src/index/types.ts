@@ -122,6 +122,8 @@ export interface AttachOptions {
   readonly hist?: string;
   /** Only the hits for which this expression is true are counted (`--where`). */
   readonly where?: string;
+  /** Times each call from its entry to its exit (`--latency`). */
+  readonly latency?: boolean;
   /** Kernel stacks (`-K`). */
   readonly stacks?: boolean;
   /** Room in the kernel for groups, buckets and stacks (`--max-groups`). */

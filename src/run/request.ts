@@ -145,6 +145,7 @@ export function wantsEvents({ events, maxEvents }: RunSettings): boolean {
 
 /** Whether each hit has to be looked at, and not only counted. */
 export function observesHits(options: RunSettings): boolean {
-  const { by = [], hist, where, stacks } = options;
-  return by.length > 0 || hist !== undefined || where !== undefined || stacks === true || wantsEvents(options);
+  const { by = [], hist, where, stacks, latency } = options;
+  const hasExpression = by.length > 0 || hist !== undefined || where !== undefined;
+  return hasExpression || stacks === true || latency === true || wantsEvents(options);
 }

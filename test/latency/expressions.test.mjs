@@ -27,7 +27,7 @@ test('a time is a number of nanoseconds', () => {
     '010ms': 10_000_000n,
     '3s': 3n * 10n ** 9n,
   };
-  for (const [text, nanoseconds] of Object.entries(times)) assert.equal(nanoseconds(text), nanoseconds, text);
+  for (const [text, value] of Object.entries(times)) assert.equal(nanoseconds(text), value, text);
   assert.throws(() => nanoseconds('1.5ns'), /not a whole number of nanoseconds/);
   assert.throws(() => nanoseconds('9999999999999s'), /does not fit/);
   assert.throws(() => nanoseconds('5min'), /ns, us, ms, s/);
