@@ -27,8 +27,9 @@ function intervalText(period: Profile, isFirst: boolean, { format, verbose }: St
 export async function presentStream(run: LiveRun, destination: Destination, options: StreamOptions): Promise<void> {
   const { format, interval, events, verbose } = options;
   if (events) {
-    const { heading, record } = EVENT_FORMATS[format];
-    destination.append(heading);
+    const { heading, callHeading, record } = EVENT_FORMATS[format];
+    const pairsCalls = run.read().functions.some(({ sites }) => sites.some(({ timing }) => timing !== undefined));
+    destination.append(pairsCalls ? callHeading : heading);
     run.onEvents((batch) => {
       // Waiting for a slow reader would also hold up Ctrl-C, -d and the overhead guard.
       if (destination.isBackedUp) return false;

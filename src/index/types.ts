@@ -87,6 +87,13 @@ export interface Site {
   readonly refused: Note | null;
   /** In init code, which has been freed. */
   readonly unreachable: boolean;
+  /** In the plan and the counts of a run with `latency`, `$duration` or `$retval`. */
+  readonly timing?: {
+    /** Why the calls here have no duration. */
+    readonly untimed: Note | null;
+    /** Why they have no `$retval`. */
+    readonly resultUnavailable: Note | null;
+  };
 }
 
 export interface SelectedFunction {
@@ -156,11 +163,28 @@ export interface Bucket {
   readonly hits: number;
 }
 
+/** `calls`, `unfinished` and `untimed` add up to the hits. Times include the probes' own. */
+export interface Latency {
+  /** Those whose entry and exit were both seen. The times and the histogram are of these alone. */
+  readonly calls: number;
+  readonly unfinished: number;
+  readonly untimed: number;
+  /** Null without calls. */
+  readonly meanNanoseconds: number | null;
+  readonly totalNanoseconds: number;
+  /** The probes' part of the mean. */
+  readonly probeNanoseconds: number | null;
+  /** Why the mean may mislead. */
+  readonly caveats: readonly Note[];
+  readonly histogram: readonly Bucket[];
+}
+
 export interface Group {
   /** Each `by` expression's value as text; null where it could not be read. */
   readonly key: Readonly<Record<string, string | null>>;
   readonly hits: number;
   readonly histogram?: readonly Bucket[];
+  readonly latency?: Latency;
 }
 
 export interface StackFrame {
@@ -183,12 +207,17 @@ export interface HitEvent {
   readonly function: string;
   readonly site: Pick<Site, 'kind' | 'module' | 'address' | 'symbol' | 'offset' | 'frames'>;
   readonly args: readonly { readonly name: string; readonly type: string; readonly value: string | null }[];
+  /** In a run that follows calls to their exits: nanoseconds, or null at a site that is untimed. */
+  readonly duration?: number | null;
+  /** In such a run, unless the function returns nothing. Null if it is unavailable. */
+  readonly retval?: string | null;
   readonly stack: readonly StackFrame[] | null;
 }
 
 export interface CountedSite extends Site {
   /** Null, never 0, when the site is refused or unreachable. */
   readonly hits: number | null;
+  readonly latency?: Latency;
 }
 
 export interface CountedFunction extends SelectedFunction {
@@ -200,6 +229,7 @@ export interface CountedFunction extends SelectedFunction {
   readonly groups?: readonly Group[];
   readonly histogram?: readonly Bucket[];
   readonly stacks?: readonly { readonly frames: readonly StackFrame[] | null; readonly hits: number }[];
+  readonly latency?: Latency;
   readonly verdicts?: { readonly matched: number; readonly rejected: number; readonly unjudged: number };
   /** Hits that are in no group, bucket or stack, for want of room. */
   readonly untallied?: number;
