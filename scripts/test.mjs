@@ -1,4 +1,4 @@
-// `npm test [-- FILTER...]`: types, lint, the host's tests, then the VM's. With filters, only the files whose paths
+// `npm test [-- FILTER...]`: types, lint, then the host's tests beside the VM's. With filters, only the files whose paths
 // hold one of them run, and the linter does not.
 
 import { availableParallelism } from 'node:os';
@@ -15,7 +15,8 @@ await main(async () => {
     if (succeeds('npm', ['run', '--silent', 'lint'])) score.pass('lint');
     else score.fail('lint', 'The findings are above. `npm run format` mends most of them.');
   }
-  await runFiles(hostFiles, score, { concurrency: Math.min(availableParallelism(), 8) });
-  await runVmFiles(vmFiles, score);
+  // The emulator runs on one core, and the host's tests get the others.
+  const concurrency = Math.max(1, Math.min(availableParallelism() - Math.min(vmFiles.length, 1), 8));
+  await Promise.all([runFiles(hostFiles, score, { concurrency }), runVmFiles(vmFiles, score)]);
   score.finish();
 });
