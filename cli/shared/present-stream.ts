@@ -5,6 +5,7 @@ import type { Profile } from '../../src/counts/profile';
 import { csvHeading, csvRows } from '../../src/report/csv';
 import { EVENT_FORMATS } from '../../src/report/events';
 import { jsonLine } from '../../src/report/json';
+import type { SourceFinder } from '../../src/report/source';
 import { textReport } from '../../src/report/text';
 import { runSummary } from '../../src/report/wording';
 import { intervalsOf } from '../../src/run/streams';
@@ -16,16 +17,17 @@ export interface StreamOptions {
   readonly interval: number | null;
   readonly events: boolean;
   readonly verbose: boolean;
+  readonly findSource: SourceFinder;
 }
 
-function intervalText(period: Profile, isFirst: boolean, { format, verbose }: StreamOptions): string {
+function intervalText(period: Profile, isFirst: boolean, { format, verbose, findSource }: StreamOptions): string {
   if (format === 'json') return jsonLine({ type: 'interval', ...period });
   if (format === 'csv') return (isFirst ? csvHeading(period) : '') + csvRows(period);
-  return `${textReport(period, verbose ? 'all' : 'table')}\n`;
+  return `${textReport(period, verbose ? 'all' : 'table', findSource)}\n`;
 }
 
 export async function presentStream(run: LiveRun, destination: Destination, options: StreamOptions): Promise<void> {
-  const { format, interval, events, verbose } = options;
+  const { format, interval, events, verbose, findSource } = options;
   if (events) {
     const { heading, callHeading, record } = EVENT_FORMATS[format];
     const pairsCalls = run.read().functions.some(({ sites }) => sites.some(({ timing }) => timing !== undefined));
@@ -49,7 +51,7 @@ export async function presentStream(run: LiveRun, destination: Destination, opti
   // JSON and CSV get no total after their intervals: a script that adds up the records would count all twice.
   if (format === 'text') {
     destination.append(
-      `${interval === null ? '\n' : 'The whole run:\n'}${textReport(profile, verbose ? 'all' : 'sites')}`,
+      `${interval === null ? '\n' : 'The whole run:\n'}${textReport(profile, verbose ? 'all' : 'sites', findSource)}`,
     );
   } else if (format === 'json' && interval === null) destination.append(jsonLine({ type: 'result', ...profile }));
   else if (format === 'csv' && events) for (const line of runSummary(profile)) tell('inlinetrace', line);

@@ -5,17 +5,18 @@ import { type Progress, progressText } from '../../src/base/progress';
 import { plural, printable } from '../../src/base/text';
 import type { LiveRun } from '../../src/counts/live-run';
 import { siteCensus } from '../../src/counts/totals';
-import { renderProfile } from '../../src/report/formats';
+import { lcovNeedsLines, renderProfile } from '../../src/report/formats';
 import { Destination } from './destination';
 import type { OutputFlags } from './output-flags';
 import { tell } from './program';
-import { checkSourceDirectory, tuiFiles } from './tui-files';
+import { checkSourceDirectory, sourceFinder, tuiFiles } from './tui-files';
 
 export interface RunShape {
   /** `-i`, in seconds. */
   readonly interval: number | null;
   readonly events: boolean;
   readonly hasCommand: boolean;
+  readonly lines?: boolean;
 }
 
 const PROGRESS_MILLISECONDS = 80;
@@ -41,6 +42,7 @@ export class Presenter {
       const remedy = `Drop ${streamFlag}, or use text, json or csv.`;
       throw new InlinetraceError('usage', `A ${format} file holds one result, and ${streamFlag} makes many. ${remedy}`);
     }
+    if (format === 'lcov' && !shape.lines) throw lcovNeedsLines();
     if (format === 'csv' && shape.events && shape.interval !== null) {
       throw new InlinetraceError('usage', 'One CSV table cannot hold both events and intervals. Drop -i or --events.');
     }
@@ -82,11 +84,18 @@ export class Presenter {
     if (!hasCommand && process.stderr.isTTY) {
       tell('inlinetrace', `Counting at ${plural(counted, 'site')}. Ctrl-C ends the run.`);
     }
+    const findSource = sourceFinder(this.flags.source, atStart.kernel);
     if ((format === 'text' || format === 'json' || format === 'csv') && (events || interval !== null)) {
       const { presentStream } = require('./present-stream') as typeof import('./present-stream');
-      return presentStream(run, this.destination, { format, interval, events, verbose: this.flags.verbose ?? false });
+      return presentStream(run, this.destination, {
+        format,
+        interval,
+        events,
+        verbose: this.flags.verbose ?? false,
+        findSource,
+      });
     }
     await run.ended;
-    this.destination.writeWhole(await renderProfile(await run.stop(), format, this.flags.verbose));
+    this.destination.writeWhole(await renderProfile(await run.stop(), format, this.flags.verbose, findSource));
   }
 }

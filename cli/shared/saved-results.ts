@@ -11,7 +11,7 @@ import { jsonDocument } from '../../src/report/json';
 import { parseSavedResult } from '../../src/report/saved';
 import { Destination } from './destination';
 import type { OutputFlags } from './output-flags';
-import { checkSourceDirectory, tuiFiles } from './tui-files';
+import { checkSourceDirectory, sourceFinder, tuiFiles } from './tui-files';
 
 const STANDARD_INPUT = '-';
 
@@ -36,7 +36,8 @@ export async function report(path: string, flags: OutputFlags): Promise<void> {
     const { showSaved } = await import('../../src/tui/app');
     await showSaved(profile, tuiFiles(flags.source, profile.kernel));
   } else {
-    destination.writeWhole(await renderProfile(profile, destination.format, flags.verbose));
+    const findSource = sourceFinder(flags.source, profile.kernel);
+    destination.writeWhole(await renderProfile(profile, destination.format, flags.verbose, findSource));
   }
 }
 

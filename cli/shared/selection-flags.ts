@@ -20,7 +20,8 @@ Patterns:
   'tcp_*'             a glob; with -r, a regular expression
   ext4:ext4_sync_fs   only in that module ('vmlinux:' for the kernel itself)
   libc:malloc         in a library of the program or process
-  show@fs/proc/*.c    only if declared in that file (a path suffix or a glob)`;
+  show@fs/proc/*.c    only if declared in that file (a path suffix or a glob)
+  fs/sync.c:212       every copy of that source line`;
 
 function parseDepth(text: string): number {
   if (text === 'all') return Infinity;

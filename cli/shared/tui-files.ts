@@ -1,4 +1,4 @@
-// The TUI's access to files: finding source code, and saving a result.
+// Finding source code, and saving a result from the TUI.
 
 import { existsSync, statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
@@ -6,8 +6,8 @@ import { fileError, InlinetraceError } from '../../src/base/error';
 import type { Profile } from '../../src/counts/profile';
 import { tryReadText, writeFileAtomically } from '../../src/host/files';
 import { formatOfName, renderProfile } from '../../src/report/formats';
+import type { SourceFinder } from '../../src/report/source';
 import type { Files } from '../../src/tui/app';
-import type { SourceReader } from '../../src/tui/detail';
 
 /** Above the largest generated header of a kernel, and SQLite's one file. */
 const LARGEST_SOURCE = 32 << 20;
@@ -42,8 +42,8 @@ function candidatePaths(file: string, directory: string | undefined, kernel: str
   return [`/lib/modules/${kernel}/source`, `/lib/modules/${kernel}/build`, '.'].map((root) => join(root, file));
 }
 
-function sourceReader(directory: string | undefined, kernel: string): SourceReader {
-  const found = new Map<string, ReturnType<SourceReader>>();
+export function sourceFinder(directory: string | undefined, kernel: string): SourceFinder {
+  const found = new Map<string, ReturnType<SourceFinder>>();
   return (file) => {
     if (!found.has(file)) {
       found.set(file, null);
@@ -59,12 +59,13 @@ function sourceReader(directory: string | undefined, kernel: string): SourceRead
 }
 
 export function tuiFiles(sourceDirectory: string | undefined, kernel: string): Files {
+  const readSource = sourceFinder(sourceDirectory, kernel);
   return {
-    readSource: sourceReader(sourceDirectory, kernel),
+    readSource,
     exists: existsSync,
     async save(profile: Profile, path: string): Promise<string> {
       const format = formatOfName(path) ?? 'json';
-      writeFileAtomically(path, await renderProfile(profile, format, true));
+      writeFileAtomically(path, await renderProfile(profile, format, true, readSource));
       return format;
     },
   };

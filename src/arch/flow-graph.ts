@@ -40,20 +40,33 @@ function grown<Column extends Int32Array | Uint16Array | Uint8Array>(
 
 export class FlowGraph {
   nodeCount = 0;
-  address: Int32Array = new Int32Array(1024);
+  address: Int32Array;
   /** A set of `Trait`. */
-  traits: Uint16Array = new Uint16Array(1024);
+  traits: Uint16Array;
   /** 0 when the instruction takes a probe; otherwise the builder's number for the reason. */
-  obstacle: Uint8Array = new Uint8Array(1024);
-  firstIn: Int32Array = new Int32Array(1024);
-  firstOut: Int32Array = new Int32Array(1024);
+  obstacle: Uint8Array;
+  firstIn: Int32Array;
+  firstOut: Int32Array;
 
   edgeCount = 0;
-  from: Int32Array = new Int32Array(1024);
-  to: Int32Array = new Int32Array(1024);
-  kind: Uint8Array = new Uint8Array(1024);
-  nextIn: Int32Array = new Int32Array(1024);
-  nextOut: Int32Array = new Int32Array(1024);
+  from: Int32Array;
+  to: Int32Array;
+  kind: Uint8Array;
+  nextIn: Int32Array;
+  nextOut: Int32Array;
+
+  constructor(capacity = 1024) {
+    this.address = new Int32Array(capacity);
+    this.traits = new Uint16Array(capacity);
+    this.obstacle = new Uint8Array(capacity);
+    this.firstIn = new Int32Array(capacity);
+    this.firstOut = new Int32Array(capacity);
+    this.from = new Int32Array(capacity);
+    this.to = new Int32Array(capacity);
+    this.kind = new Uint8Array(capacity);
+    this.nextIn = new Int32Array(capacity);
+    this.nextOut = new Int32Array(capacity);
+  }
 
   clear(): void {
     this.nodeCount = 0;

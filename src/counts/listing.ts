@@ -20,8 +20,9 @@ function declarator(type: string, name: string): string {
   return type.endsWith('*') || name === '' ? `${type}${name}` : `${type} ${name}`;
 }
 
-/** The function's prototype, as C spells it. */
-export function signatureOf(site: Site): string {
+/** The function's prototype, as C spells it. A source line has none. */
+export function signatureOf({ sites: [site] }: SelectedFunction): string | null {
+  if (site === undefined || site.role !== undefined) return null;
   const params = site.params.map((param) => declarator(param.type, param.name)).join(', ');
   return declarator(site.returnType, `${site.function.name}(${params || 'void'})`);
 }
@@ -50,6 +51,7 @@ export function listedSite(site: Site): ListedSite {
   const listed: ListedSite = {
     id: site.key,
     kind: site.kind,
+    ...(site.role && { role: site.role }),
     module: info.name,
     section: site.section,
     address: hex(site.address),
@@ -75,7 +77,7 @@ export function functionHeading(selected: SelectedFunction): Omit<ListedFunction
   return {
     name: selected.function.name,
     declared: selected.function.declared,
-    signature: selected.sites.length > 0 ? signatureOf(selected.sites[0]) : null,
+    signature: signatureOf(selected),
     chosenBy: selected.chosenBy,
     scope: { selected: selected.sites.length, total: selected.totalSites },
     caveats: selected.caveats,

@@ -2,6 +2,7 @@
 // differences between two of its profiles, and a saved stream of intervals is read back as their sum.
 
 import { sumOf } from '../base/collections';
+import { combineCode, withCodeFigures } from './code/figures';
 import type { Profile, ProfileSite, SiteTally } from './profile';
 import { countedFunction } from './totals';
 
@@ -77,8 +78,9 @@ function combine(
     byId ??= new Map(earlier.functions.flatMap(({ sites }) => sites.map((site) => [site.id, site] as const)));
     return byId.get(id);
   };
-  return {
+  return withCodeFigures({
     ...later,
+    ...(later.code && { code: combineCode(later.code, earlier.code, operation) }),
     duration: operation(later.duration, earlier.duration),
     lostHits: later.lostHits === null ? null : operation(later.lostHits, earlier.lostHits ?? 0),
     events: later.events && combineFields(later.events, earlier.events, operation),
@@ -88,7 +90,7 @@ function combine(
       );
       return countedFunction(entry, sites, later.observed);
     }),
-  };
+  });
 }
 
 /** What was counted after `earlier`. Both count from the start of the run. */

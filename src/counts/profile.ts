@@ -1,7 +1,8 @@
 // The one model of a result. The tracer keeps its books in it, and it is the JSON of `list` and `attach` field for
 // field, so a saved result loses nothing. Every other format and the TUI are views of it. docs/output.md is its reference.
 
-import type { Note } from '../sites/model';
+import type { Note, SiteRole } from '../sites/model';
+import type { CodeBodyCounts, LineFigures } from './code/model';
 import type { CallFate, SiteTiming, StackFrame, Value, Verdicts } from './observations';
 
 /** Rises only when a field changes its meaning or goes away. Readers ignore the fields that they do not know. */
@@ -38,6 +39,7 @@ export interface ListedSite {
   /** Unique within one result; events refer to it. */
   readonly id: string;
   readonly kind: 'inline' | 'outline';
+  readonly role?: SiteRole;
   readonly module: string;
   readonly section: string;
   readonly address: string;
@@ -75,6 +77,8 @@ export interface Listing {
   readonly inside: { readonly depth: number | null; readonly implied: boolean } | null;
   readonly notes: readonly Note[];
   readonly functions: readonly ListedFunction[];
+  /** With `--lines`. */
+  readonly code?: readonly CodeBodyCounts[];
 }
 
 export type GroupKey = Readonly<Record<string, Value>>;
@@ -140,7 +144,7 @@ export interface ProfileSite extends ListedSite {
   readonly latency?: Latency;
 }
 
-export interface ProfileFunction extends ListedFunction {
+export interface ProfileFunction extends ListedFunction, Partial<LineFigures> {
   readonly hits: number;
   readonly accuracy: Accuracy;
   /** The part of `hits` that a probe on the function's own symbol does not see. */

@@ -70,6 +70,8 @@ export interface Frame {
 /** One place where a function is entered. What the metadata does not know is null. */
 export interface Site {
   readonly kind: 'inline' | 'outline';
+  /** A copy of a source line, from a pattern `file.c:LINE`, or a call instruction, with the option `calls`. */
+  readonly role?: 'line' | 'call';
   /** `vmlinux`, a module's name or a program's. */
   readonly module: string;
   readonly section: string;
@@ -135,6 +137,8 @@ export interface AttachOptions {
   readonly stacks?: boolean;
   /** Room in the kernel for groups, buckets and stacks (`--max-groups`). */
   readonly maxGroups?: number;
+  /** Counts every source line and instruction of the functions, and lists all that is inlined into them (`--lines`). */
+  readonly lines?: boolean;
   /** Records each hit, for `Trace.events` (`--events`). */
   readonly events?: boolean;
   /** Ends the run after this many events, and implies `events` (`--max-events`). */
@@ -220,6 +224,16 @@ export interface CountedSite extends Site {
   readonly latency?: Latency;
 }
 
+/** All copies of one source line. What is unknown is null, never 0. */
+export interface CountedLine {
+  readonly file: string | null;
+  readonly line: number | null;
+  readonly hits: number | null;
+  readonly instructions: number | null;
+  /** A code for why `hits` may differ from the source's executions. */
+  readonly doubt?: string;
+}
+
 export interface CountedFunction extends SelectedFunction {
   /** The sum over the sites that were counted. Read it together with `accuracy`. */
   readonly hits: number;
@@ -231,6 +245,10 @@ export interface CountedFunction extends SelectedFunction {
   readonly stacks?: readonly { readonly frames: readonly StackFrame[] | null; readonly hits: number }[];
   readonly latency?: Latency;
   readonly verdicts?: { readonly matched: number; readonly rejected: number; readonly unjudged: number };
+  /** `total` includes what is inlined into it. What is unknown is null, and `lineNotes` say why, or what is in doubt. */
+  readonly instructions?: { readonly self: number | null; readonly total: number | null };
+  readonly lines?: readonly CountedLine[];
+  readonly lineNotes?: readonly Note[];
   /** Hits that are in no group, bucket or stack, for want of room. */
   readonly untallied?: number;
 }

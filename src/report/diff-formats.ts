@@ -4,6 +4,7 @@ import { printable, withCommas } from '../base/text';
 import { alignColumns } from './columns';
 import { csvLine } from './csv';
 import type { CallChange, Change, Comparison, Count, FunctionChange, RunFacts } from './diff';
+import { figureText } from './lines-text';
 import { functionLabels, isSubset, placeText, scopeText, secondsText, targetText, tasksText } from './wording';
 
 function countText(count: Count | null): string {
@@ -20,11 +21,15 @@ function growthText(before: number | null | undefined, after: number | null | un
   return `${percent > 0 ? '+' : ''}${withCommas(Number(percent.toFixed(Math.abs(percent) < 100 ? 1 : 0)))}%`;
 }
 
+function changeText(change: number | null): string {
+  return change === null ? '-' : `${change > 0 ? '+' : ''}${withCommas(change)}`;
+}
+
 function changeCells({ before, after, change, accuracy }: Change<unknown>): string[] {
   return [
     countText(before),
     countText(after),
-    change === null ? '-' : `${change > 0 ? '+' : ''}${withCommas(change)}`,
+    changeText(change),
     growthText(before?.hits, after?.hits),
     growthText(before?.rate, after?.rate),
     accuracy ?? '-',
@@ -48,6 +53,31 @@ function runLine(title: string, run: RunFacts): string {
   return `${title} ${targetText(run)}, ${secondsText(run.duration)}, ${tasksText(run)}${lost}`;
 }
 
+/** The largest changes first. Runs that did not do the same work are compared by the instructions of one hit. */
+function instructionLines(functions: readonly { entry: FunctionChange; label: string }[], verbose: boolean): string[] {
+  const rows = functions.flatMap(({ entry, label }) => {
+    if (entry.instructions === undefined) return [];
+    const { before, after, change, accuracy } = entry.instructions;
+    if (!verbose && [before, after].every((side) => !side || side.total === 0)) return [];
+    const perHit = (side: typeof before, count: Count | null): number | null =>
+      side?.total == null || !count?.hits ? null : side.total / count.hits;
+    const cells = [
+      ...[before, after].map((side) => (side ? figureText(side.total) : 'absent')),
+      changeText(change.total),
+      growthText(before?.total, after?.total),
+      growthText(perHit(before, entry.before), perHit(after, entry.after)),
+      changeText(change.self),
+      change.total === null ? '-' : accuracy,
+      label,
+    ];
+    return { cells, size: Math.abs((after?.total ?? 0) - (before?.total ?? 0)) };
+  });
+  if (rows.length === 0) return [];
+  const heading = ['BEFORE', 'AFTER', 'CHANGE', 'INSTRUCTIONS', 'PER HIT', 'SELF', 'ACCURACY', 'FUNCTION'];
+  const table = [heading, ...rows.sort((left, right) => right.size - left.size).map(({ cells }) => cells)];
+  return [...alignColumns(table, ['right', 'right', 'right', 'right', 'right', 'right', 'left', 'left']), ''];
+}
+
 /** Unless `verbose`, call lines that had no hits in either run are left out. */
 export function diffText(comparison: Comparison, verbose: boolean): string {
   const named = comparison.functions.map((entry) => ({
@@ -67,6 +97,10 @@ export function diffText(comparison: Comparison, verbose: boolean): string {
     ...[runLine('Before:', comparison.before), runLine('After: ', comparison.after)].map(printable),
     ...comparison.warnings.map((warning) => `Note: ${warning}`),
     '',
+    ...instructionLines(
+      named.map((item) => ({ entry: item.entry, label: labels.get(item) ?? item.name })),
+      verbose,
+    ),
     ...alignColumns([heading, ...rows], ['right', 'right', 'right', 'right', 'right', 'left', 'left']),
   ];
   return `${lines.join('\n')}\n`;

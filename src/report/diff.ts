@@ -5,6 +5,7 @@ import { partition } from '../base/collections';
 import { compareText } from '../base/text';
 import { type Accuracy, type Profile, type ProfileFunction, type ProfileSite, SCHEMA } from '../counts/profile';
 import { type Doubts, meanRate, NO_DOUBTS, totalsOf } from '../counts/totals';
+import { hasInexactInstructions } from './lines-text';
 import { isSubset, secondsText, tasksText } from './wording';
 
 export interface Count {
@@ -29,9 +30,18 @@ export interface CallChange extends Change<{ readonly file: string | null; reado
   readonly caller: string | null;
 }
 
+/** Of `--lines`. A count is null where it is unknown, or the result does not have the function. */
+export interface InstructionChange {
+  readonly before: ProfileFunction['instructions'] | null;
+  readonly after: ProfileFunction['instructions'] | null;
+  readonly change: { readonly self: number | null; readonly total: number | null };
+  readonly accuracy: Exclude<Accuracy, 'lower-bound'>;
+}
+
 export interface FunctionChange extends Change<Pick<ProfileFunction, 'declared' | 'scope'>> {
   readonly name: string;
   readonly calls: readonly CallChange[];
+  readonly instructions?: InstructionChange;
 }
 
 export type RunFacts = Pick<Profile, 'kernel' | 'program' | 'duration' | 'filters' | 'lostHits'>;
@@ -156,6 +166,17 @@ function callChanges(functions: Pair<ProfileFunction>, profiles: readonly [Profi
     .sort(byLargestChange);
 }
 
+function instructionChange(pair: Pair<ProfileFunction>): Pick<FunctionChange, 'instructions'> {
+  const [before, after] = pair.map((entry) => entry?.instructions ?? null);
+  if (before === null && after === null) return {};
+  const [self, total] = (['self', 'total'] as const).map((part) => {
+    const [from, to] = [before?.[part] ?? null, after?.[part] ?? null];
+    return from === null || to === null ? null : to - from;
+  });
+  const accuracy = pair.some((entry) => entry !== null && hasInexactInstructions(entry)) ? 'approximate' : 'exact';
+  return { instructions: { before, after, change: { self, total }, accuracy } };
+}
+
 function warningsOf(before: Profile, after: Profile, functions: readonly FunctionChange[]): string[] {
   const warnings: string[] = [];
   if (Math.abs(before.duration - after.duration) > 0.1 * Math.max(before.duration, after.duration)) {
@@ -170,6 +191,7 @@ function warningsOf(before: Profile, after: Profile, functions: readonly Functio
   if ((before.observed?.where ?? null) !== (after.observed?.where ?? null)) {
     warnings.push('The runs had different --where conditions.');
   }
+  if ((before.code === undefined) !== (after.code === undefined)) warnings.push('Only one of the runs had --lines.');
   if (functions.some((entry) => [entry.before, entry.after].some((side) => side !== null && isSubset(side)))) {
     warnings.push("Some counts cover only some of their function's sites, and are not its total.");
   }
@@ -184,7 +206,12 @@ export function compareProfiles(before: Profile, after: Profile): Comparison {
         (entry, side) =>
           entry && { declared: entry.declared, scope: entry.scope, ...countOf(entry.sites, entry, profiles[side]) },
       );
-      return { name: (pair[0] ?? pair[1])?.name ?? '', ...changeOf(from, to), calls: callChanges(pair, profiles) };
+      return {
+        name: (pair[0] ?? pair[1])?.name ?? '',
+        ...changeOf(from, to),
+        calls: callChanges(pair, profiles),
+        ...instructionChange(pair),
+      };
     })
     .sort((left, right) => byLargestChange(left, right) || compareText(left.name, right.name));
   const [from, to] = profiles.map(({ kernel, program, duration, filters, lostHits }) => ({

@@ -1,8 +1,10 @@
 // The file formats of a profile. Each is loaded only when it is asked for.
 
+import { InlinetraceError } from '../base/error';
 import type { Profile } from '../counts/profile';
+import type { SourceFinder } from './source';
 
-export const FILE_FORMATS = ['text', 'json', 'csv', 'pprof', 'callgrind', 'folded', 'svg'] as const;
+export const FILE_FORMATS = ['text', 'json', 'csv', 'pprof', 'callgrind', 'folded', 'svg', 'lcov'] as const;
 export type FileFormat = (typeof FILE_FORMATS)[number];
 
 const NAME_PATTERNS: readonly (readonly [RegExp, FileFormat])[] = [
@@ -11,6 +13,7 @@ const NAME_PATTERNS: readonly (readonly [RegExp, FileFormat])[] = [
   [/\.(pb\.gz|pprof)$/, 'pprof'],
   [/\.folded$/, 'folded'],
   [/\.svg$/, 'svg'],
+  [/\.(info|lcov)$/, 'lcov'],
   [/\.txt$/, 'text'],
   [/(^|\/)callgrind\.[^/]*$|\.callgrind$/, 'callgrind'],
 ];
@@ -20,11 +23,20 @@ export function formatOfName(path: string): FileFormat | null {
   return NAME_PATTERNS.find(([pattern]) => pattern.test(path))?.[1] ?? null;
 }
 
+export function lcovNeedsLines(): InlinetraceError {
+  return new InlinetraceError('usage', 'An lcov file holds the counts of source lines. Add --lines to attach.');
+}
+
 /** `verbose` makes the text list every site and group. */
-export async function renderProfile(profile: Profile, format: FileFormat, verbose = false): Promise<string | Buffer> {
+export async function renderProfile(
+  profile: Profile,
+  format: FileFormat,
+  verbose = false,
+  findSource: SourceFinder = () => null,
+): Promise<string | Buffer> {
   switch (format) {
     case 'text':
-      return (await import('./text')).textReport(profile, verbose ? 'all' : 'sites');
+      return (await import('./text')).textReport(profile, verbose ? 'all' : 'sites', findSource);
     case 'json':
       return (await import('./json')).jsonDocument(profile);
     case 'csv': {
@@ -37,6 +49,9 @@ export async function renderProfile(profile: Profile, format: FileFormat, verbos
       return (await import('./callgrind')).callgrindReport(profile);
     case 'folded':
       return (await import('./folded')).foldedReport(profile);
+    case 'lcov':
+      if (profile.functions.every(({ lines }) => lines === undefined)) throw lcovNeedsLines();
+      return (await import('./lcov')).lcovReport(profile, findSource);
     case 'svg':
       return (await import('./flame-graph')).flameGraphReport(profile);
   }

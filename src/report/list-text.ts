@@ -58,7 +58,7 @@ function summaryOf({ sites, totalSites }: SelectedFunction, census: Census): str
   const extent = sites.length < totalSites ? `${withCommas(sites.length)} of ` : '';
   const kinds = `${withCommas(census.inlined)} inlined, ${withCommas(sites.length - census.inlined)} out of line`;
   return [
-    `${extent}${plural(totalSites, 'site')} (${kinds})`,
+    `${extent}${plural(totalSites, 'site')}${sites[0]?.role ? '' : ` (${kinds})`}`,
     plural(probeCount(sites), 'probe'),
     ...troubles(census),
   ].join(', ');
@@ -120,8 +120,9 @@ function functionText(selected: SelectedFunction, label: string, verbose: boolea
   const { sites } = selected;
   const census = censusOf(sites);
   const rows = alignColumns(sites.map(siteRow), ['left', 'left', 'left']);
+  const signature = signatureOf(selected);
   const body = [
-    ...(sites.length > 0 ? [printable(signatureOf(sites[0]))] : []),
+    ...(signature === null ? [] : [printable(signature)]),
     summaryOf(selected, census),
     ...rows.flatMap((row, index) => [
       `  ${row}`,

@@ -4,6 +4,7 @@ import { plural, printable, withCommas } from '../base/text';
 import { type ListedSite, MECHANISMS, type PlannedRun } from '../counts/profile';
 import { alignColumns } from './columns';
 import { timingLines } from './latency-text';
+import { blockPlanLines, blockProbesOf } from './lines-text';
 import { functionLabels, hostText } from './wording';
 
 function siteRows(site: ListedSite): string[][] {
@@ -28,7 +29,7 @@ export function planText(listing: PlannedRun): string {
   const places = sites.flatMap(({ module, section, probes }) =>
     probes.map((probe) => [`${module} ${probe.section ?? section} ${probe.address}`, probe.via] as const),
   );
-  const used = [...new Map(places).values()];
+  const used = [...new Map([...blockProbesOf(listing.code ?? []), ...places]).values()];
   const probes = MECHANISMS.filter((via) => used.includes(via))
     .map((via) => plural(used.filter((each) => each === via).length, via))
     .join(' and ');
@@ -45,5 +46,5 @@ export function planText(listing: PlannedRun): string {
     `${filters.join(', ') || 'the whole system'}; ${withCommas(refused)} refused, ${withCommas(unreachable)} unreachable.`;
   const implied = listing.inside?.implied ? ['The function is never inlined, so --inside=1 is implied.'] : [];
   const remarks = [summary, ...implied, ...listing.notes.map(({ text }) => `Note: ${text}`), 'Nothing was attached.'];
-  return `${[...lines, ...remarks.map(printable)].join('\n')}\n`;
+  return `${[...lines, ...blockPlanLines(listing.code ?? []), ...remarks.map(printable)].join('\n')}\n`;
 }

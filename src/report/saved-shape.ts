@@ -2,9 +2,11 @@
 // that a script has written or trimmed still opens.
 
 import { withCommas } from '../base/text';
+import { withCodeFigures } from '../counts/code/figures';
 import { ACCURACIES, MECHANISMS, type Observed, type Profile, type ProfileFunction, SCHEMA } from '../counts/profile';
 import { countedFunction, totalsOf } from '../counts/totals';
-import { functionKey } from '../sites/model';
+import { functionKey, SITE_ROLES } from '../sites/model';
+import { SAVED_LINE_FIGURES, savedCodeBody } from './saved-code';
 import {
   amount,
   count,
@@ -67,6 +69,7 @@ const tally = record({
 const site = record({
   id: orNull(text),
   kind: oneOf(['inline', 'outline']),
+  role: ifPresent(oneOf(SITE_ROLES)),
   module: text,
   section: text,
   address,
@@ -110,6 +113,7 @@ const savedFunction = record({
   histogram: ifPresent(histogram),
   stacks: ifPresent(list(record({ frames: stack, hits: count }))),
   untallied: ifPresent(count),
+  ...SAVED_LINE_FIGURES,
   sites: list(site),
 });
 
@@ -131,6 +135,7 @@ const savedProfile = record({
   events: orNull(record({ delivered: count, lost: count, skipped: optional(count, 0) })),
   notes,
   functions: list(savedFunction),
+  code: ifPresent(list(savedCodeBody)),
 });
 
 function inconsistent(index: number, field: string, problem: string): ShapeError {
@@ -166,5 +171,5 @@ export function profileFromJson(value: unknown): Profile {
   const saved = savedProfile(value);
   const ids = new Set<string>();
   const functions = saved.functions.map((entry, index) => completeFunction(entry, index, ids));
-  return { ...saved, observed: saved.observed ?? observedFromGroups(functions), functions };
+  return withCodeFigures({ ...saved, observed: saved.observed ?? observedFromGroups(functions), functions });
 }

@@ -8,6 +8,8 @@ import type { Note } from '../sites/model';
 import { breakdownLines, indented } from './breakdown-text';
 import { alignColumns } from './columns';
 import { meanText, timingNoteLines } from './latency-text';
+import { instructionTable, lineParagraph } from './lines-text';
+import type { SourceFinder } from './source';
 import {
   absenceText,
   callText,
@@ -150,18 +152,28 @@ function functionLines(entry: ProfileFunction, label: string, profile: Profile, 
   ];
 }
 
-export function textReport(profile: Profile, detail: Detail): string {
+export function textReport(profile: Profile, detail: Detail, findSource: SourceFinder = () => null): string {
   const labels = functionLabels(profile.functions);
   const isSingle = profile.functions.length === 1;
   // The table has said all that there is to say of a function whose count is an exact zero.
   const isNotable = (entry: ProfileFunction): boolean =>
     entry.hits > 0 || entry.accuracy !== 'exact' || sumOf(entry.sites, (site) => site.verdicts?.rejected ?? 0) > 0;
+  const hasLines = profile.functions.some(({ lines }) => lines !== undefined);
+  const isShown = (entry: ProfileFunction): boolean =>
+    hasLines ? entry.lines !== undefined && entry.chosenBy !== 'inside' : isNotable(entry);
   const paragraphs = [
     runSummary(profile).map(printable),
-    isSingle && detail !== 'table' ? [] : tableLines(profile, labels),
+    hasLines
+      ? instructionTable(profile, detail === 'all')
+      : isSingle && detail !== 'table'
+        ? []
+        : tableLines(profile, labels),
     ...rankedFunctions(profile)
-      .filter((entry) => isSingle || detail === 'all' || isNotable(entry))
-      .map((entry) => functionLines(entry, labels.get(entry) ?? entry.name, profile, detail)),
+      .filter((entry) => isSingle || detail === 'all' || isShown(entry))
+      .map((entry) => [
+        ...functionLines(entry, labels.get(entry) ?? entry.name, profile, detail),
+        ...(detail === 'table' ? [] : indented(lineParagraph(entry, findSource))),
+      ]),
   ];
   return paragraphs
     .filter((lines) => lines.length > 0)

@@ -2,7 +2,7 @@
 
 import { openCatalog } from '../catalog/catalog';
 import type { CatalogOptions } from '../catalog/options';
-import { parsePattern } from '../select/pattern';
+import { qualifierOf } from '../select/pattern';
 import { select } from '../select/select';
 import type { Query, Selection } from '../select/selection';
 import type { ImageSet } from '../sites/image-set';
@@ -24,9 +24,9 @@ export function openImages(
   { live, command, onProgress, readyOnly }: ChoiceContext = {},
 ): Promise<ImageSet> {
   // A mistake in a pattern is reported before seconds go into generating metadata.
-  const parsed = [...patterns, ...within].map((text) => parsePattern(text, regex));
-  const qualifiers = parsed.flatMap(({ qualifier }) => qualifier ?? []);
-  const hasBarePatterns = parsed.slice(0, patterns.length).some(({ qualifier }) => qualifier === null);
+  const parsed = [...patterns, ...within].map((text) => qualifierOf(text, regex));
+  const qualifiers = parsed.filter((qualifier) => qualifier !== null);
+  const hasBarePatterns = parsed.slice(0, patterns.length).includes(null);
   const wanted = { live, pid, command, qualifiers, hasBarePatterns };
   return openCatalog({ btf, allowHttp, kernel, binary, ...wanted, generator, onProgress, readyOnly });
 }
@@ -44,7 +44,7 @@ export async function openChooser(source: SourceRequest): Promise<(query: QueryR
   let plain = source.binary === undefined ? opened : null;
   return async (query) => {
     const { patterns, within = [], regex } = query;
-    const isQualified = [...patterns, ...within].some((text) => parsePattern(text, regex).qualifier !== null);
+    const isQualified = [...patterns, ...within].some((text) => qualifierOf(text, regex) !== null);
     if (isQualified || patterns.length === 0) return (await choose({ ...source, ...query })).selection;
     plain ??= await openImages({ ...source, ...query });
     return select(plain, query);

@@ -39,10 +39,14 @@ function listPlan(selection: Selection, { sites, mechanisms, notes }: Preview): 
 }
 
 /** `check` throws wherever the real run would fail before touching the kernel, so that the plan can be shown first. */
-export function planRun({ request, selection, observer }: PreparedRun): { planned: PlannedRun; check(): void } {
+export function planRun({ request, selection, observer, measures }: PreparedRun): {
+  planned: PlannedRun;
+  check(): void;
+} {
   const { command, all, breakpoints = true, maxProbes = DEFAULT_MAX_PROBES } = request;
   const filter = new TaskFilter(request, command === undefined || all ? null : { pid: 0, words: command });
-  const preview = previewRun(selection, { hitByHit: observer !== undefined, breakpoints });
+  const helpers = measures.flatMap((measure) => measure.helpers ?? []);
+  const preview = previewRun(selection, { hitByHit: observer !== undefined, breakpoints, helpers });
   const timers = observer?.timers;
   const exits = timers?.exitsOf(selection.functions.flatMap(({ sites }) => sites)) ?? [];
   const exitProbes = new Set(
@@ -53,7 +57,10 @@ export function planRun({ request, selection, observer }: PreparedRun): { planne
   const timed = timers
     ? withTimings(listing, selection, (site) => (site.unreachable ? null : timers.timingOf(site)))
     : listing;
-  const planned = { ...timed, plan };
+  const planned = measures.reduce<PlannedRun>((whole, measure) => measure.annotatePlan?.(whole) ?? whole, {
+    ...timed,
+    plan,
+  });
   return {
     planned,
     check() {

@@ -1,6 +1,7 @@
 // Takes a request as far as it can go without touching the kernel: checked, selected, its expressions compiled.
 
 import { preflight } from '../host/diagnose/attach-errors';
+import { qualifierOf } from '../select/pattern';
 import type { Measure } from '../trace/measure';
 import type { Observer } from '../trace/observe/observer';
 import { DEFAULT_MAX_PROBES } from '../trace/plan';
@@ -8,7 +9,7 @@ import { type Choice, type ChoiceContext, choose } from './choose';
 import { checkRequest, observesHits, type RunRequest } from './request';
 
 /** `libc:malloc` or `./tool:main`. The catalog decides; this only spares a program the checks that kprobes need. */
-const LIBRARY_PATTERN = /^(lib|[^:@]*\/)[^:@]*:(?!:)/;
+const LIBRARY_QUALIFIER = /^lib|\//;
 
 export interface PreparedRun extends Choice {
   readonly request: RunRequest;
@@ -28,16 +29,21 @@ export async function prepareRun(
 ): Promise<PreparedRun> {
   checkRequest(request);
   const { binary, patterns, command, pid, tid, maxProbes = DEFAULT_MAX_PROBES } = request;
-  const isProgram = binary !== undefined || patterns.some((pattern) => LIBRARY_PATTERN.test(pattern));
+  const isProgram =
+    binary !== undefined ||
+    patterns.some((pattern) => LIBRARY_QUALIFIER.test(qualifierOf(pattern, request.regex) ?? ''));
   if (!isDryRun) preflight(isProgram ? 'program' : 'kernel');
 
   const began = performance.now();
   const observes = observesHits(request);
   const context = { live: true, command, maxProbes, inside: observes ? 0 : ('implied' as const), onProgress };
-  const { images, selection } = await choose({ ...request, pid: pid ?? tid }, context);
+  const inside = request.lines ? request.inside || Infinity : request.inside;
+  const { images, selection: chosen } = await choose({ ...request, inside, pid: pid ?? tid }, context);
+  const lines = request.lines ? new (await import('../trace/lines')).LinesMeasure(chosen, images) : null;
+  const selection = lines?.selection ?? chosen;
   const observer = observes
     ? new (await import('../trace/observe/observer')).Observer(request, selection, images)
     : undefined;
-  const measures: Measure[] = observer?.stacks ? [observer.stacks] : [];
+  const measures: Measure[] = [observer?.stacks ?? [], lines ?? []].flat();
   return { request, images, selection, observer, measures, secondsToSelect: (performance.now() - began) / 1000 };
 }

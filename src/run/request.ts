@@ -38,6 +38,8 @@ export interface RunSettings extends Filters, ObserveRequest {
   readonly maxOverhead?: number;
   /** False forbids hardware breakpoints. */
   readonly breakpoints?: boolean;
+  /** Counts every source line and instruction of the selected functions. */
+  readonly lines?: boolean;
   /** A result with a gap is a failure. */
   readonly strict?: boolean;
 }
@@ -98,6 +100,7 @@ export const RUN_RULES: Record<keyof RunSettings, OptionRule> = {
   maxOverhead: [(value) => typeof value === 'number' && value > 0, 'a percentage above 0'],
   breakpoints: SWITCH,
   latency: SWITCH,
+  lines: SWITCH,
   strict: SWITCH,
 };
 
@@ -137,6 +140,10 @@ export function checkRequest(request: RunRequest): void {
     'COMMAND and -p or -t each choose the tasks to count. Give one of them; -d sets how long to count a process.',
   );
   demand(!all || !hasTask, '-a counts the whole system, and -p or -t a part of it. Give one of them.');
+  demand(
+    !request.lines || !observesHits(request),
+    '--lines works most counts out from others, and cannot look at single hits. For that, attach one line as file.c:LINE.',
+  );
 }
 
 export function wantsEvents({ events, maxEvents }: RunSettings): boolean {

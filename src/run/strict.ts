@@ -15,8 +15,13 @@ export function requireComplete(result: Listing | Profile): void {
   const lostEvents = counted?.events?.lost ?? 0;
   const ungrouped = sumOf(countedSites, ({ untallied }) => untallied ?? 0);
   const untimed = sumOf(countedSites, ({ timing, hits }) => (timing?.untimed ? (hits ?? 0) : 0));
+  const lines = counted?.functions.flatMap((each) => each.lines ?? []) ?? [];
+  const unknown = lines.filter(
+    ({ line, hits, instructions }) => instructions === null || (line !== null && hits === null),
+  ).length;
   const causes = [
     ...(refused > 0 ? [`${plural(refused, 'site')} refused`] : []),
+    ...(unknown > 0 ? [`${plural(unknown, 'line')} unknown`] : []),
     ...(lostHits > 0 ? [`${plural(lostHits, 'hit')} lost`] : []),
     ...(lostEvents > 0 ? [`${plural(lostEvents, 'event')} lost`] : []),
     ...(untimed > 0 ? [`${plural(untimed, 'hit')} untimed`] : []),

@@ -1,4 +1,5 @@
-// The pattern language: `[module:]name[@file[:line]]`, where each part may be a glob and the name a regex.
+// The pattern language: `[module:]name[@file[:line]]`, where each part may be a glob and the name a regex,
+// and `[module:]file:line` for a source line.
 
 import { InlinetraceError } from '../base/error';
 import { compileGlob, compilePattern, globSource, isGlob } from '../base/glob';
@@ -17,19 +18,45 @@ export interface Pattern {
   readonly place: { readonly file: RegExp; readonly line: number | null } | null;
 }
 
+export interface LinePattern {
+  readonly qualifier: string | null;
+  /** The file, as it was typed. */
+  readonly written: string;
+  readonly file: RegExp;
+  readonly line: number;
+}
+
 // One colon, after something that can name a module or library: neither `ns::f` nor the regex `(?:a|b)` has that.
 const QUALIFIER = /^([\w.+*?/-]+):(?!:)/;
 const GLOB_QUALIFIER = /^([\w.+*?/![\]-]+):(?!:)/;
+
+function fileMatcher(file: string): RegExp {
+  return compilePattern(`(?:^|/)${globSource(file)}$`, file, 'glob');
+}
+
+/** Null for a pattern of functions. No function's name is a number. A column, as compilers print it, is passed over. */
+export function parseLinePattern(text: string): LinePattern | null {
+  const [, head, line] = /^([^@]+?):(\d+)(?::\d+)?:?$/.exec(text) ?? [];
+  if (head === undefined) return null;
+  const qualifier = GLOB_QUALIFIER.exec(head)?.[1] ?? null;
+  const written = head.slice(qualifier === null ? 0 : qualifier.length + 1).replace(/^(?:\.\.?\/)+/, '');
+  return { qualifier, written, file: fileMatcher(written), line: Number(line) };
+}
+
+/** What stands before `:` in either kind of pattern. Throws if the pattern is malformed. */
+export function qualifierOf(text: string, isRegex = false): string | null {
+  return (parseLinePattern(text) ?? parsePattern(text, isRegex)).qualifier;
+}
+
 function parsePlace(place: string, text: string): Pattern['place'] {
   const [, file, line] = /^(?:\.\/)*(.*?)(?::(\d+))?$/s.exec(place) ?? [];
   if (!file) throw new InlinetraceError('usage', `'${text}' has no file after '@'. Write it as name@file.c.`);
-  return {
-    file: compilePattern(`(?:^|/)${globSource(file)}$`, file, 'glob'),
-    line: line === undefined ? null : Number(line),
-  };
+  return { file: fileMatcher(file), line: line === undefined ? null : Number(line) };
 }
 
 export function parsePattern(text: string, isRegex = false): Pattern {
+  if (parseLinePattern(text) !== null)
+    throw new InlinetraceError('usage', `'${text}' is a source line, and a function is needed here. Give its name.`);
   const qualifier = (isRegex ? QUALIFIER : GLOB_QUALIFIER).exec(text)?.[1] ?? null;
   const rest = qualifier === null ? text : text.slice(qualifier.length + 1);
   const at = rest.indexOf('@');

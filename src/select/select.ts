@@ -5,8 +5,17 @@ import { compareText, plural, someOf } from '../base/text';
 import type { ImageSet } from '../sites/image-set';
 import type { ImageMetadata, Note, Site, SourceFunction } from '../sites/model';
 import { qualifierMatcher, sourceNameOf } from '../sites/names';
+import { findLines, noSuchLine, withoutRanges } from './code/line-sites';
 import { functionsMatchingName, noSuchFunction, nothingWithin } from './misses';
-import { exactNameOf, matchesName, matchesPlace, type Pattern, parsePattern } from './pattern';
+import {
+  exactNameOf,
+  type LinePattern,
+  matchesName,
+  matchesPlace,
+  type Pattern,
+  parseLinePattern,
+  parsePattern,
+} from './pattern';
 import type { Query, SelectedFunction, Selection } from './selection';
 
 const MANY_SITES = 20_000;
@@ -22,6 +31,8 @@ interface Choice {
   chosenBy: SelectedFunction['chosenBy'];
   /** The qualifiers under which it was asked for; null stands for everywhere. */
   readonly qualifiers: Set<string | null>;
+  /** Of a source line, which the images do not know as a function. */
+  line?: { readonly totalSites: number; readonly gaps: readonly Note[] };
 }
 
 type Choices = Map<string, Choice>;
@@ -57,6 +68,32 @@ function choose(choices: Choices, written: Pattern, images: ImageSet): void {
     const choice = choiceOf(choices, found, pattern.expression === null ? 'name' : 'pattern');
     choice.qualifiers.add(pattern.qualifier);
     choice.images.add(image);
+  }
+}
+
+function chooseLine(choices: Choices, pattern: LinePattern, images: ImageSet): void {
+  const searched = pattern.qualifier === null ? images.searched() : images.named(pattern.qualifier);
+  const lines = findLines(pattern, searched);
+  if (lines.length === 0) throw noSuchLine(pattern, searched);
+  const blind = withoutRanges(searched).map(({ info }) => info.name);
+  const unsearched = {
+    code: 'no-ranges',
+    text: `Any copies in ${someOf(blind)} are not counted: there is no .ranges file.`,
+  };
+  const isShared = lines.some((found) => mayBeCopiedAnywhere(found.function));
+  const elsewhere = isShared
+    ? findLines(
+        pattern,
+        images.searched().filter((image) => !searched.includes(image)),
+      )
+    : [];
+  for (const found of lines) {
+    const choice = choiceOf(choices, found.function, 'name');
+    choice.qualifiers.add(pattern.qualifier);
+    for (const site of found.sites) choice.sites.set(site.key, site);
+    const others = elsewhere.find((other) => other.function.key === found.function.key)?.sites ?? [];
+    const gaps = blind.length > 0 && mayBeCopiedAnywhere(found.function) ? [...found.gaps, unsearched] : found.gaps;
+    choice.line = { totalSites: found.sites.length + others.length, gaps };
   }
 }
 
@@ -190,10 +227,10 @@ function finish(choices: Choices, images: ImageSet, uncovered: readonly string[]
   return [...choices.values()].map((choice) => ({
     function: choice.function,
     sites: [...choice.sites.values()].sort(byPlace),
-    totalSites: totalSites(choice, images),
+    totalSites: choice.line?.totalSites ?? totalSites(choice, images),
     chosenBy: choice.chosenBy,
     caveats: [],
-    gaps: gapsOf(choice, uncovered),
+    gaps: [...(choice.line?.gaps ?? []), ...gapsOf(choice, uncovered)],
   }));
 }
 
@@ -218,10 +255,13 @@ function isNeverInlined(choices: Choices): boolean {
 /** Throws if any one pattern matches nothing, so that a typo never passes for a function that was not called. */
 export function select(images: ImageSet, query: Query): Selection {
   if (query.patterns.length === 0) throw new InlinetraceError('usage', 'No pattern was given. Name a function.');
-  const patterns = query.patterns.map((text) => parsePattern(text, query.regex));
+  const patterns = query.patterns.map((text) => parseLinePattern(text) ?? parsePattern(text, query.regex));
   const within = (query.within ?? []).map((text) => parsePattern(text, query.regex));
   const choices: Choices = new Map();
-  for (const pattern of patterns) choose(choices, pattern, images);
+  for (const pattern of patterns) {
+    if ('written' in pattern) chooseLine(choices, pattern, images);
+    else choose(choices, pattern, images);
+  }
   addOwnSites(choices, within, query.maxProbes ?? Infinity);
 
   const chosen = [...choices.values()];

@@ -59,6 +59,10 @@ export interface Probe {
   readonly vetted?: boolean;
 }
 
+/** Of the sites that are in no file, but made for a run: a copy of a source line, or a real call. */
+export const SITE_ROLES = ['line', 'call'] as const;
+export type SiteRole = (typeof SITE_ROLES)[number];
+
 /** One place where a function is entered. */
 export interface Site {
   /** Unique among the sites of all images. */
@@ -66,6 +70,7 @@ export interface Site {
   readonly image: ImageMetadata;
   readonly function: SourceFunction;
   readonly kind: 'inline' | 'outline';
+  readonly role?: SiteRole;
   readonly section: string;
   /** The link-time address; in a module, the offset into `section`. */
   readonly address: bigint;

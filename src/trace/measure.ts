@@ -1,6 +1,6 @@
 // The seam for a kind of measurement beyond counting hits. The session calls these in the order in which they stand.
 
-import type { Profile, ProfileSite } from '../counts/profile';
+import type { PlannedRun, Profile, ProfileSite } from '../counts/profile';
 import type { Selection } from '../select/selection';
 import type { Site } from '../sites/model';
 import type { BpfObject } from './addon';
@@ -10,6 +10,8 @@ import type { Target } from './target';
 export interface Measure {
   /** Sites of its own making, such as a host's blocks. They are probed and guarded like any other, and not listed. */
   readonly helpers?: readonly Site[];
+  /** Adds its fields to a dry run's plan. */
+  annotatePlan?(planned: PlannedRun): PlannedRun;
   /** Before the BPF object is loaded. */
   configure?(object: BpfObject): void;
   /** When the probes are attached, before counting starts. */

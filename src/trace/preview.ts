@@ -2,7 +2,7 @@
 
 import type { ProbeMechanism } from '../counts/profile';
 import type { Selection } from '../select/selection';
-import type { Note } from '../sites/model';
+import type { Note, Site } from '../sites/model';
 import { REMARK } from './notes';
 import { MAX_BREAKPOINTS, type PlannedSite, planRescue, planSite, submittedPlaces } from './plan';
 
@@ -14,8 +14,12 @@ export interface Preview {
   readonly notes: readonly Note[];
 }
 
-export function previewRun(selection: Selection, options: { hitByHit: boolean; breakpoints: boolean }): Preview {
+export function previewRun(
+  selection: Selection,
+  options: { hitByHit: boolean; breakpoints: boolean; helpers?: readonly Site[] },
+): Preview {
   const planned = selection.functions.map(({ sites }) => sites.map((site) => planSite(site, options.hitByHit)));
+  planned.push((options.helpers ?? []).map((site) => planSite(site, options.hitByHit)));
   const sites = new Map(planned.flat().map((each) => [each.site.key, each]));
   const inProgram = planned.flat().some(({ site }) => site.image.info.kind === 'program');
   const mechanisms = new Map<string, ProbeMechanism>();

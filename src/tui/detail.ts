@@ -1,19 +1,20 @@
 // The detail pane: all that is known about the selected row.
 
-import { withCommas } from '../base/text';
+import { plural, withCommas } from '../base/text';
 import type { Profile, ProfileSite } from '../counts/profile';
 import { breakdownOf } from '../counts/totals';
 import { breakdownLines } from '../report/breakdown-text';
 import { alignColumns } from '../report/columns';
 import { resultGroupText } from '../report/latency-text';
+import { instructionSentence, lineDoubtTexts, lineNoteTexts, sourceListing } from '../report/lines-text';
+import { expandTabs, type SourceFinder } from '../report/source';
 import { noteLines } from '../report/text';
 import { countSentence, hostText, missedSentence, percentText, placeText, secondsText } from '../report/wording';
 import { type Glyphs, type Line, span, wrap } from './canvas';
 import type { TreeNode } from './nodes';
 import { doubtsOf, type MeasuredRow, sitesOf } from './outline';
 
-/** Finds a source file by the name that the metadata gives it; null when it is not on this machine. */
-export type SourceReader = (file: string) => { readonly path: string; readonly lines: readonly string[] } | null;
+export type SourceReader = SourceFinder;
 
 export interface DetailContext {
   readonly profile: Profile;
@@ -24,7 +25,13 @@ export interface DetailContext {
 }
 
 const GROUPS_SHOWN = 20;
-const TAB_STOP = 4;
+const LISTING_STYLES = {
+  heading: 'accent',
+  ran: 'plain',
+  idle: 'faint',
+  unknown: 'warning',
+  context: 'faint',
+} as const;
 
 function countLines({ node, figures }: MeasuredRow, { profile, width }: DetailContext): Line[] {
   const total = node.function?.scope.total ?? 0;
@@ -72,10 +79,6 @@ function siteLines(site: ProfileSite, width: number): Line[] {
     ...wrap(`${site.kind === 'outline' ? 'Out of line at' : 'At'} ${hostText(site)}, ${site.address}${means}`, width),
     ...(isPlain ? [] : probes.map((text) => [span(text, 'faint')])),
   ];
-}
-
-function expandTabs(text: string): string {
-  return text.split('\t').reduce((line, part) => line + ' '.repeat(TAB_STOP - (line.length % TAB_STOP)) + part);
 }
 
 /** The call, if the row's sites all have the same one, and otherwise the declaration. */
@@ -130,6 +133,23 @@ function observedLines(
   return lines.map((text) => [span(text, text.startsWith(' ') ? 'plain' : 'accent')]);
 }
 
+/** What `--lines` has counted in all selected copies of the row's function. The row's own record is not kept current. */
+function listingLines({ function: known }: TreeNode, { profile, width, readSource }: DetailContext): Line[] | null {
+  const entry =
+    known?.lines && profile.functions.find(({ name, declared }) => name === known.name && declared === known.declared);
+  if (!entry) return null;
+  const warnings = (texts: readonly string[]): Line[] => texts.flatMap((text) => wrap(text, width, 'warning'));
+  return [
+    ...wrap(
+      `${entry.sites.length > 1 ? `At ${plural(entry.sites.length, 'site')}: ` : ''}${instructionSentence(entry)}`,
+      width,
+    ),
+    ...warnings(lineNoteTexts(entry)),
+    ...sourceListing(entry, readSource).map(({ text, kind }) => [span(text, LISTING_STYLES[kind])]),
+    ...warnings(lineDoubtTexts(entry)),
+  ];
+}
+
 /** What matters most comes first, since the pane may be only a few lines high. */
 export function detailLines(row: MeasuredRow, context: DetailContext): Line[] {
   const { node } = row;
@@ -146,6 +166,8 @@ export function detailLines(row: MeasuredRow, context: DetailContext): Line[] {
     observedLines(row, sites, context),
     [...argumentLines(node, sites, width), ...(sites.length === 1 ? siteLines(sites[0], width) : [])],
   ];
+  const listing = node.kind === 'function' ? listingLines(node, context) : null;
+  if (listing !== null) return [...sections.slice(0, 2).flat(), ...listing];
   const lines = sections.flatMap((section) => (isRoomy && section.length > 0 ? [...section, []] : section));
   const place = placeOf(row, sites);
   return place === null ? lines : [...lines, ...sourceLines(place, height - lines.length, context)];

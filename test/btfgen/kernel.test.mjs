@@ -115,7 +115,7 @@ test('compressed modules in a tree give the same files, and a bad one does not s
     assert.match(stderr, /cut\.ko\.\w+: .*does not unpack[\s\S]*1 module could not be encoded/);
     assert.deepEqual(
       [status, readdirSync(output).sort()],
-      [1, ['loop.BTF', 'loop.BTF.inline', 'loop.ranges', 'loop.sites']],
+      [1, ['loop.BTF', 'loop.BTF.inline', 'loop.flow', 'loop.ranges', 'loop.sites']],
     );
     for (const file of readdirSync(output))
       assert.ok(readFileSync(join(output, file)).equals(readFileSync(join(directory, file))), file);

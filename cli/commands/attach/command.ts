@@ -14,6 +14,7 @@ Examples:
   inlinetrace attach folio_put -p 4242 -d 10       one process, for ten seconds
   inlinetrace attach 'skb_*' --in tcp_ack -i 1     a table each second
   inlinetrace attach vfs_fsync --by datasync,comm  grouped by an argument and by task
+  inlinetrace attach --lines tcp_v4_rcv -d 10      how often each of its lines runs
   inlinetrace attach spin_lock --dry-run           the probes that a run would place
 
 Exit status: 0 done; 1 failed; 2 wrong usage; 3 incomplete under --strict; else a failing COMMAND's own.`;
@@ -41,6 +42,7 @@ export function registerAttach(program: Command): void {
     .option('-C, --cpu <CPUS>', 'only these CPUs (0,2-5)', parseCpus)
     .option('--comm <NAME>', 'only tasks of this name')
     .option('--cgroup <PATH>', 'only tasks in this version 2 cgroup, or below it');
+  command.option('--lines', 'count every source line and instruction of the functions');
   addObserveFlags(command);
   addOutputFlags(command);
   command

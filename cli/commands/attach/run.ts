@@ -27,7 +27,12 @@ export async function runAttach(patterns: string[], command: string[] | undefine
   const request: RunRequest = { ...flags, ...queryOf(patterns, flags), cpus: flags.cpu, command };
   checkRequest(request);
   if (flags.dryRun) return dryRun(request, flags);
-  const shape = { interval: flags.interval ?? null, events: wantsEvents(request), hasCommand: command !== undefined };
+  const shape = {
+    interval: flags.interval ?? null,
+    events: wantsEvents(request),
+    hasCommand: command !== undefined,
+    lines: flags.lines,
+  };
   const presenter = new Presenter(flags, shape);
   await showRun(await prepareRun(request, { onProgress }), presenter);
 }

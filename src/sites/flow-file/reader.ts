@@ -31,13 +31,15 @@ import {
 } from './schema';
 
 const POINTER_SIZE = 8;
+/** In instructions. A line of a header may have copies in thousands of bodies. */
+const SMALL_BODY = 64;
 
 function storedRefusal(number: number): Note | null {
   return number === 0 ? null : refusalNote(STORED_REFUSALS[number - 1] ?? `number ${number}`);
 }
 
 class StoredHost implements HostFlow {
-  readonly graph = new FlowGraph();
+  readonly graph = new FlowGraph(SMALL_BODY);
   readonly entry: number;
   readonly transfers = new Map<number, Transfer>();
   readonly orphans: number[] = [];

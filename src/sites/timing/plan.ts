@@ -120,7 +120,7 @@ export class TimingPlanner {
     const code = this.codeOf(site.image);
     if (!('flow' in code)) return untimedPlan(site, code);
     const isInline = site.kind === 'inline';
-    if (!isInline && site.kind !== 'outline') return untimedPlan(site, UNTIMED.noFunction);
+    if (site.role !== undefined) return untimedPlan(site, UNTIMED.noFunction);
     const host = code.flow.hostAt(site);
     if (host === null) return untimedPlan(site, UNTIMED.notAnalysed);
     const refusal = host.refused ?? site.refused ?? host.caveat;
