@@ -4,6 +4,7 @@ import { IntList } from '../../src/base/int-list';
 import { ABSENT, IntMap } from '../../src/base/int-map';
 import { INT_BOOL, INT_SIGNED, Kind } from '../../src/btf/kinds';
 import { MAX_TYPE_DEPTH } from '../../src/btf/types';
+import { virtualBaseName } from '../../src/btf/virtual-bases';
 import { Attribute, DW_ATE, DW_FORM, DW_OP, DW_TAG } from '../../src/dwarf/constants';
 import type { Dwarf } from '../../src/dwarf/dwarf';
 import { NO_REFERENCE, type Reference } from '../../src/dwarf/encoding';
@@ -14,6 +15,7 @@ import { Names } from '../scan/names';
 import type { SourcePaths } from '../scan/source-paths';
 import { Item, TypeNode, type TypeTable, VOID_NODE } from './type-table';
 
+const DW_OP_const2u = 0x0a;
 const INT_SIZES: ReadonlySet<number> = new Set([1, 2, 4, 8, 16]);
 
 export class TypeReader {
@@ -228,13 +230,29 @@ export class TypeReader {
         // A base class becomes an anonymous member, which makes its fields the derived class's.
         const type = this.typeOf(child);
         const bitOffset = this.bitOffsetOf(child, type);
-        if (bitOffset === null) continue;
-        this.addItem(this.names.of(child), type, bitOffset | 0, child.number(Attribute.bitSize) | 0);
-        ordered &&= bitOffset >= previousOffset;
-        previousOffset = bitOffset;
+        if (bitOffset === null) this.addVirtualBase(child, type);
+        else this.addItem(this.names.of(child), type, bitOffset | 0, child.number(Attribute.bitSize) | 0);
+        ordered &&= (bitOffset ?? 0) >= previousOffset;
+        previousOffset = bitOffset ?? 0;
       }
     }
     if (!ordered) this.sortMembers(start + TypeNode.ITEMS);
+  }
+
+  /** Its offset is in the vtable: the location is `dup deref CONSTANT minus deref plus`. */
+  private addVirtualBase(member: Entry, type: number): void {
+    const { cursor } = member.unit;
+    const length = blockAt(member.unit, member.form(Attribute.memberLocation), member.number(Attribute.memberLocation));
+    if (length < 6 || cursor.u8() !== DW_OP.dup || cursor.u8() !== DW_OP.deref) return;
+    const op = cursor.u8();
+    let slot = op - DW_OP.lit0;
+    if (op === DW_OP.constu) slot = cursor.uleb();
+    else if (op === DW_OP.const1u) slot = cursor.u8();
+    else if (op === DW_OP_const2u) slot = cursor.u16();
+    else if (op < DW_OP.lit0 || op > DW_OP.lit31) return;
+    if (cursor.u8() !== DW_OP.minus || cursor.u8() !== DW_OP.deref || cursor.u8() !== DW_OP.plus) return;
+    const noBytes = this.plain(Kind.ARRAY, 0, 0, this.plain(Kind.PTR, 0, 0, type));
+    this.addItem(this.table.strings.intern(virtualBaseName(slot)), noBytes, 0, 0);
   }
 
   private addEnumerator(entry: Entry): void {

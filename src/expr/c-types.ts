@@ -68,7 +68,7 @@ export function pointerTo(target: CType): CType {
 }
 
 /** The named members, those of anonymous structs and unions among them. */
-export function namedFields(record: RecordType, base = 0): CField[] {
+function namedFields(record: RecordType, base = 0): CField[] {
   return record.fields.flatMap((field) => {
     const bitOffset = base + field.bitOffset;
     if (field.name !== '') return [{ ...field, bitOffset }];

@@ -3,17 +3,8 @@
 import { ERRNO_BY_NAME } from '../base/errno';
 import type { Location } from '../sites/location';
 import type { Parameter } from '../sites/model';
-import {
-  BOOL,
-  type CType,
-  INT,
-  integerType,
-  LONG,
-  namedFields,
-  pointerTo,
-  type TypeScope,
-  UNSIGNED_LONG,
-} from './c-types';
+import { BOOL, type CType, INT, integerType, LONG, pointerTo, type TypeScope, UNSIGNED_LONG } from './c-types';
+import { memberNames, membersNamed, ownerPlace, undescribedBases } from './members';
 import {
   describe,
   listNames,
@@ -236,23 +227,26 @@ function memberOf(node: NodeOf<'member'>, operand: Operand): Operand {
     const why = type?.kind === 'opaque' ? `: ${type.why}` : '';
     throw new Misfit(operand, `This is ${describe(operand)}, which has no members to read${why}.`);
   }
-  const fields = namedFields(object.type);
-  const field = fields.find(({ name }) => name === member.text);
+  const record = object.type;
+  const [field, rival] = membersNamed(record, member.text);
   if (field === undefined) {
-    throw new Misfit(member, `${object.type.spelling} has no member ${member.text}.`, () =>
-      listNames(
-        member.text,
-        'Its members',
-        fields.map(({ name }) => name),
-      ),
+    const unknown = undescribedBases(record).join(' and ');
+    const problem = unknown === '' ? '' : `, unless it is in ${unknown}, whose members the BTF lacks`;
+    throw new Misfit(member, `${record.spelling} has no member ${member.text}${problem}.`, () =>
+      listNames(member.text, 'Its members', memberNames(record)),
     );
   }
+  if (rival !== undefined) {
+    const problem = `${record.spelling} inherits ${member.text} more than once: from ${field.owner} and from ${rival.owner}.`;
+    throw new Misfit(member, problem, () => `Name the base class first, as in ->Base.${member.text}.`);
+  }
+  const place = ownerPlace(object.place, field);
   const { type, bitOffset, bitSize } = field;
   if (bitSize === 0)
-    return { kind: 'object', type, place: placeAt(object.place, bitOffset / 8, type.size), start, end };
+    return { kind: 'object', type, place: placeAt(place, bitOffset / 8, type.size), start, end };
   if (bitSize > 64) throw new Misfit(member, 'A bitfield of more than 64 bits cannot be read.');
   const signed = type.kind === 'integer' && type.signed;
-  const term = bitsAt(object.place, bitOffset, bitSize, signed);
+  const term = bitsAt(place, bitOffset, bitSize, signed);
   return { kind: 'value', type: type.size > 8 ? integerType(8, signed) : type, term, bitSize, start, end };
 }
 
