@@ -1,12 +1,12 @@
-// The shape of a saved result, and the sums that must hold in it. Only the core fields are required, so that a result
-// that a script has written or trimmed still opens.
+// The shape of a saved result. Only the core fields are required, so that a result that a script has written or trimmed
+// still opens.
 
-import { withCommas } from '../base/text';
 import { withCodeFigures } from '../counts/code/figures';
 import { ACCURACIES, MECHANISMS, type Observed, type Profile, type ProfileFunction, SCHEMA } from '../counts/profile';
 import { countedFunction, totalsOf } from '../counts/totals';
 import { functionKey, SITE_ROLES } from '../sites/model';
 import { SAVED_LINE_FIGURES, savedCodeBody } from './saved-code';
+import { checkSums, inconsistent, requireSum } from './saved-sums';
 import {
   amount,
   count,
@@ -20,7 +20,6 @@ import {
   optional,
   record,
   type Shape,
-  ShapeError,
   text,
 } from './shapes';
 
@@ -138,22 +137,15 @@ const savedProfile = record({
   code: ifPresent(list(savedCodeBody)),
 });
 
-function inconsistent(index: number, field: string, problem: string): ShapeError {
-  return Object.assign(new ShapeError(problem), { path: `.functions[${index}]${field}` });
-}
-
 function completeFunction(saved: ReturnType<typeof savedFunction>, index: number, ids: Set<string>): ProfileFunction {
   const sites = saved.sites.map((savedSite, position) => {
     const id = savedSite.id ?? `${functionKey(saved.name, saved.declared)}#${position}`;
-    if (ids.has(id)) throw inconsistent(index, `.sites[${position}]`, 'is there twice');
+    if (ids.has(id)) throw inconsistent(`.functions[${index}].sites[${position}]`, 'is there twice');
     ids.add(id);
     return { ...savedSite, id };
   });
   const totals = totalsOf(sites, saved);
-  if (totals.hits !== saved.hits) {
-    const problem = `is ${withCommas(saved.hits)}, but its sites add up to ${withCommas(totals.hits)}`;
-    throw inconsistent(index, '.hits', problem);
-  }
+  requireSum(`.functions[${index}].hits`, saved.hits, 'its sites', totals.hits);
   // Every output works the accuracy out from the notes, so a doubt that has lost its note needs one.
   const unexplained = [{ code: 'unexplained', text: `The saved result calls this count ${saved.accuracy}.` }];
   const caveats = saved.accuracy === 'approximate' && totals.accuracy !== 'approximate' ? unexplained : saved.caveats;
@@ -171,5 +163,6 @@ export function profileFromJson(value: unknown): Profile {
   const saved = savedProfile(value);
   const ids = new Set<string>();
   const functions = saved.functions.map((entry, index) => completeFunction(entry, index, ids));
+  for (const [index, entry] of functions.entries()) checkSums(`.functions[${index}]`, entry, saved);
   return withCodeFigures({ ...saved, observed: saved.observed ?? observedFromGroups(functions), functions });
 }
