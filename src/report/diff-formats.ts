@@ -1,11 +1,15 @@
 // A comparison as text and as CSV.
 
-import { printable, withCommas } from '../base/text';
+import { plural, printable, withCommas } from '../base/text';
 import { alignColumns } from './columns';
 import { csvLine } from './csv';
-import type { CallChange, Change, Comparison, Count, FunctionChange, RunFacts } from './diff';
 import { figureText } from './lines-text';
-import { functionLabels, isSubset, placeText, scopeText, secondsText, targetText, tasksText } from './wording';
+import type { CallChange, Comparison, FunctionChange, RunFacts } from './diff';
+import type { Change, Count } from './diff-change';
+import { functionLabels, groupText, UNTALLIED, valueText, isSubset, placeText, scopeText, secondsText, targetText, tasksText } from './wording';
+
+/** Of each function, unless `verbose`. */
+const MOST_GROUPS_SHOWN = 20;
 
 function countText(count: Count | null): string {
   if (count === null) return 'absent';
@@ -40,6 +44,14 @@ function callLabel({ kind, caller, before, after }: CallChange): string {
   if (kind === 'outline') return 'out of line';
   const moved = before !== null && after !== null && before.line !== after.line ? ` -> ${after.line}` : '';
   return `${placeText(before ?? after) || 'inlined'}${moved} in ${caller ?? 'an unknown function'}`;
+}
+
+function groupRows({ groups = [] }: FunctionChange, verbose: boolean): string[][] {
+  const shown = verbose ? groups : groups.slice(0, MOST_GROUPS_SHOWN);
+  const rows = shown.map((group) => [...changeCells(group), `  ${group.key === null ? UNTALLIED : `by ${groupText(group.key)}`}`]);
+  if (shown.length === groups.length) return rows;
+  const rest = `  and ${plural(groups.length - shown.length, 'more group')}, which -v shows`;
+  return [...rows, [...rows[0].slice(1).fill(''), rest]];
 }
 
 function scopeNote({ before, after }: FunctionChange): string {
@@ -88,6 +100,7 @@ export function diffText(comparison: Comparison, verbose: boolean): string {
   const labels = functionLabels(named);
   const rows = named.flatMap((item) => [
     [...changeCells(item.entry), labels.get(item) + scopeNote(item.entry)],
+    ...groupRows(item.entry, verbose),
     ...item.entry.calls
       .filter(({ before, after }) => verbose || [before, after].some((side) => side !== null && side.hits !== 0))
       .map((call) => [...changeCells(call), `  ${callLabel(call)}`]),
@@ -95,7 +108,7 @@ export function diffText(comparison: Comparison, verbose: boolean): string {
   const heading = ['BEFORE', 'AFTER', 'CHANGE', 'HITS', 'RATE', 'ACCURACY', 'FUNCTION, CALL LINE'];
   const lines = [
     ...[runLine('Before:', comparison.before), runLine('After: ', comparison.after)].map(printable),
-    ...comparison.warnings.map((warning) => `Note: ${warning}`),
+    ...comparison.warnings.map((warning) => printable(`Note: ${warning}`)),
     '',
     ...instructionLines(
       named.map((item) => ({ entry: item.entry, label: labels.get(item) ?? item.name })),
@@ -106,19 +119,22 @@ export function diffText(comparison: Comparison, verbose: boolean): string {
   return `${lines.join('\n')}\n`;
 }
 
-/** One row a call line, so that the columns can be summed. */
-export function diffCsv({ functions }: Comparison): string {
+/** One row a call line, or one for each of its groups, so that the columns can be summed. */
+export function diffCsv({ functions, by = [] }: Comparison): string {
   const sideColumns = ['file', 'line', 'hits', 'rate', 'accuracy', 'sites_selected', 'sites_total'];
   const heading = ['before', 'after'].flatMap((side) => sideColumns.map((column) => `${side}_${column}`));
   const rows = functions.flatMap((entry) =>
-    entry.calls.map((call) => {
+    entry.calls.flatMap((call) => (call.groups?.length ? call.groups : [{ ...call, key: undefined }]).map((part) => {
       const sides = (['before', 'after'] as const).flatMap((side) => {
-        const { file, line, hits, rate, accuracy } = call[side] ?? {};
+        const { file, line } = call[side] ?? {};
+        const { hits, rate, accuracy } = part[side] ?? {};
         return [file, line, hits, rate, accuracy, entry[side]?.scope.selected, entry[side]?.scope.total];
       });
       const file = (entry.after ?? entry.before)?.declared?.file;
-      return [entry.name, file, call.kind, call.caller, ...sides, call.change].map((cell) => cell ?? null);
-    }),
+      const { key } = part;
+      const values = by.map((name) => (key === null ? UNTALLIED : key && valueText(key[name])));
+      return [entry.name, file, call.kind, call.caller, ...sides, part.change, ...values].map((cell) => cell ?? null);
+    })),
   );
-  return [['function', 'declared_file', 'kind', 'caller', ...heading, 'change'], ...rows].map(csvLine).join('');
+  return [['function', 'declared_file', 'kind', 'caller', ...heading, 'change', ...by.map((name) => `by:${name}`)], ...rows].map(csvLine).join('');
 }

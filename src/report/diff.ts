@@ -3,31 +3,18 @@
 
 import { partition } from '../base/collections';
 import { compareText } from '../base/text';
-import { type Accuracy, type Profile, type ProfileFunction, type ProfileSite, SCHEMA } from '../counts/profile';
+import { type Profile, type ProfileFunction, type ProfileSite, SCHEMA } from '../counts/profile';
 import { type Doubts, meanRate, NO_DOUBTS, totalsOf } from '../counts/totals';
+import { byLargestChange, type Change, type Count, changeOf } from './diff-change';
+import { commonGrouping, type GroupChange, groupChanges, groupWarnings } from './diff-groups';
 import { hasInexactInstructions } from './lines-text';
 import { isSubset, secondsText, tasksText } from './wording';
-
-export interface Count {
-  /** Null when no site was counted. */
-  readonly hits: number | null;
-  readonly rate: number | null;
-  readonly accuracy: Accuracy;
-}
-
-export interface Change<Side> {
-  /** Null where the result does not have it, which is not the same as no hits. */
-  readonly before: (Side & Count) | null;
-  readonly after: (Side & Count) | null;
-  /** Null unless both sides have a count. */
-  readonly change: number | null;
-  readonly accuracy: Exclude<Accuracy, 'lower-bound'> | null;
-}
 
 export interface CallChange extends Change<{ readonly file: string | null; readonly line: number | null }> {
   readonly kind: ProfileSite['kind'];
   /** The function that makes the call; null for out-of-line copies, whose callers are not known. */
   readonly caller: string | null;
+  readonly groups?: readonly GroupChange[];
 }
 
 /** Of `--lines`. A count is null where it is unknown, or the result does not have the function. */
@@ -41,6 +28,7 @@ export interface InstructionChange {
 export interface FunctionChange extends Change<Pick<ProfileFunction, 'declared' | 'scope'>> {
   readonly name: string;
   readonly calls: readonly CallChange[];
+  readonly groups?: readonly GroupChange[];
   readonly instructions?: InstructionChange;
 }
 
@@ -53,6 +41,8 @@ export interface Comparison {
   readonly after: RunFacts;
   /** Why the two may not be comparable. */
   readonly warnings: readonly string[];
+  /** Only when both runs had the same `--by`. Every function and call then has `groups`. */
+  readonly by?: readonly string[];
   readonly functions: readonly FunctionChange[];
 }
 
@@ -131,16 +121,20 @@ function countOf(sites: readonly ProfileSite[], doubts: Doubts, { duration }: Pr
   return { hits, rate: duration > 0 ? meanRate(sites, duration) : null, accuracy };
 }
 
-/** The difference of two lower bounds is no bound at all. */
-function changeOf<Side>(before: (Side & Count) | null, after: (Side & Count) | null): Change<Side> {
-  if (before?.hits == null || after?.hits == null) return { before, after, change: null, accuracy: null };
-  const isExact = before.accuracy === 'exact' && after.accuracy === 'exact';
-  return { before, after, change: after.hits - before.hits, accuracy: isExact ? 'exact' : 'approximate' };
-}
-
-function byLargestChange(left: Change<unknown>, right: Change<unknown>): number {
-  const size = ({ before, after }: Change<unknown>): number => Math.abs((after?.hits ?? 0) - (before?.hits ?? 0));
-  return size(right) - size(left);
+function groupsOf(
+  pair: Pair<Pick<ProfileFunction, 'sites' | 'groups'>>,
+  counts: readonly (Count | null)[],
+  profiles: readonly [Profile, Profile],
+): Pick<FunctionChange, 'groups'> {
+  const by = commonGrouping(...profiles);
+  if (by === null) return {};
+  const sides = pair.map((part, side) => {
+    const count = counts[side];
+    if (part === null || count === null) return null;
+    const { hits, rate, accuracy } = count;
+    return { count: { hits, rate, accuracy }, sites: part.sites, groups: part.groups, duration: profiles[side].duration };
+  });
+  return { groups: groupChanges(sides, by) };
 }
 
 function callChanges(functions: Pair<ProfileFunction>, profiles: readonly [Profile, Profile]): CallChange[] {
@@ -161,7 +155,8 @@ function callChanges(functions: Pair<ProfileFunction>, profiles: readonly [Profi
         return { file, line, ...countOf(sites, functions[side] ?? NO_DOUBTS, profiles[side]) };
       });
       const [site] = pair[0] ?? pair[1] ?? [];
-      return { kind: site.kind, caller: callerOf(site), ...changeOf(before, after) };
+      const groups = groupsOf([pair[0] && { sites: pair[0] }, pair[1] && { sites: pair[1] }], [before, after], profiles);
+      return { kind: site.kind, caller: callerOf(site), ...changeOf(before, after), ...groups };
     })
     .sort(byLargestChange);
 }
@@ -195,7 +190,7 @@ function warningsOf(before: Profile, after: Profile, functions: readonly Functio
   if (functions.some((entry) => [entry.before, entry.after].some((side) => side !== null && isSubset(side)))) {
     warnings.push("Some counts cover only some of their function's sites, and are not its total.");
   }
-  return warnings;
+  return [...warnings, ...groupWarnings(before, after)];
 }
 
 export function compareProfiles(before: Profile, after: Profile): Comparison {
@@ -210,6 +205,7 @@ export function compareProfiles(before: Profile, after: Profile): Comparison {
         name: (pair[0] ?? pair[1])?.name ?? '',
         ...changeOf(from, to),
         calls: callChanges(pair, profiles),
+        ...groupsOf(pair, [from, to], profiles),
         ...instructionChange(pair),
       };
     })
@@ -221,12 +217,14 @@ export function compareProfiles(before: Profile, after: Profile): Comparison {
     filters,
     lostHits,
   }));
+  const by = commonGrouping(before, after);
   return {
     schema: SCHEMA,
     type: 'diff',
     before: from,
     after: to,
     warnings: warningsOf(before, after, functions),
+    ...(by !== null && { by }),
     functions,
   };
 }
