@@ -242,8 +242,7 @@ function memberOf(node: NodeOf<'member'>, operand: Operand): Operand {
   }
   const place = ownerPlace(object.place, field);
   const { type, bitOffset, bitSize } = field;
-  if (bitSize === 0)
-    return { kind: 'object', type, place: placeAt(place, bitOffset / 8, type.size), start, end };
+  if (bitSize === 0) return { kind: 'object', type, place: placeAt(place, bitOffset / 8, type.size), start, end };
   if (bitSize > 64) throw new Misfit(member, 'A bitfield of more than 64 bits cannot be read.');
   const signed = type.kind === 'integer' && type.signed;
   const term = bitsAt(place, bitOffset, bitSize, signed);

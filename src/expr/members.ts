@@ -14,13 +14,13 @@ interface VirtualStep {
 }
 
 /** Its `bitOffset` counts from where `steps` lead. */
-export interface Member extends CField {
+export interface ClassMember extends CField {
   readonly steps: readonly VirtualStep[];
   /** The class that declares it, without its keyword. */
   readonly owner: string;
 }
 
-interface Found extends Member {
+interface Found extends ClassMember {
   /** The last virtual base on the way, which all ways to it share; empty if there is none. */
   readonly within: string;
   readonly declarer: RecordType;
@@ -77,7 +77,8 @@ function lineage(record: RecordType): Map<string, { type: CType; isVirtual: bool
 }
 
 function throughBase({ type, bitOffset, slot }: Base, found: Found): Found {
-  if (slot !== null) return { ...found, steps: [{ offset: 0, slot }, ...found.steps], within: found.within || className(type) };
+  if (slot !== null)
+    return { ...found, steps: [{ offset: 0, slot }, ...found.steps], within: found.within || className(type) };
   const [first, ...rest] = found.steps;
   if (first === undefined) return { ...found, bitOffset: bitOffset + found.bitOffset };
   return { ...found, steps: [{ ...first, offset: first.offset + bitOffset / 8 }, ...rest] };
@@ -97,10 +98,13 @@ function search(record: RecordType, name: string, known: Map<RecordType, Found[]
     const itself = isItself && inherited.length === 0 ? [{ ...here, name, type, bitOffset: 0, bitSize: 0 }] : [];
     return [...inherited, ...itself].map((member) => throughBase(base, member));
   });
-  const distinct = [...new Map(found.map((member) => [`${member.within} ${member.bitOffset} ${member.owner}`, member])).values()];
+  const distinct = [
+    ...new Map(found.map((member) => [`${member.within} ${member.bitOffset} ${member.owner}`, member])).values(),
+  ];
   // A member hides one of a virtual base also from the ways that go round it.
   const visible = distinct.filter(
-    (member) => !distinct.some((other) => other.owner !== member.owner && lineage(other.declarer).get(member.within)?.isVirtual),
+    (member) =>
+      !distinct.some((other) => other.owner !== member.owner && lineage(other.declarer).get(member.within)?.isVirtual),
   );
   // Two are enough to show an ambiguity, and a lattice of bases could double them at each level.
   known.set(record, visible.slice(0, 2));
@@ -108,7 +112,7 @@ function search(record: RecordType, name: string, known: Map<RecordType, Found[]
 }
 
 /** More than one if the name is ambiguous. */
-export function membersNamed(record: RecordType, name: string): Member[] {
+export function membersNamed(record: RecordType, name: string): ClassMember[] {
   return search(record, name, new Map(), 0);
 }
 
@@ -123,7 +127,7 @@ export function undescribedBases(record: RecordType): string[] {
 }
 
 /** Where a member's `bitOffset` counts from, in an object at `place` (Itanium C++ ABI 2.5.2). */
-export function ownerPlace(place: Place, { steps }: Member): Place {
+export function ownerPlace(place: Place, { steps }: ClassMember): Place {
   if (steps.length === 0) return place;
   let address = 'address' in place ? place.address : UNKNOWN;
   for (const { offset, slot } of steps) {

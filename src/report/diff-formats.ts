@@ -6,7 +6,18 @@ import { csvLine } from './csv';
 import { figureText } from './lines-text';
 import type { CallChange, Comparison, FunctionChange, RunFacts } from './diff';
 import type { Change, Count } from './diff-change';
-import { functionLabels, groupText, UNTALLIED, valueText, isSubset, placeText, scopeText, secondsText, targetText, tasksText } from './wording';
+import {
+  functionLabels,
+  groupText,
+  isSubset,
+  placeText,
+  scopeText,
+  secondsText,
+  targetText,
+  tasksText,
+  UNTALLIED,
+  valueText,
+} from './wording';
 
 /** Of each function, unless `verbose`. */
 const MOST_GROUPS_SHOWN = 20;
@@ -48,7 +59,10 @@ function callLabel({ kind, caller, before, after }: CallChange): string {
 
 function groupRows({ groups = [] }: FunctionChange, verbose: boolean): string[][] {
   const shown = verbose ? groups : groups.slice(0, MOST_GROUPS_SHOWN);
-  const rows = shown.map((group) => [...changeCells(group), `  ${group.key === null ? UNTALLIED : `by ${groupText(group.key)}`}`]);
+  const rows = shown.map((group) => [
+    ...changeCells(group),
+    `  ${group.key === null ? UNTALLIED : `by ${groupText(group.key)}`}`,
+  ]);
   if (shown.length === groups.length) return rows;
   const rest = `  and ${plural(groups.length - shown.length, 'more group')}, which -v shows`;
   return [...rows, [...rows[0].slice(1).fill(''), rest]];
@@ -124,17 +138,24 @@ export function diffCsv({ functions, by = [] }: Comparison): string {
   const sideColumns = ['file', 'line', 'hits', 'rate', 'accuracy', 'sites_selected', 'sites_total'];
   const heading = ['before', 'after'].flatMap((side) => sideColumns.map((column) => `${side}_${column}`));
   const rows = functions.flatMap((entry) =>
-    entry.calls.flatMap((call) => (call.groups?.length ? call.groups : [{ ...call, key: undefined }]).map((part) => {
-      const sides = (['before', 'after'] as const).flatMap((side) => {
-        const { file, line } = call[side] ?? {};
-        const { hits, rate, accuracy } = part[side] ?? {};
-        return [file, line, hits, rate, accuracy, entry[side]?.scope.selected, entry[side]?.scope.total];
-      });
-      const file = (entry.after ?? entry.before)?.declared?.file;
-      const { key } = part;
-      const values = by.map((name) => (key === null ? UNTALLIED : key && valueText(key[name])));
-      return [entry.name, file, call.kind, call.caller, ...sides, part.change, ...values].map((cell) => cell ?? null);
-    })),
+    entry.calls.flatMap((call) =>
+      (call.groups?.length ? call.groups : [{ ...call, key: undefined }]).map((part) => {
+        const sides = (['before', 'after'] as const).flatMap((side) => {
+          const { file, line } = call[side] ?? {};
+          const { hits, rate, accuracy } = part[side] ?? {};
+          return [file, line, hits, rate, accuracy, entry[side]?.scope.selected, entry[side]?.scope.total];
+        });
+        const file = (entry.after ?? entry.before)?.declared?.file;
+        const { key } = part;
+        const values = by.map((name) => (key === null ? UNTALLIED : key && valueText(key[name])));
+        return [entry.name, file, call.kind, call.caller, ...sides, part.change, ...values].map((cell) => cell ?? null);
+      }),
+    ),
   );
-  return [['function', 'declared_file', 'kind', 'caller', ...heading, 'change', ...by.map((name) => `by:${name}`)], ...rows].map(csvLine).join('');
+  return [
+    ['function', 'declared_file', 'kind', 'caller', ...heading, 'change', ...by.map((name) => `by:${name}`)],
+    ...rows,
+  ]
+    .map(csvLine)
+    .join('');
 }

@@ -55,8 +55,10 @@ function sharesOf({ count, sites, duration, groups }: GroupedSide, by: readonly 
     share.rate += seconds > 0 ? hits / seconds : 0;
     shares.set(identity, share);
   };
-  if (groups !== undefined && !sites.some((site) => site.tallies)) for (const { key, hits } of groups) add(key, hits, duration);
-  for (const { tallies = [], startedAt } of sites) for (const { key, hits } of tallies) add(key, hits, duration - startedAt);
+  if (groups !== undefined && !sites.some((site) => site.tallies))
+    for (const { key, hits } of groups) add(key, hits, duration);
+  for (const { tallies = [], startedAt } of sites)
+    for (const { key, hits } of tallies) add(key, hits, duration - startedAt);
   const rest = (count.hits ?? 0) - sumOf([...shares.values()], ({ hits }) => hits);
   if (rest > 0) add(null, rest, duration);
   return shares;
@@ -74,7 +76,11 @@ export function groupChanges(sides: readonly (GroupedSide | null)[], by: readonl
         const { hits, rate } = shares[index].get(identity) ?? { hits: 0, rate: 0 };
         // Hits that are in no group may belong to any.
         const mayLack = key !== null && shares[index].has(UNGROUPED) && side.count.accuracy === 'exact';
-        return { hits, rate: side.count.rate === null ? null : rate, accuracy: mayLack ? 'lower-bound' : side.count.accuracy };
+        return {
+          hits,
+          rate: side.count.rate === null ? null : rate,
+          accuracy: mayLack ? 'lower-bound' : side.count.accuracy,
+        };
       });
       return { key, ...changeOf(before, after) };
     })

@@ -3,7 +3,7 @@
 
 import { partition } from '../base/collections';
 import { compareText } from '../base/text';
-import { type Profile, type ProfileFunction, type ProfileSite, SCHEMA } from '../counts/profile';
+import { type Accuracy, type Profile, type ProfileFunction, type ProfileSite, SCHEMA } from '../counts/profile';
 import { type Doubts, meanRate, NO_DOUBTS, totalsOf } from '../counts/totals';
 import { byLargestChange, type Change, type Count, changeOf } from './diff-change';
 import { commonGrouping, type GroupChange, groupChanges, groupWarnings } from './diff-groups';

@@ -52,7 +52,10 @@ function checkSite(path: string, site: ProfileSite, run: Run): void {
   if (verdicts !== undefined) requireSum(`${path}.verdicts.matched`, verdicts.matched, "the site's hits", hits);
   // A script may have left the probes out, or their counts.
   if (probes.every((probe) => probe.hits === null)) return;
-  const sum = Math.max(0, sumOf(probes, (probe) => probe.weight * (probe.hits ?? 0)));
+  const sum = Math.max(
+    0,
+    sumOf(probes, (probe) => probe.weight * (probe.hits ?? 0)),
+  );
   // Hits that only the tallies have seen yet are given to a probe only if there is no choice.
   const mayDiffer = tallies !== undefined && !isSettled(run, site) && (probes.length > 1 || probes[0].weight !== 1);
   if (mayDiffer && (run.start > 0 || (hits > sum && hits === tallied))) return;
@@ -87,8 +90,15 @@ function checkAgainstTallies(path: string, stated: Breakdown, derived: Breakdown
   for (const [index, group] of stated.groups?.entries() ?? [])
     requireSameBuckets(`${path}.groups[${index}].histogram`, group.histogram, histograms.get(identityOf(group)));
   requireSameBuckets(`${path}.histogram`, stated.histogram, derived.histogram);
-  requireSameParts(`${path}.stacks`, stated.stacks, derived.stacks, ({ frames }) => JSON.stringify(frames), () => 'a stack');
-  if (stated.untallied !== undefined) requireSum(`${path}.untallied`, stated.untallied, 'its sites', derived.untallied ?? 0);
+  requireSameParts(
+    `${path}.stacks`,
+    stated.stacks,
+    derived.stacks,
+    ({ frames }) => JSON.stringify(frames),
+    () => 'a stack',
+  );
+  if (stated.untallied !== undefined)
+    requireSum(`${path}.untallied`, stated.untallied, 'its sites', derived.untallied ?? 0);
 }
 
 /** Throws a `ShapeError`. What a script has trimmed from a result is not missed. */
@@ -99,7 +109,12 @@ export function checkSums(path: string, entry: ProfileFunction, run: Run): void 
   if (verdicts !== undefined) requireSum(`${path}.verdicts.matched`, verdicts.matched, 'its sites', entry.hits);
   if (verdicts !== undefined && hasAll('verdicts')) {
     for (const name of ['rejected', 'unjudged'] as const)
-      requireSum(`${path}.verdicts.${name}`, verdicts[name], 'its sites', sumOf(sites, (site) => site.verdicts?.[name] ?? 0));
+      requireSum(
+        `${path}.verdicts.${name}`,
+        verdicts[name],
+        'its sites',
+        sumOf(sites, (site) => site.verdicts?.[name] ?? 0),
+      );
   }
   if (hasAll('tallies')) {
     const hist = entry.histogram !== undefined || groups?.some((group) => group.histogram) ? '' : null;

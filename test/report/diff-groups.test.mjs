@@ -17,23 +17,44 @@ function grouped(by, groups, untallied = 0) {
 }
 
 const rowsOf = ({ groups }) =>
-  groups.map(({ key, before, after, change, accuracy }) => [key && Object.values(key).join(), before.hits, after.hits, change, accuracy]);
+  groups.map(({ key, before, after, change, accuracy }) => [
+    key && Object.values(key).join(),
+    before.hits,
+    after.hits,
+    change,
+    accuracy,
+  ]);
 
 test('groups are compared in text, JSON and CSV, also when the total is the same', () => {
   const files = [grouped(['port'], { 80: 70, 22: 30 }), grouped(['port'], { 80: 10, 22: 30, 443: 60 })].map(saved);
   const output = (format) => runInlinetrace(['diff', ...files, '-f', format]).stdout;
-  assert.match(output('text'), /0 +60 +\+60 +new +new +exact +by port=443\n +70 +10 +-60 .* by port=80\n +30 +30 +0 .* by port=22\n/);
+  assert.match(
+    output('text'),
+    /0 +60 +\+60 +new +new +exact +by port=443\n +70 +10 +-60 .* by port=80\n +30 +30 +0 .* by port=22\n/,
+  );
   const { by, functions } = JSON.parse(output('json'));
-  const expected = [['443', 0, 60, 60, 'exact'], ['80', 70, 10, -60, 'exact'], ['22', 30, 30, 0, 'exact']];
+  const expected = [
+    ['443', 0, 60, 60, 'exact'],
+    ['80', 70, 10, -60, 'exact'],
+    ['22', 30, 30, 0, 'exact'],
+  ];
   assert.deepEqual([by, rowsOf(functions[0]), rowsOf(functions[0].calls[0])], [['port'], expected, expected]);
-  const [heading, ...rows] = output('csv').trim().split('\n').map((line) => line.split(','));
+  const [heading, ...rows] = output('csv')
+    .trim()
+    .split('\n')
+    .map((line) => line.split(','));
   const columns = ['by:port', 'before_hits', 'after_hits', 'change'].map((name) => heading.indexOf(name));
-  assert.deepEqual(rows.map((row) => columns.map((at) => row[at])), expected.map((row) => row.slice(0, 4).map(String)));
+  assert.deepEqual(
+    rows.map((row) => columns.map((at) => row[at])),
+    expected.map((row) => row.slice(0, 4).map(String)),
+  );
 });
 
 test('the order of the expressions makes no difference, and other expressions are pointed out', () => {
   const before = grouped(['a', 'b'], { '1,2': 5 });
-  assert.deepEqual(rowsOf(compareProfiles(before, grouped(['b', 'a'], { '2,1': 7 })).functions[0]), [['1,2', 5, 7, 2, 'exact']]);
+  assert.deepEqual(rowsOf(compareProfiles(before, grouped(['b', 'a'], { '2,1': 7 })).functions[0]), [
+    ['1,2', 5, 7, 2, 'exact'],
+  ]);
   const unlike = compareProfiles(before, grouped(['a'], { 1: 5 }));
   assert.equal(unlike.functions[0].groups, undefined);
   assert.match(unlike.warnings.join(), /not compared, since one run was grouped by a, b and the other by a\./);
@@ -41,7 +62,11 @@ test('the order of the expressions makes no difference, and other expressions ar
 
 test('hits that found no room make every group a lower bound, and have a row of their own', () => {
   const comparison = compareProfiles(grouped(['k'], { 1: 9 }), grouped(['k'], { 2: 1 }, 4));
-  assert.deepEqual(rowsOf(comparison.functions[0]), [['1', 9, 0, -9, 'approximate'], [null, 0, 4, 4, 'exact'], ['2', 0, 1, 1, 'approximate']]);
+  assert.deepEqual(rowsOf(comparison.functions[0]), [
+    ['1', 9, 0, -9, 'approximate'],
+    [null, 0, 4, 4, 'exact'],
+    ['2', 0, 1, 1, 'approximate'],
+  ]);
   assert.match(diffCsv(comparison), /,4,\(not tallied: map full\)\n/);
 });
 

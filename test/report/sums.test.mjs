@@ -16,13 +16,22 @@ const released = readFileSync(fixture('report/schema-1-linux-6.12.json'), 'utf8'
 function edited(change) {
   const value = JSON.parse(released);
   const entry = value.functions.find(({ name }) => name === 'vfs_fsync');
-  change(entry, entry.sites.find(({ hits }) => hits > 0));
+  change(
+    entry,
+    entry.sites.find(({ hits }) => hits > 0),
+  );
   return JSON.stringify(value);
 }
 
 test('a result whose parts do not add up is refused, with the place', () => {
   const trim = (entry) => entry.sites.map((site) => delete site.tallies);
-  const everywhere = (entry, site) => [entry.groups[0], entry.groups[0].histogram[0], entry.histogram[0], entry.stacks[0], site.tallies[0]];
+  const everywhere = (entry, site) => [
+    entry.groups[0],
+    entry.groups[0].histogram[0],
+    entry.histogram[0],
+    entry.stacks[0],
+    site.tallies[0],
+  ];
   for (const [change, message] of [
     [(entry) => entry.groups[0].hits++, /groups\[0\]\.hits is 101, but the sites' tallies for it add up to 100/],
     [(entry) => entry.groups.pop(), /groups lacks datasync=0/],
@@ -45,7 +54,10 @@ test('a result whose parts do not add up is refused, with the place', () => {
 
 test('readings that caught hits halfway open, and so do their intervals and the sum of those', () => {
   // Between two readings: the executions of each probe, and how far the tallies are behind or ahead of the counters.
-  const reading = fc.record({ runs: fc.array(fc.nat(9000), { minLength: 2, maxLength: 2 }), skew: fc.integer({ min: -8, max: 9000 }) });
+  const reading = fc.record({
+    runs: fc.array(fc.nat(9000), { minLength: 2, maxLength: 2 }),
+    skew: fc.integer({ min: -8, max: 9000 }),
+  });
   const weights = fc.constantFrom([1], [2], [1, 1], [1, 3]);
   const property = fc.property(weights, fc.array(reading, { minLength: 1, maxLength: 4 }), (plan, readings) => {
     const [made] = makeSites([[PUT, [], {}]]);
@@ -63,10 +75,16 @@ test('readings that caught hits halfway open, and so do their intervals and the 
         phases: isLast ? { attach: 1, disarm: 1 } : { attach: 1 },
         observations: observations({ by: ['k'], tallies: [tally(0, tallied, { values: ['1'] })] }),
       };
-      return buildProfile(makeSelection(sites), makeCounts(sites, fields, (_, at) => counters[at]));
+      return buildProfile(
+        makeSelection(sites),
+        makeCounts(sites, fields, (_, at) => counters[at]),
+      );
     });
-    const intervals = profiles.map((profile, index) => (index === 0 ? profile : profileSince(profile, profiles[index - 1])));
-    for (const profile of [...profiles, ...intervals, intervals.reduce(joinIntervals)]) assert.ok(open(jsonDocument(profile)));
+    const intervals = profiles.map((profile, index) =>
+      index === 0 ? profile : profileSince(profile, profiles[index - 1]),
+    );
+    for (const profile of [...profiles, ...intervals, intervals.reduce(joinIntervals)])
+      assert.ok(open(jsonDocument(profile)));
   });
   fc.assert(property, { seed: 11, numRuns: 200 });
 });
