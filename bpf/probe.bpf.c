@@ -36,6 +36,7 @@ SHARED_ARRAY(it_routes, struct route);
 SHARED_ARRAY(it_slots, __u64);
 SHARED_ARRAY(it_counters, struct counter);
 SHARED_ARRAY(it_cpus, __u64);
+SHARED_ARRAY(it_execs, __u64);
 
 // The command and its descendants, by task_struct address: that needs no field offset, and outlasts the change of ID
 // when a thread calls exec.
@@ -188,6 +189,17 @@ int it_task_exec(struct bpf_raw_tracepoint_args *context) {
   if (current_ids(&settings.launcher_namespace) >> 32 != control->launcher) return 0;
   control->launcher = 0;
   add_task(context->args[0]);
+  return 0;
+}
+
+// Counts the execs in which another thread takes the place of the first one of the process that is traced.
+SEC("raw_tp/sched_process_exec")
+int it_thread_exec(struct bpf_raw_tracepoint_args *context) {
+  __u32 former_id = context->args[1];
+  __u32 process = current_ids(&settings.target_namespace) >> 32;
+  bool traced = process != 0 && (process == settings.pid || process == settings.tid);
+  __u64 *count = element(&it_execs, 0);
+  if (count && traced && former_id != (__u32)bpf_get_current_pid_tgid()) __sync_fetch_and_add(count, 1);
   return 0;
 }
 

@@ -45,6 +45,8 @@ export class UprobeBatch implements Batch {
   isRetired = false;
   private links: Link[] = [];
   private isArmed = false;
+  /** Whatever else changes the links waits for this. */
+  private renewal: Promise<unknown> = Promise.resolve();
   /** Null while disarmed, and where the file system or a present writer allows no lease. */
   private lease: number | null = null;
 
@@ -79,7 +81,24 @@ export class UprobeBatch implements Batch {
     if (!this.isArmed) await this.link();
   }
 
+  /** Ties the probes to the thread that is now the process's first. Never fails: the counts have their gap already. */
+  renew(): void {
+    const { file, linker, pid } = this.settings;
+    const relink = async (): Promise<void> => {
+      if (!this.isArmed) return;
+      const stale = descriptorsOf(this.links.splice(0));
+      try {
+        await linker.link(file.handle, this.allSpots(), pid, { links: this.links, refused: new Map() });
+      } finally {
+        linker.direct(this.links);
+        await closeDescriptors(stale);
+      }
+    };
+    this.renewal = Promise.allSettled([this.renewal.then(relink)]);
+  }
+
   async disarm(): Promise<void> {
+    await this.renewal;
     const { linker } = this.settings;
     linker.mute(this.allSpots());
     const descriptors = descriptorsOf(this.links.splice(0));
@@ -93,6 +112,7 @@ export class UprobeBatch implements Batch {
   }
 
   async drop(points: ReadonlySet<Point>): Promise<ReadonlySet<number>> {
+    await this.renewal;
     const { file, linker, pid, slots } = this.settings;
     const leaving = new Set([...points].flatMap((point) => this.spots.get(point) ?? []));
     for (const point of points) this.spots.delete(point);

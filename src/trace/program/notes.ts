@@ -31,6 +31,10 @@ export const PROGRAM_GAP = {
     code: 'never-loaded',
     text: `process ${pid} was not seen to run code from ${path}; if it runs another copy, name that one`,
   }),
+  threadExec: (pid: number): Note => ({
+    code: 'thread-exec',
+    text: `the kernel dropped its uprobes when a thread other than the first of process ${pid} called exec, so hits are missing until they were set again; -- COMMAND and --comm lose none`,
+  }),
   firstThreadExited: (pid: number): Note => ({
     code: 'cut-short',
     text: `cut short when the first thread of process ${pid} exited, to which the kernel ties its uprobes; attach again`,

@@ -24,6 +24,7 @@ import { runCanary } from './canary';
 import { BPF_TRACE_UPROBE_MULTI, Linker, type Mechanism, PROGRAM_NAMES, type Spot } from './linker';
 import { PROGRAM_GAP, PROGRAM_REFUSED, PROGRAM_REMARK } from './notes';
 import { ProbedFile } from './probed-file';
+import { ThreadExecs } from './thread-execs';
 
 export interface TargetScope {
   /** The process to which counting is confined: that of `-p` or `-t`, or the waiting launcher of `-- COMMAND`. */
@@ -68,6 +69,7 @@ export class ProgramTarget implements Target {
   private state: Opened | null = null;
   private batches: UprobeBatch[] = [];
   private sentinels = 0;
+  private execs: ThreadExecs | null = null;
 
   constructor(
     images: readonly ImageMetadata[],
@@ -93,10 +95,12 @@ export class ProgramTarget implements Target {
     object.setMaxEntries('it_routes', slotCapacity);
     if (isUsable) object.enableProgram(PROGRAM_NAMES.multi, BPF_TRACE_UPROBE_MULTI);
     else object.enableProgram(PROGRAM_NAMES.single);
+    if (this.confinedTo !== null) ThreadExecs.configure(object);
   }
 
   async open(context: TargetContext): Promise<void> {
     const linker = new Linker(context, this.mechanism);
+    if (this.confinedTo !== null) this.execs = new ThreadExecs(context.object);
     this.state = { context, linker, costs: await runCanary(linker, context.slots) };
   }
 
@@ -144,13 +148,16 @@ export class ProgramTarget implements Target {
     this.batches = this.batches.filter(({ points }) => points.length > 0);
     for (const batch of this.batches) if (batch.isThreatened()) this.retirements.push(batch.retire());
     this.noteWhatIsLoaded();
-    return [...this.files].flatMap(([image, file]) =>
+    const incidents = [...this.files].flatMap(([image, file]) =>
       this.gapsOf(file, final).map((note) => ({ note, affects: (site: Site) => site.image === image })),
     );
+    if (this.confinedTo === null || !this.execs?.take()) return incidents;
+    if (!final) for (const batch of this.batches) if (!batch.isRetired) batch.renew();
+    return [...incidents, { note: PROGRAM_GAP.threadExec(this.confinedTo), affects: () => true }];
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled(this.retirements);
+    await Promise.allSettled([...this.retirements, this.execs?.close()]);
     for (const file of this.files.values()) file.close();
   }
 
