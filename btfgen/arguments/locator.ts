@@ -62,14 +62,17 @@ export class ArgumentLocator implements Situation {
   }
 
   enterSite(body: Scope, site: SitePlan): void {
-    this.bodyAt = body.argumentsAt;
-    this.address = site.address;
+    const described = body.copyOf ?? body;
+    this.bodyAt = described.argumentsAt;
+    this.address = site.address - body.entry + described.entry;
     this.view = site.view;
     this.atHostEntry = site.address === body.entry;
   }
 
   /** The number in the argument table of the scope's parameter `index` at the site. */
-  locate(scope: Scope, index: number, shape: ArgumentShape): number {
+  locate(located: Scope, index: number, shape: ArgumentShape): number {
+    // A copy that has the name of another function need not have its parameters.
+    const scope = located.copyOf?.origin === located.origin ? located.copyOf : located;
     if (scope.argumentsAt < 0 || shape === 0) return NO_ARGUMENT;
     const at = scope.argumentsAt + (index + 1) * Slot.END;
     const form = this.slots.data[at + Slot.form];
@@ -204,6 +207,6 @@ export class ArgumentLocator implements Situation {
 }
 
 /** DWARF 2 and 3 name a list by a plain constant. */
-function isList(form: DW_FORM): boolean {
+export function isList(form: DW_FORM): boolean {
   return form === DW_FORM.sec_offset || form === DW_FORM.loclistx || form === DW_FORM.data4 || form === DW_FORM.data8;
 }

@@ -10,6 +10,7 @@ import { Role, type Status } from '../../src/sites/sites-file/schema';
 import { renumberRanges } from '../ranges/unit-ranges';
 import { addCounts, Row, type ScanCounts, type ScanPart, type UnitRows } from '../scan/results';
 import type { Scanner } from '../scan/scanner';
+import { settleSharedCode } from './shared-code';
 
 /** What one LOCSEC can hold. A distribution's kernel has a thirtieth of it. */
 const MAX_ROWS = MAX_VLEN;
@@ -67,13 +68,12 @@ function adopt(scanner: Scanner, part: ScanPart): void {
   }
 }
 
-/** Copies a unit's rows to `start`, and their addresses into a list of their own. */
-function place(unit: Int32Array, start: number, rows: Int32Array, addresses: Int32Array): void {
+/** Copies a unit's rows to `start`. */
+function place(unit: Int32Array, start: number, rows: Int32Array): void {
   const first = start / Row.END;
   rows.set(unit, start);
-  for (let at = start, row = first; at < start + unit.length; at += Row.END, row++) {
+  for (let at = start; at < start + unit.length; at += Row.END) {
     if (rows[at + Row.parent] >= 0) rows[at + Row.parent] += first;
-    addresses[row] = rows[at + Row.address];
   }
 }
 
@@ -84,13 +84,15 @@ export function mergeParts(scanner: Scanner, others: readonly ScanPart[], file: 
   const length = units.reduce((sum, unit) => sum + unit.rows.length, 0);
   if (length / Row.END > MAX_ROWS)
     throw new InlinetraceError('limit', `${file} has more sites than the limit of ${MAX_ROWS}.`);
-  const rows = new Int32Array(length);
-  const addresses = new Int32Array(length / Row.END);
+  const joined = new Int32Array(length);
   let start = 0;
   for (const unit of units) {
-    place(unit.rows, start, rows, addresses);
+    place(unit.rows, start, joined);
     start += unit.rows.length;
   }
+  const rows = settleSharedCode(scanner, units, joined);
+  const addresses = new Int32Array(rows.length / Row.END);
+  for (let row = 0; row < addresses.length; row++) addresses[row] = rows[row * Row.END + Row.address];
   const { statuses, locProtos, details, counts } = scanner.writer;
   const { locParams } = scanner.argumentTable;
   const isInline = statuses.statuses.map((status) => status.role === Role.inline);

@@ -1,7 +1,10 @@
-// Out-of-line copies that only the symbol table shows.
+// Functions whose code only the symbol table shows, because a compiler or a linker found it identical to another's.
 //
-// When GCC finds two functions identical (-fipa-icf, on at -O2), it keeps the second one's symbol but gives its DWARF
-// entry no address. The symbol is then either an alias of the first or a copy that has no debug info. A kernel has 800.
+// GCC (-fipa-icf, on at -O2) keeps such a function's symbol but gives its DWARF entry no address. The symbol is then an
+// alias of its twin, or has code without debug info; a kernel has 800. rustc keeps at most an alias. Under --icf, gold
+// describes both functions at one address, while lld and mold move one description to address 0.
+//
+// Twins can be in different units, so encode/shared-code.ts settles what each counts once all units are scanned.
 
 import { lastAtOrBelow } from '../../src/base/search';
 import { Attribute } from '../../src/dwarf/constants';
@@ -9,102 +12,158 @@ import { Entry } from '../../src/dwarf/entry';
 import { rangesOf } from '../../src/dwarf/lists';
 import type { Unit } from '../../src/dwarf/unit';
 import type { FunctionSymbol, MappedImage } from '../image/mapped-image';
-import type { OriginReader } from './origins';
-import type { Scope } from './scope';
+import { InlineTree } from '../plan/inline-tree';
+import { completeCopies } from './copied-bodies';
+import { bodyAt, copyTree } from './made-up-scopes';
+import { linkageNameIn, type OriginReader } from './origins';
+import { RivalSequences } from './own-rows';
+import type { SharedBody } from './results';
+import { type Planner, type Scope, SPLIT_TAIL, type UnitScopes } from './scope';
+import { isSharedSymbol, namesOf, rustPath, symbolStem, thunkTarget } from './symbol-names';
+import type { TreeReader } from './tree-reader';
 
 /** Padding and trampolines that have function symbols. */
 const NO_FUNCTION = /^__(pfx|cfi|SCT)_/;
-const SHARED_CODE = 'shared-code';
 
 export class FoldedBodies {
   private readonly entry = new Entry();
-  private readonly sharing: Scope[] = [];
+  private readonly inlineTree = new InlineTree();
+  /** By each of their names. */
+  private sharedSymbols: Map<string, FunctionSymbol[]> | null = null;
+  // Of the current unit: the bodies that have code of their own, and for one that lost its addresses, what it held.
+  private copies: Scope[][] = [];
+  private readonly displaced = new Map<Scope[], readonly Scope[]>();
 
   constructor(
     private readonly image: MappedImage,
     private readonly origins: OriginReader,
   ) {}
 
-  /** Appends them to `bodies`. `definitions` are the positions of the unit's subprograms that have no code. */
-  add(unit: Unit, bodies: Scope[][], definitions: Int32Array): void {
+  /** Appends them to `bodies`, which `tree` has just read. */
+  add(unit: Unit, bodies: Scope[][], tree: TreeReader): void {
+    this.copies = [];
+    this.displaced.clear();
     // By symbol, since a body may begin after its symbol does: on arm64, after ftrace's no-ops.
-    const described = new Map<FunctionSymbol | null, Scope>();
-    for (const [body] of bodies) {
-      for (let at = 0; at < body.ranges.length; at += 2) described.set(this.image.functionAt(body.ranges[at]), body);
-    }
-    let byName: Map<string, number> | null = null;
-    const addBody = (name: string, { start, size }: FunctionSymbol): Scope | null => {
-      byName ??= this.indexNames(unit, definitions);
-      const position = byName.get(name.replace(/\..*/, ''));
-      if (position === undefined) return null;
-      const origin = this.origins.of(this.entry.readAt(unit, position));
-      const scope: Scope = {
-        origin,
-        parent: null,
-        ranges: [start, start + size],
-        entry: start,
-        hasEntryPc: false,
-        entryView: 0,
-        callFile: 0,
-        callLine: 0,
-        callColumn: 0,
-        argumentsAt: -1,
-        sites: [],
-        leftOut: null,
-      };
-      bodies.push([scope]);
-      return scope;
+    const described = new Map<FunctionSymbol | null, Scope[]>();
+    const describe = (symbol: FunctionSymbol | null, root: Scope): void => {
+      if (described.get(symbol)?.push(root) === undefined) described.set(symbol, [root]);
     };
+    tree.bodyPositions.view().forEach((position, index) => {
+      const [root] = bodies[index];
+      if (this.image.sectionAt(root.entry)?.executable) {
+        for (let at = 0; at < root.ranges.length; at += 2) describe(this.image.functionAt(root.ranges[at]), root);
+        return;
+      }
+      for (const symbol of this.foldedInto(this.entry.readAt(unit, position))) {
+        const body = [bodyAt(symbol, root.origin)];
+        this.displaced.set(body, bodies[index]);
+        describe(symbol, body[0]);
+        bodies.push(body);
+      }
+    });
 
-    this.sharing.length = 0;
+    let byName: Map<string, number> | null = null;
     for (const symbol of this.symbolsOf(unit)) {
-      const owner = described.get(symbol);
+      const here = described.get(symbol) ?? [];
+      const [owner] = here;
       if (
         owner === undefined
           ? NO_FUNCTION.test(symbol.name) || symbol.size === 0
           : !symbol.hasAliases || owner.entry !== symbol.start
       )
         continue;
-      const here = owner === undefined ? [] : [owner];
-      for (const name of [symbol.name, ...symbol.aliases]) {
-        const scope = addBody(name, symbol);
-        if (scope === null) continue;
-        if (here.some(({ origin }) => origin.functionIndex === scope.origin.functionIndex)) bodies.pop();
-        else here.push(scope);
+      if (owner !== undefined && unit.producer.includes('rustc')) {
+        // Rust has no aliases of its own making.
+        const own = rustPath(this.origins.linkageNameOf(unit, owner.origin));
+        for (const name of new Set(namesOf(symbol).map(rustPath)))
+          if (name !== own) bodies.push([bodyAt(symbol, this.origins.renamed(owner.origin, name))]);
+        continue;
       }
-      if (here.length > 1) this.sharing.push(...here);
+      for (const name of namesOf(symbol)) {
+        byName ??= this.indexNames(unit, tree.definitions.view());
+        const position = thunkTarget(name) === null ? byName.get(symbolStem(name)) : undefined;
+        if (position === undefined) continue;
+        const origin = this.origins.of(this.entry.readAt(unit, position));
+        if (here.some((root) => root.origin.functionIndex === origin.functionIndex)) continue;
+        const body = [bodyAt(symbol, origin)];
+        if (here.push(body[0]) === 1) this.copies.push(body);
+        bodies.push(body);
+      }
     }
   }
 
-  /** After planning: a probe cannot tell apart the calls of functions that are one piece of code. */
-  addCaveats(): void {
-    for (const scope of this.sharing) {
-      scope.sites = scope.sites.map((site) =>
-        site.caveats.includes(SHARED_CODE) ? site : { ...site, caveats: [...site.caveats, SHARED_CODE] },
-      );
+  /** Plans the unit, each folded body with its own lines, and gives the added ones the calls inlined into them. */
+  plan(planner: Planner, unit: UnitScopes): void {
+    let rivals: RivalSequences | null = null;
+    const together: Scope[][] = [];
+    for (const body of unit.bodies) {
+      const isShared = body.length > 1 && isSharedSymbol(this.image.functionAt(body[0].entry));
+      if (isShared) rivals ??= new RivalSequences(unit.rows);
+      const rows = isShared ? rivals?.rowsOf(body) : null;
+      if (rows) planner.plan({ ...unit, bodies: [body], rows });
+      else together.push(body);
+    }
+    if (together.length > 0) planner.plan({ ...unit, bodies: together });
+    if (this.copies.length > 0) completeCopies(this.image, planner, unit, this.copies);
+    const { inlineTree } = this;
+    for (const [body, lost] of this.displaced) {
+      const [{ entry, sites, leftOut }] = body;
+      // All wait at the entry until they are matched with the twin's. The code is the twin's, so they have no ranges.
+      const scopes = copyTree(lost, () => ({ ranges: [], entry, sites }));
+      inlineTree.load(scopes);
+      for (const [index, scope] of scopes.entries()) scope.leftOut = inlineTree.head[index] === index ? null : SPLIT_TAIL;
+      scopes[0].leftOut = leftOut;
+      body.splice(0, 1, ...scopes);
     }
   }
 
-  private symbolsOf(unit: Unit): FunctionSymbol[] {
+  /** The bodies that may have a twin at their address. `rowOf` is negative for a scope without a row. */
+  shared(unit: Unit, bodies: readonly Scope[][], rowOf: (root: Scope) => number): SharedBody[] {
+    // An assembler describes each name of a function as a function.
+    if (unit.producer.startsWith('GNU AS')) return [];
+    const shared: SharedBody[] = [];
+    for (const body of bodies) {
+      const [root] = body;
+      const row = isSharedSymbol(this.image.functionAt(root.entry)) ? rowOf(root) : -1;
+      if (row < 0) continue;
+      const isPlaced = root.argumentsAt >= 0 || root.copyOf !== undefined;
+      shared.push({ row, calls: isPlaced ? 'placed' : this.displaced.has(body) ? 'unplaced' : 'unknown' });
+    }
+    return shared;
+  }
+
+  /** Where the code of a discarded subprogram lives on, if it was discarded for being identical to another. */
+  private foldedInto(entry: Entry): FunctionSymbol[] {
+    this.sharedSymbols ??= this.indexSharedSymbols();
+    if (this.sharedSymbols.size === 0) return [];
+    const size = entry.isConstant(Attribute.highPc) ? entry.number(Attribute.highPc) : null;
+    const named = this.sharedSymbols.get(linkageNameIn(entry)) ?? [];
+    // A function with a cold part has ranges, which have lost their lengths too.
+    return named.filter((symbol) => size === null || symbol.size === size);
+  }
+
+  private indexSharedSymbols(): Map<string, FunctionSymbol[]> {
+    const byName = new Map<string, FunctionSymbol[]>();
+    for (const symbol of this.image.functions.filter(isSharedSymbol)) {
+      for (const name of new Set(namesOf(symbol).map(symbolStem)))
+        if (byName.get(name)?.push(symbol) === undefined) byName.set(name, [symbol]);
+    }
+    return byName;
+  }
+
+  private symbolsOf(unit: Unit): Set<FunctionSymbol> {
     const { functions } = this.image;
     const ranges = rangesOf(this.entry.readAt(unit, unit.rootPosition));
-    const symbols: FunctionSymbol[] = [];
+    const symbols = new Set<FunctionSymbol>();
     for (let at = 0; at < ranges.length; at += 2) {
+      if (!this.image.sectionAt(ranges[at])?.executable) continue;
       let index = lastAtOrBelow(functions.length, (probe) => functions[probe].start, ranges[at] - 1) + 1;
-      while (index < functions.length && functions[index].start < ranges[at + 1]) symbols.push(functions[index++]);
+      while (index < functions.length && functions[index].start < ranges[at + 1]) symbols.add(functions[index++]);
     }
     return symbols;
   }
 
   private indexNames(unit: Unit, definitions: Int32Array): Map<string, number> {
-    const { entry } = this;
-    const byName = new Map<string, number>();
-    for (const position of definitions) {
-      entry.readAt(unit, position);
-      const elsewhere = entry.link(Attribute.specification) || entry.link(Attribute.abstractOrigin);
-      if (elsewhere && !entry.has(Attribute.linkageName)) entry.follow(unit, elsewhere);
-      byName.set(entry.string(entry.has(Attribute.linkageName) ? Attribute.linkageName : Attribute.name), position);
-    }
-    return byName;
+    return new Map(Array.from(definitions, (position) => [linkageNameIn(this.entry.readAt(unit, position)), position]));
   }
 }

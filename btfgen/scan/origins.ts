@@ -15,6 +15,7 @@ import type { SourcePaths } from './source-paths';
 
 /** Link-time optimisation and C++ make chains of three. */
 const MAX_CHAIN = 16;
+const DW_CC_normal = 1;
 /** The C standard asks for 127. */
 export const MAX_PARAMETERS = 1024;
 
@@ -22,6 +23,35 @@ export interface ScannedOrigin extends Origin {
   /** Where the reader keeps the entries that describe its parameters, and how many there are. */
   readonly parametersAt: number;
   readonly parameterCount: number;
+  /** The entry that its first scope in the unit names. */
+  readonly reference: Reference;
+}
+
+/** What a caller passes and gets back, as references to types. */
+export interface DeclaredPrototype {
+  readonly result: Reference;
+  readonly parameters: readonly { readonly name: string; readonly type: Reference }[];
+}
+
+/** Moves the entry along the chain of its origins and declarations, to the first that has the attribute. */
+function seekAttribute(entry: Entry, attribute: Attribute): boolean {
+  for (let hops = 0; !entry.has(attribute) && hops < MAX_CHAIN; hops++) {
+    const next = entry.link(Attribute.abstractOrigin) || entry.link(Attribute.specification);
+    if (next === NO_REFERENCE) return false;
+    entry.follow(entry.unit, next);
+  }
+  return entry.has(attribute);
+}
+
+/** The name of a subprogram's symbol, without any suffix. The entry is moved. */
+export function linkageNameIn(entry: Entry): string {
+  return entry.string(seekAttribute(entry, Attribute.linkageName) ? Attribute.linkageName : Attribute.name);
+}
+
+/** `-g1` and `-gline-tables-only` describe no types and no parameters, so no entry has a type. */
+function isMinimal({ abbreviations: { forms }, producer }: Unit): boolean {
+  for (let at: number = Attribute.type; at < forms.length; at += Attribute.END) if (forms[at] !== 0) return false;
+  return !producer.startsWith('GNU AS');
 }
 
 export class OriginReader {
@@ -53,9 +83,37 @@ export class OriginReader {
     const reference = scope.link(Attribute.abstractOrigin) || scope.reference;
     const index = this.indexes.get(reference);
     if (index !== ABSENT) return this.origins[index];
-    const origin = this.read(this.abstractEntry(scope.unit, reference));
+    const origin = this.read(this.abstractEntry(scope.unit, reference), reference);
     this.indexes.set(reference, this.origins.push(origin) - 1);
     return origin;
+  }
+
+  /** For an origin that this reader has given out since it last forgot. */
+  linkageNameOf(unit: Unit, origin: Origin): string {
+    return linkageNameIn(this.entry.follow(unit, (origin as ScannedOrigin).reference));
+  }
+
+  /** Likewise. Null for a function that is marked as not following the usual calling convention. */
+  prototypeOf(unit: Unit, origin: Origin): DeclaredPrototype | null {
+    const { reference, parametersAt, parameterCount } = origin as ScannedOrigin;
+    const { entry } = this;
+    const isMarked = seekAttribute(entry.follow(unit, reference), Attribute.callingConvention);
+    if (isMarked && entry.number(Attribute.callingConvention) !== DW_CC_normal) return null;
+    seekAttribute(entry.follow(unit, reference), Attribute.type);
+    const result = entry.link(Attribute.type);
+    const parameters = Array.from(this.parameters.data.subarray(parametersAt, parametersAt + parameterCount), (at) => {
+      entry.follow(unit, at);
+      return { name: unit.flat ? '' : entry.string(Attribute.name), type: entry.link(Attribute.type) };
+    });
+    return { result, parameters };
+  }
+
+  /** A function of which only the name is known, and that its code is the same as another's. */
+  renamed(twin: Origin, name: string): Origin {
+    const words = this.table.nodes.at(twin.functionIndex).slice();
+    words[TypeNode.name] = this.table.strings.intern(name);
+    words[TypeNode.file] = words[TypeNode.line] = words[TypeNode.fullName] = 0;
+    return { ...twin, functionIndex: this.table.nodes.intern(words), name, file: 0, line: 0, column: 0 };
   }
 
   /** Which of the origin's parameters a concrete parameter entry describes, or -1. */
@@ -84,7 +142,8 @@ export class OriginReader {
     entry.follow(entry.unit, entry.link(attribute));
   }
 
-  private read(entry: Entry): ScannedOrigin {
+  private read(entry: Entry, reference: Reference): ScannedOrigin {
+    const minimal = isMinimal(entry.unit);
     const { words, types } = this;
     const { strings, nodes } = this.table;
     const parametersAt = this.parameters.length;
@@ -131,7 +190,8 @@ export class OriginReader {
       0,
       TypeNode.ITEMS + (parameterCount + (this.variadic ? 1 : 0)) * Item.END,
     );
-    return { functionIndex, name: strings.strings[name], file, line, column, parametersAt, parameterCount };
+    const text = strings.strings[name];
+    return { functionIndex, name: text, file, line, column, minimal, parametersAt, parameterCount, reference };
   }
 
   private readParameters(owner: Entry, child: Entry, parametersAt: number): void {

@@ -35,9 +35,18 @@ export interface UnitFlow {
   readonly bodies: Uint8Array;
 }
 
+/** A body at an address that has the names of several functions. */
+export interface SharedBody {
+  /** The first of its rows within the unit. */
+  readonly row: number;
+  /** What is known of the calls inlined into it: everything, which they are but not where, or nothing. */
+  readonly calls: 'placed' | 'unplaced' | 'unknown';
+}
+
 export interface UnitRows {
   readonly unit: number;
   readonly rows: Int32Array;
+  readonly shared: readonly SharedBody[];
   readonly ranges: UnitRanges | null;
   readonly flow: UnitFlow | null;
 }

@@ -6,6 +6,7 @@ import { SequenceInterner } from '../../src/base/interners';
 import { writeLocations } from '../../src/sites/sites-file/details';
 import { Role, StatusTable } from '../../src/sites/sites-file/schema';
 import { type ArgumentTable, NO_ARGUMENT } from '../arguments/argument-table';
+import type { EntryCheck } from '../arguments/entry-check';
 import { type ArgumentLocator, shapeOf } from '../arguments/locator';
 import type { CodeImage } from '../image/code-image';
 import { Item, type TypeTable, VOID_NODE } from '../types/type-table';
@@ -39,6 +40,7 @@ export class RowWriter {
     private readonly image: CodeImage,
     private readonly types: TypeTable,
     private readonly locator: ArgumentLocator,
+    private readonly entryCheck: EntryCheck,
     private readonly argumentTable: ArgumentTable,
   ) {}
 
@@ -153,10 +155,11 @@ export class RowWriter {
     let beyondBtf = 0;
     locator.enterSite(body, site);
     words.length = 0;
+    for (let index = 0; index < count; index++) atSite[index] = locator.locate(scope, index, shapes[prototype + 2 + index]);
+    if (!inline && locator.atHostEntry) this.entryCheck.correct(body, atSite, shapes.subarray(prototype + 2, prototype + 2 + count));
     for (let index = 0; index < count; index++) {
-      const argument = locator.locate(scope, index, shapes[prototype + 2 + index]);
+      const argument = atSite[index];
       const slot = inline ? slots[argument] : 0;
-      atSite[index] = argument;
       inBtf[index] = slot === 0 ? NO_ARGUMENT : argument;
       words.push(slot);
       if (argument !== NO_ARGUMENT) located++;
@@ -179,6 +182,7 @@ export class RowWriter {
       site.refusal,
       site.unreachable,
       details >= 0,
+      site.sharedWith,
     );
     this.addRow(scope, parent, site.address, status, locProto, details);
   }

@@ -22,7 +22,10 @@ import { RowWriter } from './row-writer';
 import type { Planner, Scope } from './scope';
 import { SourcePaths } from './source-paths';
 import { TreeReader } from './tree-reader';
-import { leaveOutVariants } from './variants';
+import { Variants } from './variants';
+import { addCaveat } from './made-up-scopes';
+import { isSharedSymbol } from './symbol-names';
+import { EntryCheck } from '../arguments/entry-check';
 
 export class Scanner {
   readonly image: MappedImage;
@@ -35,9 +38,11 @@ export class Scanner {
   private readonly paths: SourcePaths;
   private readonly origins: OriginReader;
   private readonly folded: FoldedBodies;
+  private readonly variants: Variants;
   private readonly tree: TreeReader;
   readonly argumentTable: ArgumentTable;
   private readonly locator: ArgumentLocator;
+  private readonly entryCheck: EntryCheck;
   private readonly planner: Planner;
   private readonly merged: MergedBodies | null;
   private readonly ranges: RangeCollector | null;
@@ -57,6 +62,7 @@ export class Scanner {
     this.typeReader = new TypeReader(this.types, this.paths);
     this.origins = new OriginReader(this.types, this.typeReader, this.paths);
     this.folded = new FoldedBodies(this.image, this.origins);
+    this.variants = new Variants(this.image, this.origins);
     this.tree = new TreeReader(this.origins);
     this.argumentTable = new ArgumentTable(this.image);
     this.locator = new ArgumentLocator(
@@ -65,7 +71,8 @@ export class Scanner {
       this.tree.slots,
       this.argumentTable,
     );
-    this.writer = new RowWriter(this.image, this.types, this.locator, this.argumentTable);
+    this.entryCheck = new EntryCheck(this.image, this.origins, this.tree.slots, this.argumentTable);
+    this.writer = new RowWriter(this.image, this.types, this.locator, this.entryCheck, this.argumentTable);
     this.ranges = companions.includes('ranges') ? new RangeCollector(this.image, this.types, this.writer) : null;
     const hasTables = data.kind !== 'program' && data.architecture === 'x86-64';
     this.layouts = hasTables ? new KernelLayouts(this.image, this.dwarf, kernelTypes) : null;
@@ -80,8 +87,9 @@ export class Scanner {
     const { counts, rows } = this.writer;
     this.origins.forget();
     const described = this.tree.read(unit, files);
-    this.folded.add(unit, described, this.tree.definitions.view());
+    this.folded.add(unit, described, this.tree);
     const bodies = described.filter((body) => this.isLive(body, unit.flat ? 0 : index));
+    if (!unit.flat) this.variants.addThunks(unit, bodies);
     counts.instances += this.tree.abstractInstances;
     tally(counts.leftOut, 'no-address', this.tree.abstractInstances);
     // Assembly may have lines and no functions.
@@ -89,14 +97,16 @@ export class Scanner {
 
     this.lineRows.count = 0;
     files.program?.run(this.lineRows, files.idOf);
-    if (bodies.length > 0) this.planner.plan({ bodies, rows: this.lineRows, producer: unit.producer });
-    this.folded.addCaveats();
-    if (!unit.flat) for (const body of bodies) leaveOutVariants(body, this.image);
+    this.folded.plan(this.planner, { bodies, rows: this.lineRows, producer: unit.producer });
+    if (!unit.flat) this.variants.leaveOut(unit, bodies);
+    for (const body of bodies) for (const scope of body) if (scope.origin.minimal) addCaveat([scope], 'minimal-debug-info');
     this.locator.enterUnit(unit);
+    this.entryCheck.enterUnit(unit);
     this.writer.writeUnit(bodies);
     this.units.push({
       unit: index,
       rows: rows.data.slice(0, rows.length),
+      shared: this.folded.shared(unit, bodies, (root) => this.writer.ownRow(root)),
       ranges: this.ranges?.collect(bodies, this.lineRows) ?? null,
       flow: this.takeFlow?.() ?? null,
     });
@@ -118,7 +128,9 @@ export class Scanner {
   /** The linker leaves the debug info of discarded code in place, with addresses near 0 that may fall into other code. */
   private isLive(body: readonly Scope[], earlierUnits: number): boolean {
     const { entry } = body[0];
-    if (this.image.sectionAt(entry)?.executable && !this.merged?.belongsToEarlierUnit(entry, earlierUnits)) return true;
+    // An earlier unit's body may be another function, with which this one was folded.
+    const isRepeated = this.merged?.belongsToEarlierUnit(entry, earlierUnits) && !isSharedSymbol(this.image.functionAt(entry));
+    if (this.image.sectionAt(entry)?.executable && !isRepeated) return true;
     const { counts } = this.writer;
     counts.instances += body.length - 1;
     tally(counts.leftOut, 'discarded-code', body.length - 1);

@@ -18,6 +18,8 @@ export interface Origin {
   readonly file: number;
   readonly line: number;
   readonly column: number;
+  /** Whether it is described without types and parameters, as by `-g1`. */
+  readonly minimal: boolean;
 }
 
 /** An out-of-line body (`parent` is null) or an inline instance. */
@@ -28,7 +30,8 @@ export interface Scope {
   readonly ranges: readonly number[];
   /** `DW_AT_entry_pc`, else `DW_AT_low_pc`, else the first range's start, else `NO_ADDRESS`. */
   readonly entry: number;
-  readonly hasEntryPc: boolean;
+  /** False throughout a unit whose `DW_AT_entry_pc` come from no markers. */
+  hasEntryPc: boolean;
   /** `DW_AT_GNU_entry_view`, else 0. */
   readonly entryView: number;
   readonly callFile: number;
@@ -36,6 +39,8 @@ export interface Scope {
   readonly callColumn: number;
   /** Where the scan keeps this scope's argument locations; -1 in a scope that DWARF does not describe. */
   readonly argumentsAt: number;
+  /** In a copy of a body that DWARF does not describe: this scope in the original. */
+  readonly copyOf?: Scope;
   /** Filled by the planner: one for each entry. Those in `leftOut` scopes are ignored. */
   sites: SitePlan[];
   /** Set by the planner when the scope is no site: a short code, which the summary counts. */
@@ -69,6 +74,8 @@ export interface SitePlan {
   readonly probes: readonly PlannedProbe[] | null;
   /** Codes of src/sites/notes.ts. */
   readonly caveats: readonly string[];
+  /** The functions whose calls run this code too. */
+  readonly sharedWith?: readonly string[];
   readonly refusal: string | null;
   readonly unreachable: boolean;
 }

@@ -49,11 +49,21 @@ export class TreeReader {
   abstractInstances = 0;
   /** Where the last unit defines functions without giving them code. */
   readonly definitions = new IntList();
+  /** Where the entries of its bodies are. */
+  readonly bodyPositions = new IntList();
+  private hasMarkers = false;
   private readonly entry = new Entry();
 
   constructor(private readonly origins: OriginReader) {}
 
   read(unit: Unit, files: UnitFiles): Scope[][] {
+    this.hasMarkers = false;
+    const bodies = this.readBodies(unit, files);
+    if (!this.hasMarkers) for (const body of bodies) for (const scope of body) scope.hasEntryPc = false;
+    return bodies;
+  }
+
+  private readBodies(unit: Unit, files: UnitFiles): Scope[][] {
     const { entry } = this;
     const bodies: Scope[][] = [];
     // By depth: the scope and the body that entries there are in, and whether parameters there are that scope's own.
@@ -62,7 +72,7 @@ export class TreeReader {
     const direct: boolean[] = [false];
     const interests = unit.flat ? FLAT_INTERESTS : NESTED_INTERESTS;
     let depth = 0;
-    this.slots.length = this.definitions.length = 0;
+    this.slots.length = this.definitions.length = this.bodyPositions.length = 0;
     this.abstractInstances = 0;
     for (let position = unit.rootPosition; position < unit.bytes.length; position = entry.next) {
       position = skipUninteresting(unit, position, interests);
@@ -91,6 +101,7 @@ export class TreeReader {
           if (entry.has(Attribute.lowPc) || entry.has(Attribute.ranges)) {
             body = [];
             bodies.push(body);
+            this.bodyPositions.push(position);
             scope = this.readScope(null, body, files);
           } else {
             if (!entry.has(Attribute.declaration)) this.definitions.push(position);
@@ -122,6 +133,8 @@ export class TreeReader {
     entry.read();
     const origin = this.origins.of(entry);
     const ranges = rangesOf(entry);
+    // Without markers (-g1, -gno-statement-frontiers) GCC still gives an entry to an instance of several ranges: the first.
+    this.hasMarkers ||= entry.has(Attribute.entryView) || (entry.has(Attribute.entryPc) && entry.has(Attribute.lowPc));
     const argumentsAt = slots.length;
     slots.push(entry.form(Attribute.frameBase));
     slots.push(entry.number(Attribute.frameBase));

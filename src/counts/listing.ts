@@ -23,6 +23,7 @@ function declarator(type: string, name: string): string {
 /** The function's prototype, as C spells it. A source line has none. */
 export function signatureOf({ sites: [site] }: SelectedFunction): string | null {
   if (site === undefined || site.role !== undefined) return null;
+  if (site.caveats.some(({ code }) => code === 'minimal-debug-info')) return `${site.function.name}(?)`;
   const params = site.params.map((param) => declarator(param.type, param.name)).join(', ');
   return declarator(site.returnType, `${site.function.name}(${params || 'void'})`);
 }

@@ -186,6 +186,9 @@ export const enum Attribute {
   locviews,
   entryView,
   linkageName,
+  callingConvention,
+  alignment,
+  vector,
   END,
 }
 
@@ -207,6 +210,7 @@ for (const [code, attribute] of [
   [0x25, Attribute.producer],
   [0x2f, Attribute.upperBound],
   [0x31, Attribute.abstractOrigin],
+  [0x36, Attribute.callingConvention],
   [0x37, Attribute.count],
   [0x38, Attribute.memberLocation],
   [0x39, Attribute.declColumn],
@@ -228,8 +232,10 @@ for (const [code, attribute] of [
   [0x73, Attribute.addrBase],
   [0x74, Attribute.rnglistsBase],
   [0x76, Attribute.dwoName],
+  [0x88, Attribute.alignment],
   [0x8c, Attribute.loclistsBase],
   [0x2007, Attribute.linkageName],
+  [0x2107, Attribute.vector],
   [0x2130, Attribute.dwoName],
   [0x2137, Attribute.locviews],
   [0x2138, Attribute.entryView],

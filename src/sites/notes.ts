@@ -10,6 +10,11 @@ const CAVEATS = {
   join: 'paths that made no call may also pass the entry',
   'branch-free': 'the compiler may have merged the condition of this call into it, so the entry may run with no call',
   'shared-code': 'the compiler merged this copy with other code, so some paths into it may or may not be calls',
+  'copied-code':
+    "the compiler copied the host from an identical function and described only that one, so the source may call this function's twin here",
+  'copied-into-thunk': 'the compiler copied the host into a thunk that it did not describe, so the calls made there are missed',
+  'minimal-debug-info':
+    'the debug information is minimal (-g1): it has no parameters, classes or entry marks, so calls may be miscounted and namesakes mixed up; build with -g',
   'no-effects': 'this copy is tiny and changes nothing, so the compiler may have dropped other calls without a trace',
   'unknown-table': "one of the kernel's tables of patched code could not be read, so the host may have unknown paths",
 } as const;
@@ -39,7 +44,12 @@ function newerNote(kind: string, code: string): Note {
   return { code, text: `a ${kind} from a newer btfgen (${printable(code)}); upgrade inlinetrace to have it explained` };
 }
 
-export function caveatNote(code: string): Note {
+/** `sharedWith` are the functions whose calls run the site's code too. */
+export function caveatNote(code: string, sharedWith: readonly string[] = []): Note {
+  if (code === 'shared-code' && sharedWith.length > 0) {
+    const names = printable(sharedWith.join(', '));
+    return { code, text: `identical code was folded, so the hits here include those from calls of ${names}` };
+  }
   return caveatNotes.get(code) ?? newerNote('caveat', code);
 }
 

@@ -59,9 +59,10 @@ export function encodeSitesFile(
       new MessageWriter().bytes(1, name).uint(2, start).uint(3, size).uint(4, executable).uint(5, entries).view(),
     );
   }
-  for (const { role, caveats, refusal, unreachable, hasDetails } of header.statuses) {
+  for (const { role, caveats, refusal, unreachable, hasDetails, sharedWith = [] } of header.statuses) {
     const status = new MessageWriter().uint(1, role);
     for (const caveat of caveats) status.bytes(2, caveat);
+    for (const name of sharedWith) status.bytes(6, name);
     file.bytes(
       SitesField.statuses,
       status
@@ -119,6 +120,7 @@ export function readSitesHeader(bytes: Uint8Array, file: string): SitesHeader & 
       refusal: status.string(3) || null,
       unreachable: status.uint(4) !== 0,
       hasDetails: status.uint(5) !== 0,
+      sharedWith: status.all(6).map((name) => name.bytes.toString()),
     })),
   };
   parsed.set(bytes, header);

@@ -172,7 +172,7 @@ export class StoredImage implements ImageMetadata {
         location: locations[index],
       })),
       probes,
-      caveats: status.caveats.map((code) => caveatNote(code)),
+      caveats: status.caveats.map((code) => caveatNote(code, status.sharedWith)),
       refused: status.refusal === null ? null : refusalNote(status.refusal),
       unreachable: status.unreachable,
     };

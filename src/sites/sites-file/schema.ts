@@ -70,7 +70,11 @@ export interface Status {
   readonly refusal: string | null;
   readonly unreachable: boolean;
   readonly hasDetails: boolean;
+  /** With the caveat `shared-code`: the functions whose calls run the site's code too, if they are known. */
+  readonly sharedWith?: readonly string[];
 }
+
+const NO_NAMES: readonly string[] = [];
 
 /** Numbers the few distinct statuses that an image's sites have. */
 export class StatusTable {
@@ -79,8 +83,8 @@ export class StatusTable {
   private readonly keys = new SequenceInterner();
   private readonly key = new IntList();
 
-  intern({ role, caveats, refusal, unreachable, hasDetails }: Status): number {
-    return this.numberOf(role, caveats, refusal, unreachable, hasDetails);
+  intern({ role, caveats, refusal, unreachable, hasDetails, sharedWith }: Status): number {
+    return this.numberOf(role, caveats, refusal, unreachable, hasDetails, sharedWith);
   }
 
   numberOf(
@@ -89,6 +93,7 @@ export class StatusTable {
     refusal: string | null,
     unreachable: boolean,
     hasDetails: boolean,
+    sharedWith: readonly string[] = NO_NAMES,
   ): number {
     const { key, codes } = this;
     key.length = 0;
@@ -99,9 +104,10 @@ export class StatusTable {
         (hasDetails ? 1 : 0),
     );
     for (let index = 0; index < caveats.length; index++) key.push(codes.intern(caveats[index]));
+    for (let index = 0; index < sharedWith.length; index++) key.push(~codes.intern(sharedWith[index]));
     const number = this.keys.intern(key.data, 0, key.length);
     if (number === this.statuses.length)
-      this.statuses.push({ role, caveats: [...caveats], refusal, unreachable, hasDetails });
+      this.statuses.push({ role, caveats: [...caveats], refusal, unreachable, hasDetails, sharedWith });
     return number;
   }
 }
