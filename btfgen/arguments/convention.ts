@@ -9,7 +9,7 @@ const VECTOR_REGISTERS = 8;
 const STACK_POINTER = 7;
 const WORD = 8;
 
-export interface Place {
+export interface ArgumentPlace {
   /** Null where a probe cannot read it, as in a vector register. */
   readonly location: Location | null;
   readonly onStack: boolean;
@@ -20,8 +20,12 @@ function roundUp(value: number, multiple: number): number {
 }
 
 /** Ends early at a parameter whose passing is not known, since all later places depend on it. */
-export function placesOf(parameters: readonly (Passing | null)[], hasResultPointer: boolean, byClang: boolean): Place[] {
-  const places: Place[] = [];
+export function argumentPlaces(
+  parameters: readonly (Passing | null)[],
+  hasResultPointer: boolean,
+  byClang: boolean,
+): ArgumentPlace[] {
+  const places: ArgumentPlace[] = [];
   let integers = hasResultPointer ? 1 : 0;
   let vectors = 0;
   let stack = 0;
@@ -59,5 +63,9 @@ const MICROSOFT_REGISTERS = [2, 1, 8, 9];
 export function isMicrosoftPlace(location: Location, position: number): boolean {
   if (location.kind === 'register') return location.register === MICROSOFT_REGISTERS[position];
   // Every argument has a home on the stack, also those that arrive in registers.
-  return location.kind === 'memory' && location.register === STACK_POINTER && location.offset === BigInt(WORD * (position + 1));
+  return (
+    location.kind === 'memory' &&
+    location.register === STACK_POINTER &&
+    location.offset === BigInt(WORD * (position + 1))
+  );
 }

@@ -15,7 +15,7 @@ import type { OriginReader } from '../scan/origins';
 import type { Scope } from '../scan/scope';
 import { Slot } from '../scan/tree-reader';
 import { type ArgumentTable, NO_ARGUMENT } from './argument-table';
-import { isMicrosoftPlace, type Place, placesOf } from './convention';
+import { isMicrosoftPlace, type ArgumentPlace, argumentPlaces } from './convention';
 import { isList } from './locator';
 import { PassingReader } from './passing';
 
@@ -31,7 +31,7 @@ function keyOf(location: Location | null): string | null {
   return location?.kind === 'memory' ? `${location.register}+${location.offset}` : null;
 }
 
-interface Parameter extends Place {
+interface Parameter extends ArgumentPlace {
   readonly index: number;
   /** Of its `DW_AT_location`; 0 or less if it has none. */
   readonly form: number;
@@ -55,7 +55,11 @@ export class EntryCheck {
   enterUnit(unit: Unit): void {
     this.unit = unit;
     this.passing.forget();
-    const compiler = /^GNU (C|GIMPLE)/.test(unit.producer) ? 'gcc' : /clang version/.test(unit.producer) ? 'clang' : null;
+    const compiler = /^GNU (C|GIMPLE)/.test(unit.producer)
+      ? 'gcc'
+      : /clang version/.test(unit.producer)
+        ? 'clang'
+        : null;
     this.compiler = this.image.architecture === 'x86-64' ? compiler : null;
   }
 
@@ -71,7 +75,7 @@ export class EntryCheck {
       .map((parameter, index) => ({ ...parameter, index, form: this.formOf(body, index) }))
       .filter(({ name, form }) => form !== 0 || !OPTIONAL_PARAMETERS.has(name));
     const passings = passed.map(({ type }) => this.passing.ofParameter(this.unit, type));
-    const parameters = placesOf(passings, hasResultPointer, this.compiler === 'clang').map((place, at): Parameter => {
+    const parameters = argumentPlaces(passings, hasResultPointer, this.compiler === 'clang').map((place, at): Parameter => {
       const { index, form } = passed[at];
       const stated = this.table.locations[found[index]];
       return { ...place, index, form, stated, agrees: stated !== null && keyOf(stated) === keyOf(place.location) };
@@ -90,7 +94,8 @@ export class EntryCheck {
     if (this.compiler === 'clang' && symbol.isLocal && !this.keepsPrototype(body, parameters)) return;
     for (const { index, form, location, agrees } of parameters) {
       // A parameter without a location may be one that callers do not bother to set.
-      if (!agrees && form > 0 && !isList(form) && location !== null) found[index] = this.numberOf(location, shapes[index] >> 1);
+      if (!agrees && form > 0 && !isList(form) && location !== null)
+        found[index] = this.numberOf(location, shapes[index] >> 1);
     }
   }
 

@@ -40,7 +40,9 @@ function scalar(size: number, kind: Field['kind']): Layout {
 }
 
 function moved(fields: readonly Field[], distance: number): Field[] {
-  return fields.map((field) => ({ ...field, offset: field.offset + distance })).filter(({ offset }) => offset < REGISTER_LIMIT);
+  return fields
+    .map((field) => ({ ...field, offset: field.offset + distance }))
+    .filter(({ offset }) => offset < REGISTER_LIMIT);
 }
 
 export class PassingReader {
@@ -93,7 +95,8 @@ export class PassingReader {
         return size > 0 ? scalar(size, 'integer') : null;
       case DW_TAG.base_type:
         if (size === 0 || entry.number(Attribute.encoding) === DW_ATE.complex_float) return null;
-        if (!FLOATING.has(entry.number(Attribute.encoding))) return size <= REGISTER_LIMIT ? scalar(size, 'integer') : null;
+        if (!FLOATING.has(entry.number(Attribute.encoding)))
+          return size <= REGISTER_LIMIT ? scalar(size, 'integer') : null;
         if (size <= WORD) return scalar(size, 'vector');
         return entry.string(Attribute.name) === 'long double' ? scalar(size, 'x87') : null;
       case DW_TAG.typedef:
@@ -118,7 +121,9 @@ export class PassingReader {
     const child = this.entries[depth * 2 + 1];
     let count = 1;
     for (let more = child.firstChildOf(entry); more; more = child.nextSibling())
-      count *= child.isConstant(Attribute.upperBound) ? child.number(Attribute.upperBound) + 1 : child.number(Attribute.count);
+      count *= child.isConstant(Attribute.upperBound)
+        ? child.number(Attribute.upperBound) + 1
+        : child.number(Attribute.count);
     const first = Array.from({ length: Math.min(count, REGISTER_LIMIT) }, (_, index) => index * element.size);
     return { ...element, size: count * element.size, fields: first.flatMap((at) => moved(element.fields, at)) };
   }
@@ -137,11 +142,13 @@ export class PassingReader {
         const method = child.string(Attribute.name);
         isPlain &&= method !== name && !method.startsWith('~');
       }
-      if ((child.tag !== DW_TAG.member && child.tag !== DW_TAG.inheritance) || child.has(Attribute.declaration)) continue;
+      if ((child.tag !== DW_TAG.member && child.tag !== DW_TAG.inheritance) || child.has(Attribute.declaration))
+        continue;
       const member = this.layoutOf(child.unit, child.link(Attribute.type), depth + 1);
       const isBitfield = child.has(Attribute.bitSize);
       const offset = child.number(Attribute.memberLocation) + (child.number(Attribute.dataBitOffset) >> 3);
-      if (member === null || (child.has(Attribute.memberLocation) && !child.isConstant(Attribute.memberLocation))) return null;
+      if (member === null || (child.has(Attribute.memberLocation) && !child.isConstant(Attribute.memberLocation)))
+        return null;
       // A packed struct.
       if (!isBitfield && offset % member.alignment !== 0) return null;
       isPlain &&= member.trivial === true && !child.string(Attribute.name).startsWith('_vptr');
@@ -150,7 +157,12 @@ export class PassingReader {
         fields.set(`${field.offset} ${field.size} ${field.kind}`, field);
     }
     if (size % alignment !== 0) return null;
-    return { size, alignment, fields: [...fields.values()], trivial: isPlain || stated === DW_CC_pass_by_value || 'unknown' };
+    return {
+      size,
+      alignment,
+      fields: [...fields.values()],
+      trivial: isPlain || stated === DW_CC_pass_by_value || 'unknown',
+    };
   }
 }
 

@@ -95,7 +95,11 @@ class Settlement {
     for (const twin of twins) {
       if (twin.sources.has(source) || twin.root[Row.function] === own.root[Row.function]) continue;
       const name = nameOf(twin);
-      names.add(name === nameOf(own) ? types.text(twin.root[Row.function], TypeNode.fullName) || this.sourceOf(twin.root) : name);
+      names.add(
+        name === nameOf(own)
+          ? types.text(twin.root[Row.function], TypeNode.fullName) || this.sourceOf(twin.root)
+          : name,
+      );
       if (names.size > MAX_NAMES) return [...[...names].slice(0, MAX_NAMES), 'others'];
     }
     return [...names];
@@ -123,7 +127,9 @@ class Settlement {
     const { types } = this.scanner;
     const prototypeOf = (row: Int32Array): string => {
       const node = row[Row.function];
-      const parameters = Array.from({ length: types.itemCount(node) }, (_, index) => types.item(node, index, Item.type));
+      const parameters = Array.from({ length: types.itemCount(node) }, (_, index) =>
+        types.item(node, index, Item.type),
+      );
       return [types.get(node, TypeNode.target), ...parameters].join();
     };
     if (this.status(model).role === Role.frame || prototypeOf(root) !== prototypeOf(model)) return;
@@ -161,7 +167,11 @@ class Settlement {
     const reader = new DetailsReader(writer.details.at(site[Row.details]), sections, () => new Error('bad details'));
     const { probes } = reader.read(unknown);
     if (probes === null) return -1;
-    return writer.details.internArray([0, probes.length, ...probes.flatMap(({ distance, weight }) => [distance, weight, 0])]);
+    return writer.details.internArray([
+      0,
+      probes.length,
+      ...probes.flatMap(({ distance, weight }) => [distance, weight, 0]),
+    ]);
   }
 }
 

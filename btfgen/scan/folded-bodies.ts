@@ -111,7 +111,8 @@ export class FoldedBodies {
       // All wait at the entry until they are matched with the twin's. The code is the twin's, so they have no ranges.
       const scopes = copyTree(lost, () => ({ ranges: [], entry, sites }));
       inlineTree.load(scopes);
-      for (const [index, scope] of scopes.entries()) scope.leftOut = inlineTree.head[index] === index ? null : SPLIT_TAIL;
+      for (const [index, scope] of scopes.entries())
+        scope.leftOut = inlineTree.head[index] === index ? null : SPLIT_TAIL;
       scopes[0].leftOut = leftOut;
       body.splice(0, 1, ...scopes);
     }

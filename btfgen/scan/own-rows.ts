@@ -40,7 +40,8 @@ export class RivalSequences {
     for (let row = 0, first = 0; row < rows.count; row++) {
       if ((rows.flags[row] & END_SEQUENCE) === 0) continue;
       const span = { first, end: row + 1 };
-      if (this.byStart.get(rows.address[first])?.push(span) === undefined) this.byStart.set(rows.address[first], [span]);
+      if (this.byStart.get(rows.address[first])?.push(span) === undefined)
+        this.byStart.set(rows.address[first], [span]);
       first = row + 1;
     }
   }
@@ -50,15 +51,23 @@ export class RivalSequences {
     const rivals = body[0].ranges.flatMap((start, at) => (at % 2 === 0 ? [this.byStart.get(start) ?? []] : []));
     if (!rivals.some((spans) => spans.length > 1)) return null;
     const { file, line } = this.rows;
-    const places = new Set(body.flatMap((scope) => [`${scope.origin.file}:${scope.origin.line}`, `${scope.callFile}:${scope.callLine}`]));
+    const places = new Set(
+      body.flatMap((scope) => [`${scope.origin.file}:${scope.origin.line}`, `${scope.callFile}:${scope.callLine}`]),
+    );
     // The one that has the most of the body's declarations and calls.
     const scoreOf = ({ first, end }: Span): number => {
       const seen = new Set(Array.from({ length: end - first }, (_, at) => `${file[first + at]}:${line[first + at]}`));
       return [...seen].filter((place) => places.has(place)).length;
     };
     const best = rivals.flatMap((spans) =>
-      spans.map((span) => ({ span, score: scoreOf(span) })).sort((left, right) => right.score - left.score).slice(0, 1),
+      spans
+        .map((span) => ({ span, score: scoreOf(span) }))
+        .sort((left, right) => right.score - left.score)
+        .slice(0, 1),
     );
-    return copyRows(this.rows, best.map(({ span }) => span));
+    return copyRows(
+      this.rows,
+      best.map(({ span }) => span),
+    );
   }
 }

@@ -155,8 +155,10 @@ export class RowWriter {
     let beyondBtf = 0;
     locator.enterSite(body, site);
     words.length = 0;
-    for (let index = 0; index < count; index++) atSite[index] = locator.locate(scope, index, shapes[prototype + 2 + index]);
-    if (!inline && locator.atHostEntry) this.entryCheck.correct(body, atSite, shapes.subarray(prototype + 2, prototype + 2 + count));
+    for (let index = 0; index < count; index++)
+      atSite[index] = locator.locate(scope, index, shapes[prototype + 2 + index]);
+    if (!inline && locator.atHostEntry)
+      this.entryCheck.correct(body, atSite, shapes.subarray(prototype + 2, prototype + 2 + count));
     for (let index = 0; index < count; index++) {
       const argument = atSite[index];
       const slot = inline ? slots[argument] : 0;

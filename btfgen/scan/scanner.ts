@@ -5,6 +5,7 @@ import type { Dwarf } from '../../src/dwarf/dwarf';
 import { emptyRows } from '../../src/dwarf/line-program';
 import type { CompanionName } from '../../src/sites/companion-names';
 import { ArgumentTable } from '../arguments/argument-table';
+import { EntryCheck } from '../arguments/entry-check';
 import { ArgumentLocator } from '../arguments/locator';
 import type { CodeImage } from '../image/code-image';
 import { type ImageData, openDwarf, openFrameTable } from '../image/image-data';
@@ -15,17 +16,16 @@ import { RangeCollector } from '../ranges/collector';
 import { TypeReader } from '../types/type-reader';
 import { TypeTable } from '../types/type-table';
 import { FoldedBodies } from './folded-bodies';
+import { addCaveat } from './made-up-scopes';
 import { MergedBodies } from './merged-bodies';
 import { OriginReader } from './origins';
 import { type ScanPart, tally, type UnitFlow, type UnitRows } from './results';
 import { RowWriter } from './row-writer';
 import type { Planner, Scope } from './scope';
 import { SourcePaths } from './source-paths';
+import { isSharedSymbol } from './symbol-names';
 import { TreeReader } from './tree-reader';
 import { Variants } from './variants';
-import { addCaveat } from './made-up-scopes';
-import { isSharedSymbol } from './symbol-names';
-import { EntryCheck } from '../arguments/entry-check';
 
 export class Scanner {
   readonly image: MappedImage;
@@ -99,7 +99,8 @@ export class Scanner {
     files.program?.run(this.lineRows, files.idOf);
     this.folded.plan(this.planner, { bodies, rows: this.lineRows, producer: unit.producer });
     if (!unit.flat) this.variants.leaveOut(unit, bodies);
-    for (const body of bodies) for (const scope of body) if (scope.origin.minimal) addCaveat([scope], 'minimal-debug-info');
+    for (const body of bodies)
+      for (const scope of body) if (scope.origin.minimal) addCaveat([scope], 'minimal-debug-info');
     this.locator.enterUnit(unit);
     this.entryCheck.enterUnit(unit);
     this.writer.writeUnit(bodies);
@@ -129,7 +130,8 @@ export class Scanner {
   private isLive(body: readonly Scope[], earlierUnits: number): boolean {
     const { entry } = body[0];
     // An earlier unit's body may be another function, with which this one was folded.
-    const isRepeated = this.merged?.belongsToEarlierUnit(entry, earlierUnits) && !isSharedSymbol(this.image.functionAt(entry));
+    const isRepeated =
+      this.merged?.belongsToEarlierUnit(entry, earlierUnits) && !isSharedSymbol(this.image.functionAt(entry));
     if (this.image.sectionAt(entry)?.executable && !isRepeated) return true;
     const { counts } = this.writer;
     counts.instances += body.length - 1;

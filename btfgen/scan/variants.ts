@@ -8,7 +8,7 @@ import type { FunctionSymbol, MappedImage } from '../image/mapped-image';
 import { addCaveat, bodyAt } from './made-up-scopes';
 import type { OriginReader } from './origins';
 import { type Origin, type Scope, SPLIT_TAIL } from './scope';
-import { type Transfer, transfersFrom } from './straight-runs';
+import { type Departure, transfersFrom } from './straight-runs';
 import { familyOf, isSharedSymbol, isTailName, namesOf, symbolStem, thunkTarget, variantNumber } from './symbol-names';
 
 const VARIANT = 'abi-variant';
@@ -106,7 +106,8 @@ export class Variants {
         const target = thunkTarget(name);
         if (target !== null && index.thunks.get(target)?.push(symbol) === undefined) index.thunks.set(target, [symbol]);
         const number = this.isLibrary ? variantNumber(name) : UNKNOWN;
-        if (number > (index.lastVariants.get(familyOf(name)) ?? DELETING)) index.lastVariants.set(familyOf(name), number);
+        if (number > (index.lastVariants.get(familyOf(name)) ?? DELETING))
+          index.lastVariants.set(familyOf(name), number);
       }
     }
     this.index = index;
@@ -123,7 +124,7 @@ export class Variants {
   }
 
   /** The names of the function that a transfer enters; null if it goes through a pointer or the PLT. */
-  private entered({ target }: Transfer): string[] | null {
+  private entered({ target }: Departure): string[] | null {
     const symbol = target === null ? null : this.image.functionAt(target);
     // mold gives PLT entries symbols.
     if (symbol === null || symbol.name.includes('$plt')) return null;
@@ -172,7 +173,8 @@ export class Variants {
     for (const [scope, variant] of [...variants].reverse()) {
       if (scope === null) continue;
       const next = inlinedNext.get(scope);
-      if (next === undefined ? !this.callsNext(scope, variant, children.get(scope) ?? []) : !passesOn.has(next)) continue;
+      if (next === undefined ? !this.callsNext(scope, variant, children.get(scope) ?? []) : !passesOn.has(next))
+        continue;
       passesOn.add(scope);
       scope.leftOut ??= VARIANT;
     }

@@ -12,7 +12,8 @@ const CAVEATS = {
   'shared-code': 'the compiler merged this copy with other code, so some paths into it may or may not be calls',
   'copied-code':
     "the compiler copied the host from an identical function and described only that one, so the source may call this function's twin here",
-  'copied-into-thunk': 'the compiler copied the host into a thunk that it did not describe, so the calls made there are missed',
+  'copied-into-thunk':
+    'the compiler copied the host into a thunk that it did not describe, so the calls made there are missed',
   'minimal-debug-info':
     'the debug information is minimal (-g1): it has no parameters, classes or entry marks, so calls may be miscounted and namesakes mixed up; build with -g',
   'no-effects': 'this copy is tiny and changes nothing, so the compiler may have dropped other calls without a trace',

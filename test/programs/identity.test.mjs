@@ -9,8 +9,13 @@ import { built, counted, metadataOf } from '../support/counted.mjs';
 import { assertCompilerMerging, assertLinkerFolding, assertVariants, OUT_OF_LINE } from '../support/identity.mjs';
 import { fixture, needPackages } from '../support/index.mjs';
 
-for (const [compiler, linker] of [['g++', 'gold'], ['gcc', 'lld'], ['clang', 'mold']])
-  test(`functions that ${linker} folds are all found, and name each other`, () => assertLinkerFolding(compiler, linker));
+for (const [compiler, linker] of [
+  ['g++', 'gold'],
+  ['gcc', 'lld'],
+  ['clang', 'mold'],
+])
+  test(`functions that ${linker} folds are all found, and name each other`, () =>
+    assertLinkerFolding(compiler, linker));
 
 test('functions that GCC merges are all found, with the calls inlined into them', () => assertCompilerMerging(['-O2']));
 
@@ -18,11 +23,18 @@ test('functions that rustc merges into aliases name each other', () => {
   if (spawnSync('rustc', ['--version']).status !== 0) needPackages(['rustc']);
   const object = built('rustc', ['-O', '-g', '--crate-type=lib', '--emit=obj', fixture('identity/merged.rs')]);
   const image = metadataOf(built('gcc', ['-shared', '-nostdlib', object]));
-  for (const [name, other] of [['rx', 'tx'], ['tx', 'rx']])
-    assert.match(sitesNamed(image, `merged::on_${name}`)[0].caveats[0].text, new RegExp(`calls of merged::on_${other}$`));
+  for (const [name, other] of [
+    ['rx', 'tx'],
+    ['tx', 'rx'],
+  ])
+    assert.match(
+      sitesNamed(image, `merged::on_${name}`)[0].caveats[0].text,
+      new RegExp(`calls of merged::on_${other}$`),
+    );
 });
 
-test("clang's variants and thunks that call each other are one call", () => assertVariants('clang++', ['-O2', OUT_OF_LINE]));
+test("clang's variants and thunks that call each other are one call", () =>
+  assertVariants('clang++', ['-O2', OUT_OF_LINE]));
 
 test("GCC's thunks that hold a copy of their function are counted", () =>
   assertVariants('g++', ['-O2', '-DKEEP='], { 'Root::~Root': 'copied-into-thunk' }));

@@ -7,14 +7,25 @@ import { fixture, needPackages } from './index.mjs';
 
 /** valgrind 3.19 cannot read clang's DWARF 5. */
 const DEBUG = '-gdwarf-4';
-const sharersOf = ({ caveats }) => /calls of (.*)/.exec(caveats['shared-code'] ?? '')?.[1].split(', ').sort() ?? [];
+const sharersOf = ({ caveats }) =>
+  /calls of (.*)/
+    .exec(caveats['shared-code'] ?? '')?.[1]
+    .split(', ')
+    .sort() ?? [];
 
 export function assertLinkerFolding(compiler, linker, flags = []) {
   needPackages(['gcc', 'g++', 'clang', 'lld', 'mold']);
   const source = fixture('identity/folded.c');
   // gold and mold also compare unwind records, whose padding depends on their place in the object.
   const noUnwinding = ['-fno-asynchronous-unwind-tables', '-fno-exceptions'];
-  const options = ['-O2', DEBUG, ...noUnwinding, '-ffunction-sections', ...(compiler.startsWith('g') ? ['-fno-ipa-icf'] : []), ...flags];
+  const options = [
+    '-O2',
+    DEBUG,
+    ...noUnwinding,
+    '-ffunction-sections',
+    ...(compiler.startsWith('g') ? ['-fno-ipa-icf'] : []),
+    ...flags,
+  ];
   const objects = [[], ['-DOTHER']].map((unit) => built(compiler, [...options, ...unit, '-w', '-c', source]));
   const { of } = counted(built(compiler, [...flags, `-fuse-ld=${linker}`, '-Wl,--icf=all', ...objects]));
   const names = ['far', 'rx', 'tx'];
@@ -33,15 +44,31 @@ export function assertLinkerFolding(compiler, linker, flags = []) {
 export function assertCompilerMerging(flags) {
   const { of } = counted(built('gcc', ['-g', ...flags, fixture('identity/merged.c')]));
   const found = (name) => [of(name).hits, sharersOf(of(name))];
-  assert.deepEqual(['copy_first', 'copy_second', 'in_copies'].map(found), [[30, []], [12, []], [42, []]]);
+  assert.deepEqual(['copy_first', 'copy_second', 'in_copies'].map(found), [
+    [30, []],
+    [12, []],
+    [42, []],
+  ]);
   assert.ok('copied-code' in of('in_copies').caveats);
-  assert.deepEqual(of('in_copies').sites.map(({ params }) => params[0].location?.register), [5, 5]);
-  assert.deepEqual(['jumper_first', 'jumper_second'].map(found), [[42, ['jumper_second']], [12, []]]);
+  assert.deepEqual(
+    of('in_copies').sites.map(({ params }) => params[0].location?.register),
+    [5, 5],
+  );
+  assert.deepEqual(['jumper_first', 'jumper_second'].map(found), [
+    [42, ['jumper_second']],
+    [12, []],
+  ]);
   for (const pair of ['alias', 'removed']) {
     const [first, second] = [`${pair}_first`, `${pair}_second`];
-    assert.deepEqual([first, second].map(found), [[42, [second]], [42, [first]]]);
+    assert.deepEqual([first, second].map(found), [
+      [42, [second]],
+      [42, [first]],
+    ]);
   }
-  assert.deepEqual(['in_aliases', 'in_jumpers'].map(found), [[42, ['alias_second']], [42, ['jumper_second']]]);
+  assert.deepEqual(['in_aliases', 'in_jumpers'].map(found), [
+    [42, ['alias_second']],
+    [42, ['jumper_second']],
+  ]);
 }
 
 /** `doubted` are the functions that may be miscounted, as long as they have that caveat. */
