@@ -8,6 +8,7 @@
 import type { IntList } from '../../src/base/int-list';
 import { Attribute, DW_FORM, DW_OP } from '../../src/dwarf/constants';
 import { blockAt } from '../../src/dwarf/entry';
+import { isList } from '../../src/dwarf/lists';
 import type { Unit } from '../../src/dwarf/unit';
 import type { Location } from '../../src/sites/location';
 import type { MappedImage } from '../image/mapped-image';
@@ -15,8 +16,7 @@ import type { OriginReader } from '../scan/origins';
 import type { Scope } from '../scan/scope';
 import { Slot } from '../scan/tree-reader';
 import { type ArgumentTable, NO_ARGUMENT } from './argument-table';
-import { isMicrosoftPlace, type ArgumentPlace, argumentPlaces } from './convention';
-import { isList } from './locator';
+import { type ArgumentPlace, argumentPlaces, isMicrosoftPlace } from './convention';
 import { PassingReader } from './passing';
 
 /** A clone's suffix. Link-time optimisation also renames functions that it has not changed. */
@@ -75,11 +75,13 @@ export class EntryCheck {
       .map((parameter, index) => ({ ...parameter, index, form: this.formOf(body, index) }))
       .filter(({ name, form }) => form !== 0 || !OPTIONAL_PARAMETERS.has(name));
     const passings = passed.map(({ type }) => this.passing.ofParameter(this.unit, type));
-    const parameters = argumentPlaces(passings, hasResultPointer, this.compiler === 'clang').map((place, at): Parameter => {
-      const { index, form } = passed[at];
-      const stated = this.table.locations[found[index]];
-      return { ...place, index, form, stated, agrees: stated !== null && keyOf(stated) === keyOf(place.location) };
-    });
+    const parameters = argumentPlaces(passings, hasResultPointer, this.compiler === 'clang').map(
+      (place, at): Parameter => {
+        const { index, form } = passed[at];
+        const stated = this.table.locations[found[index]];
+        return { ...place, index, form, stated, agrees: stated !== null && keyOf(stated) === keyOf(place.location) };
+      },
+    );
 
     const differing = parameters.filter(({ location, stated, agrees }) => location && keyOf(stated) && !agrees);
     const isMicrosoft = ({ stated }: Parameter, at: number): boolean =>

@@ -57,6 +57,7 @@ const CONTEXTUAL: ReadonlySet<DW_OP> = new Set([
   DW_OP.fbreg,
   DW_OP.call_frame_cfa,
   DW_OP.addrx,
+  DW_OP.GNU_addr_index,
   DW_OP.convert,
   DW_OP.GNU_convert,
 ]);
@@ -141,6 +142,7 @@ class Evaluation {
       case DW_OP.addr:
         return this.push(situation.linkAddress(readSigned64(cursor) - situation.unit.dwarf.addressBase));
       case DW_OP.addrx:
+      case DW_OP.GNU_addr_index:
         return this.push(situation.linkAddress(situation.unit.indexedAddress(cursor.uleb())));
       case DW_OP.fbreg: {
         const offset = cursor.bigLeb(true);

@@ -4,10 +4,10 @@ import { generalRegisterCount, stackPointer } from '../../src/arch/registers';
 import type { Cursor } from '../../src/base/cursor';
 import { IntList } from '../../src/base/int-list';
 import { SequenceInterner } from '../../src/base/interners';
-import { DW_FORM, DW_OP } from '../../src/dwarf/constants';
+import { type DW_FORM, DW_OP } from '../../src/dwarf/constants';
 import { blockAt, constantAt, constantLength } from '../../src/dwarf/entry';
 import type { FrameTable } from '../../src/dwarf/frames';
-import { ListReader, seekLocation } from '../../src/dwarf/lists';
+import { isList, ListReader, seekLocation } from '../../src/dwarf/lists';
 import type { Unit } from '../../src/dwarf/unit';
 import type { CodeImage } from '../image/code-image';
 import { MEMORY_CHANGED, type Scope, type SitePlan } from '../scan/scope';
@@ -204,9 +204,4 @@ export class ArgumentLocator implements Situation {
     }
     return (used & ~MEMORY_CHANGED & ~ARGUMENT_REGISTERS[architecture]) === 0 && (listed || isBody || !inMemory);
   }
-}
-
-/** DWARF 2 and 3 name a list by a plain constant. */
-export function isList(form: DW_FORM): boolean {
-  return form === DW_FORM.sec_offset || form === DW_FORM.loclistx || form === DW_FORM.data4 || form === DW_FORM.data8;
 }

@@ -78,7 +78,7 @@ export class PassingReader {
     if (depth >= MAX_DEPTH) return null;
     let layout = this.layouts.get(type);
     if (layout === undefined) {
-      layout = this.read(this.entries[depth * 2].follow(unit, type), depth);
+      layout = this.read(this.entries[depth * 2].follow(unit, type).followSignature(), depth);
       this.layouts.set(type, layout);
     }
     return layout;

@@ -1,28 +1,13 @@
 // An opened image as plain data that can be sent to worker threads. Large parts lie in shared memory or stay on disk.
 
-import { type ByteSource, memorySource } from '../../src/base/byte-source';
 import { Cursor } from '../../src/base/cursor';
-import { Dwarf, type DwarfInput } from '../../src/dwarf/dwarf';
+import { Dwarf } from '../../src/dwarf/dwarf';
 import { type FrameSection, FrameTable } from '../../src/dwarf/frames';
-import type { DwarfBytes } from '../../src/dwarf/sections';
 import type { SymbolBytes } from '../../src/elf/symbols';
-import { descriptorSource } from '../../src/host/elf-source';
 import type { Architecture, ImageKind } from '../../src/sites/model';
-import type { ImageSection } from './code-image';
-
-export type StoredBytes = Uint8Array | { readonly descriptor: number; readonly offset: number; readonly size: number };
-
-export interface SectionData extends ImageSection {
-  /** Null when the file has no contents for it. */
-  readonly contents: StoredBytes | null;
-}
-
-export interface DwarfData {
-  readonly file: string;
-  readonly sections: DwarfBytes;
-  readonly info: StoredBytes;
-  readonly unitStarts: Float64Array;
-}
+import { type DwarfData, dwarfInput } from './dwarf-data';
+import { loadStored, type SectionData } from './section-data';
+import { type SplitData, splitInput } from './split-files';
 
 export interface ImageData {
   readonly path: string;
@@ -37,30 +22,16 @@ export interface ImageData {
   readonly importsStart: number;
   readonly dwarf: DwarfData;
   readonly supplement: DwarfData | null;
-}
-
-/** The made-up addresses of undefined symbols are this far apart. */
-export const IMPORT_SPACING = 16;
-
-export function sourceOf(name: string, stored: StoredBytes): ByteSource {
-  if (stored instanceof Uint8Array) return memorySource(name, stored);
-  const file = descriptorSource(name, stored.descriptor, stored.offset + stored.size);
-  return { ...file, size: stored.size, readInto: (target, offset) => file.readInto(target, stored.offset + offset) };
-}
-
-export function loadStored(name: string, stored: StoredBytes): Uint8Array {
-  if (stored instanceof Uint8Array) return stored;
-  const bytes = Buffer.allocUnsafeSlow(stored.size);
-  sourceOf(name, stored).readInto(bytes, 0);
-  return bytes;
-}
-
-function dwarfInput({ file, sections, info, unitStarts }: DwarfData): DwarfInput {
-  return { sections, info: sourceOf(file, info), unitStarts };
+  readonly splits: readonly SplitData[];
 }
 
 export function openDwarf(data: ImageData): Dwarf {
-  return new Dwarf(dwarfInput(data.dwarf), data.base, data.supplement && dwarfInput(data.supplement));
+  return new Dwarf(
+    dwarfInput(data.dwarf),
+    data.base,
+    data.supplement && dwarfInput(data.supplement),
+    data.splits.map(splitInput),
+  );
 }
 
 export function openFrameTable(data: ImageData, dwarf: Dwarf): FrameTable {

@@ -14,7 +14,7 @@ import {
 import { applyRelocations } from '../../src/elf/relocations';
 import { readSymbolBytes, SHN_UNDEF, type SymbolBytes, SymbolTable } from '../../src/elf/symbols';
 import { descriptorOf, isCompressedSection, sectionContents } from '../../src/host/elf-source';
-import { IMPORT_SPACING, type SectionData, type StoredBytes } from './image-data';
+import { IMPORT_SPACING, type SectionData, type StoredBytes } from './section-data';
 
 /** Code offsets are 31-bit. A kernel takes 50 MiB of this. */
 const MAX_IMAGE_SPAN = 0x7fff_0000;
@@ -42,7 +42,7 @@ export class ImageLayout {
   constructor(
     readonly elf: ElfFile,
     isKernel: boolean,
-    private readonly shared: boolean,
+    readonly shared: boolean,
     like: ImageLayout | null = null,
   ) {
     this.symbols = readSymbolBytes(elf, shared);
@@ -94,7 +94,11 @@ export class ImageLayout {
 
   /** Unpacked and relocated. */
   load(section: ElfSection): Uint8Array {
-    const bytes = sectionContents(this.elf, section, this.shared);
+    return this.relocate(section, sectionContents(this.elf, section, this.shared));
+  }
+
+  /** Changes `bytes`, and returns them. */
+  relocate(section: ElfSection, bytes: Uint8Array): Uint8Array {
     const table = this.relocationTables.get(section.index);
     if (table !== undefined && this.symbolAddresses !== null) {
       const address = Math.max(0, this.starts[section.index]);

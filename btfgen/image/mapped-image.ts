@@ -7,7 +7,8 @@ import { readSigned64 } from '../../src/dwarf/encoding';
 import { SHN_UNDEF, STB_LOCAL, STB_WEAK, STT_FUNC, SymbolTable } from '../../src/elf/symbols';
 import type { Architecture, ImageKind } from '../../src/sites/model';
 import type { CodeImage, CodeSymbol } from './code-image';
-import { IMPORT_SPACING, type ImageData, loadStored, type SectionData } from './image-data';
+import type { ImageData } from './image-data';
+import { IMPORT_SPACING, loadStored, type SectionData } from './section-data';
 
 const NO_ALIASES: readonly number[] = [];
 

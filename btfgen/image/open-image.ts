@@ -2,15 +2,15 @@
 
 import { basename } from 'node:path';
 import { InlinetraceError } from '../../src/base/error';
-import { findUnits } from '../../src/dwarf/dwarf';
-import { DWARF_SECTIONS, type DwarfBytes } from '../../src/dwarf/sections';
 import { type ElfFile, EM_AARCH64, EM_X86_64, ET_DYN, ET_EXEC, ET_REL } from '../../src/elf/elf-file';
 import { buildIdOf, modinfoOf } from '../../src/elf/notes';
 import { findDebugFile, findSupplementaryFile, hasDebugInfo } from '../../src/host/debug-files';
 import { openElf } from '../../src/host/elf-source';
 import type { Architecture, ImageKind } from '../../src/sites/model';
-import { type DwarfData, type ImageData, sourceOf } from './image-data';
+import { readDwarf } from './dwarf-data';
+import type { ImageData } from './image-data';
 import { ImageLayout } from './layout';
+import { findSplitFiles } from './split-files';
 
 const ARCHITECTURES: Readonly<Record<number, Architecture>> = { [EM_X86_64]: 'x86-64', [EM_AARCH64]: 'arm64' };
 
@@ -53,25 +53,6 @@ export function identify(elf: ElfFile): Identity {
   }
   const has = (name: string): boolean => elf.sections.some((section) => section.name === name);
   return has('.init.text') && has('.init.data') ? { name: 'vmlinux', kind: 'kernel' } : { name: file, kind: 'program' };
-}
-
-function readDwarf(layout: ImageLayout): DwarfData {
-  const { elf } = layout;
-  const find = (name: string) => elf.section(`.debug_${name}`) ?? elf.section(`.zdebug_${name}`);
-  if (find('types') !== null || elf.sections.filter(({ name }) => name === '.debug_info').length > 1) {
-    throw new InlinetraceError(
-      'unsupported',
-      `${elf.name} has type units, which are not supported. Build without -fdebug-types-section.`,
-    );
-  }
-  const sections: DwarfBytes = {};
-  for (const name of DWARF_SECTIONS) {
-    const section = find(name);
-    if (section !== null) sections[name] = layout.load(section);
-  }
-  const infoSection = find('info');
-  const info = infoSection === null ? new Uint8Array(0) : layout.locate(infoSection);
-  return { file: elf.name, sections, info, unitStarts: findUnits(sourceOf(elf.name, info)) };
 }
 
 export interface OpenOptions {
@@ -133,7 +114,7 @@ function readImage(
   const debug = openDebugFile(elf, kind, open, debugFile);
   const layout = new ImageLayout(elf, kind === 'kernel', shared);
   const debugLayout = debug === elf ? layout : new ImageLayout(debug, kind === 'kernel', shared, layout);
-  const supplement = findSupplementaryFile(debug);
+  const sharedFile = findSupplementaryFile(debug);
   // Code is relocated against the module's own symbols; a stripped program has the fuller table in its debug file.
   const richest =
     kind !== 'module' && debugLayout.symbols.entries.length > layout.symbols.entries.length ? debugLayout : layout;
@@ -142,6 +123,8 @@ function readImage(
     const section = holder?.section(sectionName);
     return holder && section ? holder.read(section) : null;
   };
+  const dwarf = readDwarf(debugLayout);
+  const supplement = sharedFile === null ? null : readDwarf(new ImageLayout(open(sharedFile), false, shared, layout));
   return {
     name,
     kind,
@@ -158,8 +141,9 @@ function readImage(
       symbols: richest.symbols,
       symbolAddresses: layout.symbolAddresses,
       importsStart: layout.importsStart,
-      dwarf: readDwarf(debugLayout),
-      supplement: supplement === null ? null : readDwarf(new ImageLayout(open(supplement), false, shared, layout)),
+      dwarf,
+      supplement,
+      splits: findSplitFiles({ dwarf, supplement, program: elf.name, shared, open }),
     },
   };
 }

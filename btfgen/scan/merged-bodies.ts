@@ -17,7 +17,7 @@ export class MergedBodies {
   /** The answer depends only on the file, not on which units this thread has scanned. */
   belongsToEarlierUnit(entry: number, unitIndex: number): boolean {
     for (; this.unitsRead < unitIndex; this.unitsRead++) {
-      const unit = this.dwarf.scanUnit(this.unitsRead);
+      const unit = this.dwarf.scanLinkedUnit(this.unitsRead);
       const ranges = rangesOf(new Entry().readAt(unit, unit.rootPosition));
       for (let at = 0; at < ranges.length; at += 2) {
         if (ranges[at] < ranges[at + 1] && !this.owners.has(ranges[at])) this.owners.set(ranges[at], this.unitsRead);

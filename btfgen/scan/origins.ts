@@ -181,7 +181,7 @@ export class OriginReader {
     // GCC gives a lambda's position only to its class. Without one, all lambdas of a function would be one function.
     const container = line === 0 && !entry.unit.flat ? containerAt(entry.unit, entry.position) : null;
     if (container !== null) {
-      entry.readAt(entry.unit, container.position);
+      entry.readAt(entry.unit, container.position).followSignature();
       words[TypeNode.file] = this.paths.declaredFile(entry);
       words[TypeNode.line] = entry.number(Attribute.declLine) | 0;
     }

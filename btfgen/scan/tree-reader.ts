@@ -2,6 +2,7 @@
 
 import { IntList } from '../../src/base/int-list';
 import { Attribute, DW_TAG } from '../../src/dwarf/constants';
+import { isKeptWhole, requireKeptAddress, requireUnitEnd } from '../../src/dwarf/damage';
 import { Entry, Interest, skipUninteresting } from '../../src/dwarf/entry';
 import { clampAddress, rangesOf } from '../../src/dwarf/lists';
 import type { Unit } from '../../src/dwarf/unit';
@@ -52,6 +53,8 @@ export class TreeReader {
   /** Where the entries of its bodies are. */
   readonly bodyPositions = new IntList();
   private hasMarkers = false;
+  private hasAddressHoles = false;
+  private keptWhole = false;
   private readonly entry = new Entry();
 
   constructor(private readonly origins: OriginReader) {}
@@ -74,6 +77,8 @@ export class TreeReader {
     let depth = 0;
     this.slots.length = this.definitions.length = this.bodyPositions.length = 0;
     this.abstractInstances = 0;
+    this.hasAddressHoles = Boolean((unit.skeleton ?? unit).dwarf.holes.addr?.length);
+    this.keptWhole = this.hasAddressHoles && isKeptWhole(unit);
     for (let position = unit.rootPosition; position < unit.bytes.length; position = entry.next) {
       position = skipUninteresting(unit, position, interests);
       entry.open(unit, position);
@@ -82,8 +87,9 @@ export class TreeReader {
       let ownsParameters = false;
       switch (entry.tag) {
         case 0:
-          if (--depth <= 0) return bodies;
-          continue;
+          if (--depth > 0) continue;
+          requireUnitEnd(unit, entry.next);
+          return bodies;
         case DW_TAG.formal_parameter:
           if (scope !== null && direct[depth]) this.readParameter(scope);
           else entry.skip();
@@ -135,6 +141,7 @@ export class TreeReader {
     const ranges = rangesOf(entry);
     // Without markers (-g1, -gno-statement-frontiers) GCC still gives an entry to an instance of several ranges: the first.
     this.hasMarkers ||= entry.has(Attribute.entryView) || (entry.has(Attribute.entryPc) && entry.has(Attribute.lowPc));
+    if (this.hasAddressHoles) this.checkAddress(parent === null ? NO_ADDRESS : body[0].entry);
     const argumentsAt = slots.length;
     slots.push(entry.form(Attribute.frameBase));
     slots.push(entry.number(Attribute.frameBase));
@@ -156,6 +163,12 @@ export class TreeReader {
     };
     body.push(scope);
     return scope;
+  }
+
+  private checkAddress(hostEntry: number): void {
+    const { entry } = this;
+    const inKeptHost = hostEntry !== NO_ADDRESS && hostEntry !== -entry.unit.dwarf.addressBase;
+    if (this.keptWhole || inKeptHost) requireKeptAddress(entry);
   }
 
   private readParameter(scope: ScannedScope): void {

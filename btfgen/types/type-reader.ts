@@ -100,7 +100,9 @@ export class TypeReader {
   }
 
   private readAt(from: Unit, reference: Reference): number {
-    const entry = this.entry(this.depth * 2).follow(from, reference);
+    const entry = this.entry(this.depth * 2)
+      .follow(from, reference)
+      .followSignature();
     const child = this.entry(this.depth * 2 + 1);
     if (++this.depth > MAX_TYPE_DEPTH) throw entry.error(`types are nested more than ${MAX_TYPE_DEPTH} deep`);
     const node = this.read(entry, child);

@@ -4,6 +4,7 @@ import { type ByteOrigin, type InlinetraceError, malformed } from './error';
 
 export const TWO_TO_32 = 0x1_0000_0000;
 const MAX_LEB128_BYTES = 19;
+const MAX_PADDING = 16;
 
 export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -30,6 +31,11 @@ export class Cursor {
 
   error(problem: string, position = this.position): InlinetraceError {
     return malformed(this.origin, this.sectionOffset + position, problem);
+  }
+
+  /** Whether what lies between two positions is nothing, or the few zeros that align what follows. */
+  isPadding(start: number, end: number): boolean {
+    return start <= end && end - start <= MAX_PADDING && this.bytes.subarray(start, end).every((byte) => byte === 0);
   }
 
   seek(position: number): this {

@@ -160,6 +160,10 @@ function emitSkip(size: number): void {
   scratchProgram.push(size);
 }
 
+function needsAllBits(attribute: Attribute, form: DW_FORM): boolean {
+  return attribute === Attribute.constValue || attribute === Attribute.dwoId || form === DW_FORM.ref_sig8;
+}
+
 /** Appends one abbreviation's program, and its fields `fixedSize` and `siblingAt`. */
 function compile(cursor: Cursor, formsAt: number, offsetSize: number, version: number): void {
   let fixedSize = 0;
@@ -193,7 +197,7 @@ function compile(cursor: Cursor, formsAt: number, offsetSize: number, version: n
     if (size === 0) {
       scratchProgram.push(Op.implicit | target);
       scratchProgram.push(implicit);
-    } else if (attribute === Attribute.constValue || size > 8 || size < -Op.skipLeb) {
+    } else if (needsAllBits(attribute, form) || size > 8 || size < -Op.skipLeb) {
       scratchProgram.push(Op.position | target);
       if (size > 0) pendingSkip = size;
       else scratchProgram.push(-size);

@@ -142,6 +142,7 @@ export const enum DW_OP {
   convert = 0xa8,
   GNU_entry_value = 0xf3,
   GNU_convert = 0xf7,
+  GNU_addr_index = 0xfb,
 }
 
 /** The attributes that are decoded, numbered by their place in an entry's table of values. All others are stepped over. */
@@ -183,6 +184,9 @@ export const enum Attribute {
   rnglistsBase,
   loclistsBase,
   dwoName,
+  dwoId,
+  rangesBase,
+  signature,
   locviews,
   entryView,
   linkageName,
@@ -226,6 +230,7 @@ for (const [code, attribute] of [
   [0x57, Attribute.callColumn],
   [0x58, Attribute.callFile],
   [0x59, Attribute.callLine],
+  [0x69, Attribute.signature],
   [0x6b, Attribute.dataBitOffset],
   [0x6e, Attribute.linkageName],
   [0x72, Attribute.strOffsetsBase],
@@ -237,6 +242,9 @@ for (const [code, attribute] of [
   [0x2007, Attribute.linkageName],
   [0x2107, Attribute.vector],
   [0x2130, Attribute.dwoName],
+  [0x2131, Attribute.dwoId],
+  [0x2132, Attribute.rangesBase],
+  [0x2133, Attribute.addrBase],
   [0x2137, Attribute.locviews],
   [0x2138, Attribute.entryView],
 ]) {

@@ -1,131 +1,100 @@
-// The units of an image, and the way from a reference to its unit.
+// The units of an image, whichever files they are in, and the way from a reference to its unit.
 
-import type { ByteSource } from '../base/byte-source';
-import { Cursor, TWO_TO_32 } from '../base/cursor';
-import { InlinetraceError, malformed } from '../base/error';
+import { InlinetraceError } from '../base/error';
 import { lastAtOrBelow } from '../base/search';
-import { Attribute, FLAT_LANGUAGES } from './constants';
-import { type Reference, readInitialLength } from './encoding';
-import { Entry } from './entry';
-import { DebugSections, type DwarfBytes } from './sections';
-import { Unit, type UnitFinder } from './unit';
+import { DebugFile, type DwarfInput } from './debug-file';
+import type { Reference } from './encoding';
+import { joinSkeleton, skeletonOf, splitIdOf } from './root';
+import type { DebugSections } from './sections';
+import type { Unit } from './unit';
 
-const CACHED_UNIT_BYTES = 32 << 20;
+/** Of `.debug_info.dwo`. A file's other sections take about as much again. */
+const CACHED_SPLIT_BYTES = 16 << 20;
 
-export interface DwarfInput {
-  readonly sections: DwarfBytes;
-  readonly info: ByteSource;
-  /** From `findUnits`. */
-  readonly unitStarts: Float64Array;
+/** A `.dwo` or `.dwp`. A kernel has thousands, so each is read when it is needed. */
+export interface SplitInput {
+  /** The references of each file follow those of the one before, and the first file's the image's own. */
+  readonly firstReference: number;
+  readonly size: number;
+  /** The IDs of the units that the image takes from it, by the index of their skeletons. */
+  readonly ids: ReadonlyMap<number, bigint>;
+  read(): DwarfInput;
 }
 
-/** Where each unit begins, and where the last one ends. */
-export function findUnits(info: ByteSource): Float64Array {
-  const origin = { file: info.name, section: '.debug_info' };
-  if (info.size >= TWO_TO_32)
-    throw new InlinetraceError('limit', `${info.name}: .debug_info is beyond the limit of 4 GiB.`);
-  const starts = [0];
-  const head = Buffer.alloc(12);
-  for (let start = 0; start < info.size; ) {
-    const bytes = head.subarray(0, Math.min(head.length, info.size - start));
-    info.readInto(bytes, start);
-    const { end } = readInitialLength(new Cursor(bytes, origin, start));
-    if (end < 11 || start + end > info.size) throw malformed(origin, start, 'a unit has an impossible length');
-    start += end;
-    starts.push(start);
-  }
-  return Float64Array.from(starts);
-}
-
-function readRoot(unit: Unit): void {
-  const root = new Entry().readAt(unit, unit.rootPosition);
-  if (root.has(Attribute.dwoName)) throw unit.splitDwarfError();
-  unit.strOffsetsBase = root.number(Attribute.strOffsetsBase);
-  unit.addrBase = root.number(Attribute.addrBase);
-  unit.rnglistsBase = root.number(Attribute.rnglistsBase);
-  unit.loclistsBase = root.number(Attribute.loclistsBase);
-  unit.lineOffset = root.has(Attribute.stmtList) ? root.number(Attribute.stmtList) : -1;
-  unit.baseAddress = root.has(Attribute.lowPc) ? root.address(Attribute.lowPc) : -unit.dwarf.addressBase;
-  unit.directory = root.string(Attribute.compDir);
-  unit.producer = root.string(Attribute.producer);
-  unit.flat = FLAT_LANGUAGES.has(root.number(Attribute.language));
-}
-
-export class Dwarf implements UnitFinder {
+export class Dwarf {
   readonly sections: DebugSections;
-  private readonly supplement: Dwarf | null;
-  private readonly cachedUnits = new Map<number, Unit>();
+  private readonly main: DebugFile;
+  private readonly splitBySkeleton = new Map<number, SplitInput>();
+  private readonly splitFiles = new Map<SplitInput, DebugFile>();
   private cachedBytes = 0;
-  private scratch = Buffer.alloc(0);
-  private scanned: Unit | null = null;
 
   constructor(
-    private readonly input: DwarfInput,
+    input: DwarfInput,
     addressBase: number,
-    supplement: DwarfInput | null,
-    /** -1 in a supplementary file. */
-    private readonly sign: 1 | -1 = 1,
+    shared: DwarfInput | null,
+    private readonly splits: readonly SplitInput[],
   ) {
-    this.supplement = supplement && new Dwarf(supplement, addressBase, null, -1);
-    this.sections = new DebugSections(
-      input.info.name,
-      input.sections,
-      addressBase,
-      this.supplement?.sections ?? null,
-      sign,
-    );
+    const supplement = shared && new DebugFile(shared, addressBase, { role: 'supplement' }).checked();
+    this.main = new DebugFile(input, addressBase, { role: 'main', supplement }).checked();
+    this.sections = this.main.sections;
+    for (const split of splits) for (const index of split.ids.keys()) this.splitBySkeleton.set(index, split);
   }
 
   get unitCount(): number {
-    return this.input.unitStarts.length - 1;
+    return this.main.unitCount;
   }
 
-  /** Reads a unit into memory that the next call reuses, so that a pass over all units makes no garbage. */
+  /** The unit is valid until the next call. For a skeleton it is the split unit. */
   scanUnit(index: number): Unit {
-    const size = this.unitSize(index);
-    if (size > this.scratch.length) this.scratch = Buffer.allocUnsafeSlow(size + (size >> 1));
-    this.scanned = null;
-    this.scanned = this.readUnit(index, this.scratch.subarray(0, size));
-    return this.scanned;
+    const split = this.splitBySkeleton.get(index);
+    if (split === undefined) {
+      const unit = this.main.scanUnit(index);
+      if (skeletonOf(unit) !== null) throw unit.cursor.error('a unit of split DWARF has no .debug_addr', 0);
+      return unit;
+    }
+    const file = this.splitFile(split);
+    const skeleton = this.main.unitAt(index);
+    const found = file.findSplitUnit(splitIdOf(skeleton));
+    if (found === null || file.input.info.size !== split.size) {
+      throw new InlinetraceError('io', `${file.sections.file} changed while it was read. Try again once it is built.`);
+    }
+    const unit = file.scanUnit(found);
+    // An object that was linked twice has two skeletons.
+    joinSkeleton(unit, skeleton);
+    return unit;
+  }
+
+  /** Like `scanUnit`, but gives a skeleton itself, which is enough to tell where the unit's code is. */
+  scanLinkedUnit(index: number): Unit {
+    return this.main.scanUnit(index);
   }
 
   unitOf(reference: Reference): Unit {
-    if (reference * this.sign < 0 && this.supplement !== null) return this.supplement.unitOf(reference);
-    const offset = reference * this.sign;
-    if (this.scanned?.holds(offset)) return this.scanned;
-    const starts = this.input.unitStarts;
-    const index = lastAtOrBelow(starts.length, (at) => starts[at], offset);
-    if (index < 0 || index >= this.unitCount) {
-      throw malformed(
-        { file: this.sections.file, section: '.debug_info' },
-        offset,
-        'a reference points outside the section',
-      );
+    const { splits } = this;
+    const index = lastAtOrBelow(splits.length, (at) => splits[at].firstReference, reference);
+    return (index < 0 ? this.main : this.splitFile(splits[index])).unitOf(reference);
+  }
+
+  private splitFile(split: SplitInput): DebugFile {
+    const known = this.splitFiles.get(split);
+    if (known !== undefined) return known;
+    for (const oldest of this.splitFiles.keys()) {
+      if (this.cachedBytes <= CACHED_SPLIT_BYTES) break;
+      this.splitFiles.delete(oldest);
+      this.cachedBytes -= oldest.size;
     }
-    return this.cachedUnits.get(index) ?? this.cacheUnit(index);
-  }
-
-  private unitSize(index: number): number {
-    return this.input.unitStarts[index + 1] - this.input.unitStarts[index];
-  }
-
-  private readUnit(index: number, bytes: Buffer): Unit {
-    const start = this.input.unitStarts[index];
-    this.input.info.readInto(bytes, start);
-    const unit = new Unit(this.sections, this, bytes, start);
-    readRoot(unit);
-    return unit;
-  }
-
-  private cacheUnit(index: number): Unit {
-    for (const [oldest, unit] of this.cachedUnits) {
-      if (this.cachedBytes <= CACHED_UNIT_BYTES) break;
-      this.cachedUnits.delete(oldest);
-      this.cachedBytes -= unit.bytes.length;
-    }
-    const unit = this.readUnit(index, Buffer.allocUnsafeSlow(this.unitSize(index)));
-    this.cachedUnits.set(index, unit);
-    this.cachedBytes += unit.bytes.length;
-    return unit;
+    const skeletons = new Map([...split.ids].map(([index, id]) => [id, index]));
+    const [first] = skeletons.values();
+    const skeletonFor = (unit: Unit): Unit | null => {
+      // Which compilation a package's type unit came from is not recorded.
+      const ofType = skeletons.size === 1 ? first : undefined;
+      const index = unit.header.typePosition > 0 ? ofType : skeletons.get(splitIdOf(unit));
+      return index === undefined ? null : this.main.unitAt(index);
+    };
+    const place = { role: 'split', firstReference: split.firstReference, skeletonFor } as const;
+    const file = new DebugFile(split.read(), this.sections.addressBase, place).checked();
+    this.splitFiles.set(split, file);
+    this.cachedBytes += split.size;
+    return file;
   }
 }

@@ -2,7 +2,10 @@
 
 import { type Cursor, TWO_TO_32 } from '../base/cursor';
 
-/** An entry's offset in `.debug_info`, negated in a supplementary (dwz) file. No entry lies at 0. */
+/**
+ * An entry's offset in `.debug_info`, counting on through `.debug_types` and the files of split DWARF. In a
+ * supplementary (dwz) file it is negated. No entry lies at 0.
+ */
 export type Reference = number;
 export const NO_REFERENCE: Reference = 0;
 

@@ -16,6 +16,8 @@ export class Entry {
   /** 0 for the null entry that ends a list of children. */
   tag: DW_TAG | 0 = 0;
   hasChildren = false;
+  /** Where the parent says that the children which are being read end, or -1. */
+  private siblingsEnd = -1;
   private fieldsAt = 0;
   private formsAt = 0;
   private forms: Uint16Array = new Uint16Array(0);
@@ -144,7 +146,7 @@ export class Entry {
     let depth = 0;
     do {
       if (this.hasChildren) {
-        const sibling = this.has(Attribute.sibling) ? Math.abs(this.link(Attribute.sibling)) - unit.start : -1;
+        const sibling = this.siblingPosition();
         if (sibling > this.next && sibling <= unit.bytes.length) this.next = sibling;
         else depth++;
       } else if (this.tag === 0) depth--;
@@ -157,6 +159,7 @@ export class Entry {
 
   /** Reads the first child of `parent` into this entry. False if there is none. */
   firstChildOf(parent: Entry): boolean {
+    this.siblingsEnd = parent.siblingPosition();
     return parent.hasChildren && this.readSibling(parent.unit, parent.next);
   }
 
@@ -165,9 +168,14 @@ export class Entry {
     return this.readSibling(this.unit, this.next);
   }
 
+  private siblingPosition(): number {
+    return this.has(Attribute.sibling) ? Math.abs(this.link(Attribute.sibling)) - this.unit.start : -1;
+  }
+
   private readSibling(unit: Unit, position: number): boolean {
     this.open(unit, position);
     if (this.tag !== 0) this.read();
+    else if (this.next < this.siblingsEnd) throw this.error('a list of children ends early');
     return this.tag !== 0;
   }
 
@@ -223,17 +231,29 @@ export class Entry {
         return (unit.start + value) * unit.dwarf.sign;
       case DW_FORM.ref_addr:
         if (!(value > 0)) throw this.error('a reference points to no entry');
-        return value * unit.dwarf.sign;
+        return (unit.finder.firstReference + value) * unit.dwarf.sign;
       case DW_FORM.GNU_ref_alt:
       case DW_FORM.ref_sup4:
       case DW_FORM.ref_sup8:
         if (unit.dwarf.supplement === null || !(value > 0)) throw this.error('a reference needs a supplementary file');
         return -value;
       case DW_FORM.ref_sig8:
-        throw unit.typeUnitsError();
+        return this.signedType(value);
       default:
         throw this.error('an attribute that should be a reference is not');
     }
+  }
+
+  private signedType(position: number): Reference {
+    const signature = this.unit.bytes.readBigUInt64LE(position);
+    const reference = this.unit.finder.typeSigned(signature);
+    if (reference === null) throw this.error(`no type unit has the signature 0x${signature.toString(16)}`);
+    return reference;
+  }
+
+  /** Moves from an entry that only stands in for a type to the type itself, in its type unit. */
+  followSignature(): this {
+    return this.has(Attribute.signature) ? this.follow(this.unit, this.link(Attribute.signature)) : this;
   }
 
   /** Empty when absent. */
@@ -258,7 +278,7 @@ export class Entry {
       return 0;
     }
     const indexed = form === DW_FORM.strx || (form >= DW_FORM.strx1 && form <= DW_FORM.strx4);
-    if (dwarf.sign < 0 || !(indexed || form === DW_FORM.strp)) return 0;
+    if (dwarf.role !== 'main' || !(indexed || form === DW_FORM.strp)) return 0;
     const offset = indexed ? unit.indexedOffset(dwarf.cursors.str_offsets, unit.strOffsetsBase, value) : value;
     return offset >= 0 && offset < 0x7fffffff ? (offset + 1) | 0 : 0;
   }
@@ -332,6 +352,7 @@ function stringOf(unit: Unit, form: DW_FORM, value: number, position: number): s
     case DW_FORM.strx2:
     case DW_FORM.strx3:
     case DW_FORM.strx4:
+    case DW_FORM.GNU_str_index:
       return dwarf.string(unit.indexedOffset(dwarf.cursors.str_offsets, unit.strOffsetsBase, value));
     case DW_FORM.GNU_strp_alt:
     case DW_FORM.strp_sup:

@@ -2,6 +2,7 @@
 // (CFA) at an instruction. GCC describes every stack slot relative to it.
 
 import type { Cursor } from '../base/cursor';
+import { findHoles, refuseHoles } from '../base/holes';
 import { lastAtOrBelow } from '../base/search';
 import { readInitialLength, readOffset, readSigned64 } from './encoding';
 
@@ -112,6 +113,11 @@ function readCommon(cursor: Cursor, position: number, isDebugFrame: boolean): Co
 
 function readDescriptions({ cursor, address }: FrameSection, addressBase: number, descriptions: Description[]): void {
   const commons = new Map<number, Common>();
+  // A linker script may pad the end.
+  refuseHoles(
+    cursor,
+    findHoles(cursor.bytes).filter(({ end }) => end < cursor.end),
+  );
   for (let position = 0; position < cursor.end; ) {
     const { offsetSize, end } = readInitialLength(cursor.seek(position));
     position = end;

@@ -69,8 +69,11 @@ export class LineProgram {
   private readonly operandCounts: Uint8Array;
   private readonly directories: PathTable;
   private readonly files: PathTable;
+  private readonly unit: Unit;
 
-  constructor(private readonly unit: Unit) {
+  constructor(owner: Unit) {
+    const unit = owner.skeleton ?? owner;
+    this.unit = unit;
     const cursor = unit.dwarf.cursors.line.seek(unit.lineOffset);
     this.cursor = cursor;
     ({ offsetSize: this.offsetSize, end: this.end } = readInitialLength(cursor));
@@ -88,6 +91,8 @@ export class LineProgram {
     this.operandCounts = cursor.take(cursor.u8() - 1);
     this.directories = this.version >= 5 ? this.readDescribedTable() : this.readPlainTable(false);
     this.files = this.version >= 5 ? this.readDescribedTable() : this.readPlainTable(true);
+    if (this.start > this.end || !cursor.isPadding(cursor.position, this.start))
+      throw cursor.error("a line program's table of files does not end where its header does");
   }
 
   /** One more than the highest file number. */
@@ -174,6 +179,12 @@ export class LineProgram {
             flags |= PROLOGUE_END;
             continue;
           case DW_LNS.extended: {
+            if (bytes[cursor.position] === 0 || cursor.position === end) {
+              if (!cursor.isPadding(cursor.position, end))
+                throw cursor.error('a line program has an empty instruction');
+              cursor.position = end;
+              continue;
+            }
             const next = cursor.uleb() + cursor.position;
             const extended = cursor.u8();
             if (extended === DW_LNE.set_discriminator) discriminator = cursor.uleb() | 0;
@@ -218,6 +229,8 @@ export class LineProgram {
         flags = initialFlags;
       } else flags &= IS_STMT;
     }
+    if (count > 0 && !(rows.flags[count - 1] & END_SEQUENCE))
+      throw cursor.error('a line program ends inside a sequence', end);
     rows.count = count;
   }
 

@@ -1,9 +1,10 @@
-// Range lists and location lists, in the forms of DWARF 4 (pairs of addresses) and DWARF 5 (tagged entries).
+// Range lists and location lists, in the forms of DWARF 4 (pairs of addresses), of DWARF 5 (tagged entries), and of the
+// `.dwo` files of DWARF 4, whose location lists are tagged but have numbers of fixed size.
 
 import type { Cursor } from '../base/cursor';
 import { Attribute, DW_FORM } from './constants';
 import { readSigned64 } from './encoding';
-import type { Entry } from './entry';
+import { Entry } from './entry';
 import type { Unit } from './unit';
 
 /** DW_RLE_*. The DW_LLE_* codes are the same up to `offsetPair`, then one higher. */
@@ -28,9 +29,10 @@ export class ListReader {
   end = 0;
   expressionAt = 0;
   expressionLength = 0;
-  private unit!: Unit;
+  /** Of the next entry. */
+  position = 0;
+  unit!: Unit;
   private base = 0;
-  private position = 0;
 
   constructor(private readonly locations: boolean) {}
 
@@ -38,10 +40,11 @@ export class ListReader {
   open(unit: Unit, form: DW_FORM | 0, value: number): this {
     const { cursors } = unit.dwarf;
     if (this.locations) this.cursor = unit.version >= 5 ? cursors.loclists : cursors.loc;
-    else this.cursor = unit.version >= 5 ? cursors.rnglists : cursors.ranges;
+    else this.cursor = unit.version >= 5 ? cursors.rnglists : (unit.skeleton ?? unit).dwarf.cursors.ranges;
     const tableBase = this.locations ? unit.loclistsBase : unit.rnglistsBase;
+    const start = this.locations ? unit.locationsStart : unit.rangesStart;
     const indexed = form === DW_FORM.loclistx || form === DW_FORM.rnglistx;
-    this.position = indexed ? tableBase + unit.indexedOffset(this.cursor, tableBase, value) : value;
+    this.position = indexed ? tableBase + unit.indexedOffset(this.cursor, tableBase, value) : start + value;
     this.unit = unit;
     this.base = unit.baseAddress;
     return this;
@@ -50,7 +53,8 @@ export class ListReader {
   next(): boolean {
     const cursor = this.cursor.seek(this.position);
     const modern = this.unit.version >= 5;
-    if (!(modern ? this.nextTagged(cursor) : this.nextPair(cursor))) return false;
+    const tagged = modern || (this.locations && this.unit.isSplit);
+    if (!(tagged ? this.nextTagged(cursor) : this.nextPair(cursor))) return false;
     if (this.locations) {
       this.expressionLength = modern ? cursor.uleb() : cursor.u16();
       this.expressionAt = cursor.skip(this.expressionLength);
@@ -85,7 +89,7 @@ export class ListReader {
       }
       switch (kind) {
         case ListEntry.offsetPair:
-          return this.found(this.base + cursor.uleb(), this.base + cursor.uleb());
+          return this.found(this.base + this.distance(cursor), this.base + this.distance(cursor));
         case ListEntry.end:
           return false;
         case ListEntry.baseAddress:
@@ -102,7 +106,7 @@ export class ListReader {
         case ListEntry.startLength: {
           const begin =
             kind === ListEntry.startLength ? unit.dwarf.address(cursor) : unit.indexedAddress(cursor.uleb());
-          return this.found(begin, begin + cursor.uleb());
+          return this.found(begin, begin + this.distance(cursor));
         }
         default:
           throw cursor.error('a list entry is of no known kind', cursor.position - 1);
@@ -110,11 +114,20 @@ export class ListReader {
     }
   }
 
+  private distance(cursor: Cursor): number {
+    return this.unit.version >= 5 ? cursor.uleb() : cursor.u32();
+  }
+
   private found(begin: number, end: number): true {
     this.begin = clampAddress(begin);
     this.end = clampAddress(end);
     return true;
   }
+}
+
+/** Whether a location of this form names a list. DWARF 2 and 3 do so by a plain constant. */
+export function isList(form: DW_FORM | 0): boolean {
+  return form === DW_FORM.sec_offset || form === DW_FORM.loclistx || form === DW_FORM.data4 || form === DW_FORM.data8;
 }
 
 /** Keeps addresses small integers. Whatever lies outside the 2 GiB above the base, such as discarded code, becomes -1. */
@@ -138,7 +151,11 @@ export function rangesOf(entry: Entry): number[] {
     }
     return collected.slice(0, count);
   }
-  if (!entry.has(Attribute.lowPc)) return [];
+  if (!entry.has(Attribute.lowPc)) {
+    const { skeleton, rootPosition } = entry.unit;
+    if (skeleton === null || entry.position !== rootPosition) return [];
+    return rangesOf(new Entry().readAt(skeleton, skeleton.rootPosition));
+  }
   const low = entry.address(Attribute.lowPc);
   let high = low + entry.number(Attribute.highPc);
   if (entry.has(Attribute.highPc) && !entry.isConstant(Attribute.highPc)) high = entry.address(Attribute.highPc);
@@ -159,7 +176,7 @@ export function seekLocation(list: ListReader, viewsAt: number, address: number,
       if (address < list.end) return true;
       continue;
     }
-    const cursor = list.cursor.seek(viewsAt);
+    const cursor = list.cursor.seek(list.unit.viewsStart + viewsAt);
     for (let skipped = 0; skipped < index * 2; skipped++) cursor.uleb();
     const beginView = cursor.uleb();
     const endView = cursor.uleb();

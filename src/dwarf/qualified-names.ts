@@ -71,6 +71,8 @@ export function qualifierAt(unit: Unit, position: number, depth = 0): string {
   if (container === null) return '';
   if (container.qualifier === null) {
     const entry = new Entry().readAt(unit, container.position);
+    // A stand-in for the type of a type unit need not have its name.
+    if (!entry.has(Attribute.name)) entry.followSignature();
     // A class or function that is defined outside its scope takes its name and place from its declaration.
     for (let hops = 0; hops < MAX_NESTING; hops++) {
       const declaration = entry.link(Attribute.specification) || entry.link(Attribute.abstractOrigin);

@@ -4,6 +4,7 @@
 // all within 2^53, so the difference is exact.
 
 import { Cursor } from '../base/cursor';
+import type { Hole } from '../base/holes';
 import { Abbreviations } from './abbreviations';
 import { readSigned64 } from './encoding';
 
@@ -23,9 +24,12 @@ export const DWARF_SECTIONS = [
 ] as const;
 export type DwarfSection = (typeof DWARF_SECTIONS)[number];
 export type DwarfBytes = Partial<Record<DwarfSection, Uint8Array>>;
+export type DwarfHoles = Partial<Record<DwarfSection, readonly Hole[]>>;
 
 export class DebugSections {
   readonly cursors: Readonly<Record<DwarfSection, Cursor>>;
+  /** Of the references to its entries. */
+  readonly sign: 1 | -1;
   private readonly lineStrings = new Map<number, string>();
   /** Consecutive units often share their abbreviations (LTO, dwz, Rust). */
   private lastAbbreviations: { key: string; table: Abbreviations } | null = null;
@@ -33,13 +37,15 @@ export class DebugSections {
   constructor(
     readonly file: string,
     bytes: DwarfBytes,
+    readonly holes: DwarfHoles,
     readonly addressBase: number,
     readonly supplement: DebugSections | null,
-    /** -1 in a supplementary file. */
-    readonly sign: 1 | -1,
+    readonly role: 'main' | 'supplement' | 'split',
   ) {
+    this.sign = role === 'supplement' ? -1 : 1;
+    const suffix = role === 'split' ? '.dwo' : '';
     const cursorOf = (name: DwarfSection): Cursor =>
-      new Cursor(bytes[name] ?? new Uint8Array(0), { file, section: `.debug_${name}` });
+      new Cursor(bytes[name] ?? new Uint8Array(0), { file, section: `.debug_${name}${suffix}` });
     this.cursors = Object.fromEntries(DWARF_SECTIONS.map((name) => [name, cursorOf(name)])) as Record<
       DwarfSection,
       Cursor

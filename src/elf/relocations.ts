@@ -1,6 +1,7 @@
 // Applies the data relocations of an ET_REL file, which debug sections and the kernel's tables are full of.
 
 import { asBuffer, TWO_TO_32 } from '../base/cursor';
+import { refuseHoles } from '../base/holes';
 import { type ElfFile, type ElfSection, EM_AARCH64, EM_X86_64 } from './elf-file';
 
 interface Relocation {
@@ -45,6 +46,8 @@ export function applyRelocations(
 ): void {
   const known = RELOCATIONS[elf.machine] ?? {};
   const entries = elf.cursor(table);
+  // Zeros read as relocations of type NONE. Those that a linker leaves for discarded code keep their place.
+  refuseHoles(entries);
   const bytes = asBuffer(target.bytes);
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   while (!entries.done) {

@@ -3,14 +3,15 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { Cursor } from '../base/cursor';
 import { InlinetraceError } from '../base/error';
 import type { ElfFile } from '../elf/elf-file';
 import { buildIdOf, debugAltLinkOf, debugLinkOf } from '../elf/notes';
-import { withElf } from './elf-source';
+import { sectionContents, withElf } from './elf-source';
 import { readBytes, statusOf } from './files';
 import { requireTrustedBeside } from './trust';
 
-const DEBUG_ROOT = '/usr/lib/debug';
+export const DEBUG_ROOT = '/usr/lib/debug';
 
 export function hasDebugInfo(elf: ElfFile): boolean {
   return (elf.section('.debug_info') ?? elf.section('.zdebug_info')) !== null;
@@ -36,14 +37,29 @@ function byBuildId(buildId: string): string {
 }
 
 /** Links below /proc lead into other mount namespaces, and resolving them would give a path of ours. */
-function realPath(path: string): string {
+export function ownRealPath(path: string): string {
   return path.startsWith('/proc/') || !existsSync(path) ? resolve(path) : realpathSync(path);
+}
+
+/** `.debug_sup`, the standard's form of dwz's link (`dwz -5`). Both files have one, with a checksum for a build ID. */
+function supplementLinkOf(elf: ElfFile, ofSharedFile: boolean): { path: string; buildId: string } | null {
+  const section = elf.section('.debug_sup');
+  if (section === null) return null;
+  const cursor = new Cursor(sectionContents(elf, section), elf.origin(section.name));
+  if (cursor.u16() !== 5) throw cursor.error('the version is not 5', 0);
+  if ((cursor.u8() !== 0) !== ofSharedFile) return null;
+  return { path: cursor.string(), buildId: cursor.take(cursor.uleb()).toString('hex') };
 }
 
 function hasBuildId(path: string, buildId: string): boolean {
   return (
     statusOf(path)?.isFile() === true &&
-    withElf(path, (elf) => buildIdOf(elf) === buildId && elf.sections.some(({ name }) => /^\.z?debug_/.test(name)))
+    withElf(
+      path,
+      (elf) =>
+        (supplementLinkOf(elf, true)?.buildId ?? buildIdOf(elf)) === buildId &&
+        elf.sections.some(({ name }) => /^\.z?debug_/.test(name)),
+    )
   );
 }
 
@@ -52,7 +68,7 @@ export function findDebugFile(elf: ElfFile, root = '/'): string | null {
   const buildId = buildIdOf(elf);
   const link = debugLinkOf(elf);
   const candidates = buildId === null ? [] : [byBuildId(buildId)];
-  for (const path of new Set([resolve(elf.name), root === '/' ? realPath(elf.name) : resolve(elf.name)])) {
+  for (const path of new Set([resolve(elf.name), root === '/' ? ownRealPath(elf.name) : resolve(elf.name)])) {
     const folder = dirname(path);
     if (link !== null)
       candidates.push(join(folder, link.name), join(folder, '.debug', link.name), join(DEBUG_ROOT, folder, link.name));
@@ -70,9 +86,9 @@ export function findDebugFile(elf: ElfFile, root = '/'): string | null {
 
 /** Null when `elf` was not processed by dwz with a shared file. */
 export function findSupplementaryFile(elf: ElfFile): string | null {
-  const link = debugAltLinkOf(elf);
+  const link = debugAltLinkOf(elf) ?? supplementLinkOf(elf, false);
   if (link === null) return null;
-  const folder = dirname(realPath(elf.name));
+  const folder = dirname(ownRealPath(elf.name));
   // A debug package that was unpacked somewhere else keeps its layout, but not its absolute paths.
   const root = folder.includes(DEBUG_ROOT) ? folder.slice(0, folder.lastIndexOf(DEBUG_ROOT)) : '/';
   // debuginfod-find keeps each file as BUILD_ID/debuginfo.

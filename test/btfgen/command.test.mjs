@@ -35,10 +35,6 @@ function changedCopy(change) {
 }
 
 test('what is not supported is refused by name', () => {
-  assertRefused([buildShapes('gcc', ['-gsplit-dwarf'])], /split DWARF.*-gsplit-dwarf/);
-  assertRefused([buildShapes('gcc', ['-gsplit-dwarf', '-gdwarf-4'])], /split DWARF/);
-  assertRefused([buildShapes('gcc', ['-fdebug-types-section'])], /type units.*-fdebug-types-section/);
-  assertRefused([buildShapes('gcc', ['-fdebug-types-section', '-gdwarf-4'])], /type units/);
   assertRefused([buildShapes('clang', ['--target=i386-linux-gnu'])], /32-bit/);
   assertRefused([buildShapes('clang', ['--target=aarch64_be-linux-gnu'])], /big-endian/);
   assertRefused([buildShapes('clang', ['--target=powerpc64le-linux-gnu'])], /only x86-64 and arm64/);

@@ -2,12 +2,13 @@
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { copyFileSync, existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { Btf } from '../../dist/src/btf/btf.js';
 import { joinBlobs } from '../../dist/src/btf/builder.js';
 import { openStoredImage } from '../../dist/src/sites/sites-file/image.js';
 import { blob, kernelObjection, VECTOR_A } from './btf.mjs';
+import { pack, shareByDwz } from './dwarf.mjs';
 import {
   cached,
   digest,
@@ -135,6 +136,7 @@ export function assertAgreesWithLibdw(elf, image, summary) {
 /** Runs `count` seeded cases of damaged input. A failure names its seed, which replays it as the first of a run. */
 export function assertSurvivesMutations(seed, count) {
   const folder = temporaryDirectory('mutations');
+  needPackages(['g++']);
   const builds = [
     ['gcc'],
     ['gcc', '-gdwarf-4'],
@@ -143,11 +145,24 @@ export function assertSurvivesMutations(seed, count) {
     ['gcc', '-gz=zlib'],
     ['clang'],
     ['clang', '-r', '-gdwarf-4'],
+    ['gcc', '-gsplit-dwarf', '-fdebug-types-section'],
+    ['clang', '-r', '-gsplit-dwarf', '-gdwarf-4'],
+    ['gcc', '-r', '-gdwarf-4', '-fdebug-types-section'],
   ];
-  for (const [index, [compiler, ...flags]] of builds.entries()) {
-    const built = buildShapes(compiler, flags);
-    copyFileSync(built, join(folder, `sample${index}`));
-  }
+  const samples = builds.map(([compiler, ...flags]) => buildShapes(compiler, flags));
+  const split = ['-gsplit-dwarf', '-fdebug-types-section', fixture('btfgen/nested.cpp'), '-fno-exceptions'];
+  const packed = [
+    ['gcc', '-gdwarf-4'],
+    ['clang', '-gdwarf-5'],
+  ].map(([compiler, version]) => {
+    const elf = buildShapes(compiler, [version, ...split]);
+    pack(compiler, elf);
+    return elf;
+  });
+  const shared = buildShapes('gcc');
+  shareByDwz(shared, '-5');
+  for (const [index, elf] of [...samples, ...packed, shared].entries())
+    renameSync(dirname(elf), join(folder, `victim${index}`));
   const script = join(PROJECT_ROOT, 'test/support/mutations.mjs');
   const tally = JSON.parse(
     runTool(process.execPath, ['--max-old-space-size=400', script, String(seed), String(count), folder]),

@@ -1,18 +1,17 @@
 // Feeds damaged ELF, DWARF, BTF and .sites files to the readers. It runs as a process of its own, under a limit on memory
 // and a watchdog, and prints a tally as JSON:  node mutations.mjs SEED COUNT FOLDER
+// FOLDER has a folder `victimN` for each sample, with the program `shapes` and any other files of its debug info.
 
-import { readdirSync, readFileSync, writeFileSync, writeSync } from 'node:fs';
+import { readdirSync, readFileSync, truncateSync, writeFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { runInThisContext } from 'node:vm';
 import { crc32 } from 'node:zlib';
-import { encodeImage, planBtf } from '../../dist/btfgen/encode/image-encoder.js';
-import { openImage } from '../../dist/btfgen/image/open-image.js';
-import { newTickets, scanUnits } from '../../dist/btfgen/jobs.js';
 import { InlinetraceError } from '../../dist/src/base/error.js';
 import { Btf } from '../../dist/src/btf/btf.js';
 import { dumpBtf } from '../../dist/src/btf/dump.js';
 import { withElf } from '../../dist/src/host/elf-source.js';
 import { openStoredImage } from '../../dist/src/sites/sites-file/image.js';
+import { encodeFile } from './dwarf.mjs';
 
 const HANG_MILLISECONDS = 20_000;
 const EXTREMES = [0, 1, 0x7f, 0x80, 0xff];
@@ -20,6 +19,8 @@ const EXTREMES = [0, 1, 0x7f, 0x80, 0xff];
 const [seed, count, folder] = [Number(process.argv[2]), Number(process.argv[3]), process.argv[4]];
 const victim = join(folder, 'victim');
 let state = 0;
+/** Mends the file that the current case damaged. A case that times out runs no `finally`. */
+let undo = null;
 
 function random(below) {
   state = (state + 0x6d2b79f5) | 0;
@@ -47,15 +48,7 @@ function mutated(original, start = 0, size = original.length) {
   return bytes;
 }
 
-function encode(path, base = null) {
-  const image = openImage(path, { shared: false });
-  try {
-    const scanner = scanUnits({ kind: 'units', tickets: newTickets(), data: image.data, companions: ['ranges'] });
-    return [...encodeImage(image, scanner, [], planBtf(image, base), true).files.values()];
-  } finally {
-    image.close();
-  }
-}
+const encode = (path, base = null) => [...encodeFile(path, base).values()];
 
 /** Everything that a user could learn from the files. */
 function readAll([base, inline, sites]) {
@@ -67,19 +60,30 @@ function readAll([base, inline, sites]) {
   );
 }
 
+function describe(path) {
+  const sections = withElf(path, (elf) => elf.sections.filter(({ size, type }) => size > 0 && type !== 8));
+  return { path, bytes: readFileSync(path), sections };
+}
+
 const samples = readdirSync(folder)
-  .filter((name) => name !== 'victim')
   .sort()
   .map((name) => {
-    const path = join(folder, name);
+    const path = join(folder, name, 'shapes');
     const files = encode(path);
-    const sections = withElf(path, (elf) => elf.sections.filter(({ size, type }) => size > 0 && type !== 8));
-    return { path, bytes: readFileSync(path), sections, files, truth: readAll(files) };
+    const inputs = readdirSync(join(folder, name)).sort();
+    return { path, inputs: inputs.map((input) => describe(join(folder, name, input))), files, truth: readAll(files) };
   });
 
-function encodeDamaged(bytes) {
-  writeFileSync(victim, bytes);
-  const files = encode(victim);
+/** Writes in place, since some file systems flush a file that is emptied and written again. */
+function overwrite(path, bytes) {
+  writeFileSync(path, bytes, { flag: 'r+' });
+  truncateSync(path, bytes.length);
+}
+
+function encodeDamaged(path, input, { offset, size }) {
+  overwrite(input.path, mutated(input.bytes, offset, size));
+  undo = () => overwrite(input.path, input.bytes);
+  const files = encode(path);
   // Whatever btfgen accepts, it must write so that it can be read.
   try {
     readAll(files);
@@ -89,19 +93,22 @@ function encodeDamaged(bytes) {
 }
 
 const CASES = {
-  elf({ bytes, sections }) {
-    const headers = Number(bytes.readBigUInt64LE(40));
-    const { offset, size } = pick([
+  elf({ path, inputs }) {
+    const input = pick(inputs);
+    const headers = Number(input.bytes.readBigUInt64LE(40));
+    const tables = [
       { offset: 0, size: 64 },
-      { offset: headers, size: bytes.length - headers },
-      pick(sections),
-      pick(sections),
-    ]);
-    encodeDamaged(mutated(bytes, offset, size));
+      { offset: headers, size: input.bytes.length - headers },
+    ];
+    encodeDamaged(path, input, pick(pick([tables, input.sections])));
   },
-  dwarf({ bytes, sections }) {
-    const { offset, size } = pick(sections.filter(({ name }) => /debug_(?!aranges)|eh_frame/.test(name)));
-    encodeDamaged(mutated(bytes, offset, size));
+  dwarf({ path, inputs }) {
+    const input = pick(inputs);
+    encodeDamaged(
+      path,
+      input,
+      pick(input.sections.filter(({ name }) => /debug_(?!aranges|gnu_pub)|eh_frame/.test(name))),
+    );
   },
   btf({ path, files: [base, inline] }) {
     const damaged = new Btf(random(2) === 0 ? mutated(base) : base, victim);
@@ -143,6 +150,8 @@ for (let number = seed; number < seed + count; number++) {
     if (isClear(error)) tally.refused++;
     else tally.failures.push(`seed ${number} (${kind}): ${error.stack.split('\n').slice(0, 4).join('\n')}`);
   }
+  undo?.();
+  undo = null;
 }
 writeSync(
   1,
