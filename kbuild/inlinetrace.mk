@@ -18,8 +18,8 @@ endif
 ifeq ($(CONFIG_DEBUG_INFO),)
 $(error This kernel has no DWARF. Set CONFIG_DEBUG_INFO_DWARF5 and build it again)
 endif
-ifneq ($(CONFIG_DEBUG_INFO_REDUCED)$(CONFIG_DEBUG_INFO_SPLIT),)
-$(error btfgen needs whole DWARF. Unset CONFIG_DEBUG_INFO_REDUCED and CONFIG_DEBUG_INFO_SPLIT and build again)
+ifneq ($(CONFIG_DEBUG_INFO_REDUCED),)
+$(error btfgen needs whole DWARF. Unset CONFIG_DEBUG_INFO_REDUCED and build again)
 endif
 
 inlinetrace_release := $(file < include/config/kernel.release)

@@ -3,9 +3,9 @@
 import { plural, printable, withCommas } from '../base/text';
 import { alignColumns } from './columns';
 import { csvLine } from './csv';
-import { figureText } from './lines-text';
 import type { CallChange, Comparison, FunctionChange, RunFacts } from './diff';
 import type { Change, Count } from './diff-change';
+import { figureText } from './lines-text';
 import {
   functionLabels,
   groupText,

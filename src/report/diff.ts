@@ -132,7 +132,12 @@ function groupsOf(
     const count = counts[side];
     if (part === null || count === null) return null;
     const { hits, rate, accuracy } = count;
-    return { count: { hits, rate, accuracy }, sites: part.sites, groups: part.groups, duration: profiles[side].duration };
+    return {
+      count: { hits, rate, accuracy },
+      sites: part.sites,
+      groups: part.groups,
+      duration: profiles[side].duration,
+    };
   });
   return { groups: groupChanges(sides, by) };
 }
@@ -155,7 +160,11 @@ function callChanges(functions: Pair<ProfileFunction>, profiles: readonly [Profi
         return { file, line, ...countOf(sites, functions[side] ?? NO_DOUBTS, profiles[side]) };
       });
       const [site] = pair[0] ?? pair[1] ?? [];
-      const groups = groupsOf([pair[0] && { sites: pair[0] }, pair[1] && { sites: pair[1] }], [before, after], profiles);
+      const groups = groupsOf(
+        [pair[0] && { sites: pair[0] }, pair[1] && { sites: pair[1] }],
+        [before, after],
+        profiles,
+      );
       return { kind: site.kind, caller: callerOf(site), ...changeOf(before, after), ...groups };
     })
     .sort(byLargestChange);

@@ -167,11 +167,11 @@ test('a function that GCC folded into another has its copy, and an alias finds i
   assert.deepEqual(image.functionsNamed('also_first'), image.functionsNamed('first'));
 });
 
-test('a parameter that is not yet in its stack slot is unavailable', () => {
+test('a parameter that is not yet in its stack slot is read from the register that it came in', () => {
   const image = openMetadata(generated(['--split', buildShapes('gcc', ['-O0'])]).directory, 'shapes');
   assert.deepEqual(
     sitesNamed(image, 'first')[0].params.map(({ location }) => location),
-    [null, null],
+    [5, 4].map((register) => ({ kind: 'register', register })),
   );
 });
 
