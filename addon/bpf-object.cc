@@ -42,6 +42,7 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
                            InstanceMethod<&BpfObject::setValueSize>("setValueSize"),
                            InstanceMethod<&BpfObject::setConstant>("setConstant"),
                            InstanceMethod<&BpfObject::enableProgram>("enableProgram"),
+                           InstanceMethod<&BpfObject::shareMap>("shareMap"),
                            InstanceMethod<&BpfObject::load>("load"),
                            InstanceMethod<&BpfObject::programDescriptor>("programDescriptor"),
                            InstanceMethod<&BpfObject::programMisses>("programMisses"),
@@ -129,6 +130,12 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
     checked(info.Env(), bpf_program__set_autoload(program, true), "bpf_program__set_autoload");
     if (info[1].IsUndefined()) return;
     bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(toInt(info[1])));
+  }
+
+  void shareMap(const Napi::CallbackInfo &info) {
+    int descriptor = bpf_map__fd(Unwrap(info[1].As<Napi::Object>())->mapOf(info));
+    // The owner has not created a map that this kernel lacks, and `load` will not either.
+    if (descriptor >= 0) checked(info.Env(), bpf_map__reuse_fd(mapOf(info), descriptor), "bpf_map__reuse_fd");
   }
 
   void load(const Napi::CallbackInfo &info) {

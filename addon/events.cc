@@ -4,12 +4,14 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+#include <ctime>
 
 #include "addon.h"
 
@@ -33,7 +35,14 @@ Napi::Value openPerfEvent(const Napi::CallbackInfo &info) {
   attributes.config1 = named ? reinterpret_cast<uintptr_t>(name.c_str()) : word("config1");
   attributes.config2 = word("config2");
   attributes.bp_type = word("breakpointType");
-  attributes.sample_period = 1;
+  attributes.sample_period = word("period") ?: 1;
+  if (request.Get("tracksProcesses").ToBoolean()) {
+    attributes.mmap = attributes.mmap2 = attributes.build_id = 1;
+    attributes.task = attributes.comm = attributes.comm_exec = 1;
+    attributes.sample_id_all = attributes.use_clockid = 1;
+    attributes.sample_type = PERF_SAMPLE_TIME;
+    attributes.clockid = CLOCK_MONOTONIC;
+  }
   attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
   attributes.disabled = 1;
   int pid = toInt(request.Get("pid")), cpu = toInt(request.Get("cpu"));
@@ -44,6 +53,21 @@ Napi::Value openPerfEvent(const Napi::CallbackInfo &info) {
 void enablePerfEvent(const Napi::CallbackInfo &info) {
   auto request = info[1].ToBoolean() ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
   checked(info.Env(), ioctl(toInt(info[0]), request, 0), "ioctl");
+}
+
+Napi::Value mapPerfRing(const Napi::CallbackInfo &info) {
+  size_t length = sysconf(_SC_PAGESIZE) + toInt(info[1]);
+  void *start = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_SHARED, toInt(info[0]), 0);
+  if (start == MAP_FAILED) throw systemError(info.Env(), errno, "mmap");
+  return Napi::ArrayBuffer::New(info.Env(), start, length);
+}
+
+void unmapPerfRing(const Napi::CallbackInfo &info) {
+  auto ring = info[0].As<Napi::ArrayBuffer>();
+  void *start = ring.Data();
+  size_t length = ring.ByteLength();
+  ring.Detach();
+  if (length > 0) munmap(start, length);
 }
 
 Napi::Value linkPerfEvent(const Napi::CallbackInfo &info) {
@@ -86,6 +110,8 @@ Napi::Value timeSystemCall(const Napi::CallbackInfo &info) {
 void exportEvents(Napi::Env env, Napi::Object exports) {
   exports["openPerfEvent"] = Napi::Function::New<openPerfEvent>(env);
   exports["enablePerfEvent"] = Napi::Function::New<enablePerfEvent>(env);
+  exports["mapPerfRing"] = Napi::Function::New<mapPerfRing>(env);
+  exports["unmapPerfRing"] = Napi::Function::New<unmapPerfRing>(env);
   exports["linkPerfEvent"] = Napi::Function::New<linkPerfEvent>(env);
   exports["linkRawTracepoint"] = Napi::Function::New<linkRawTracepoint>(env);
   exports["lockByte"] = Napi::Function::New<lockByte>(env);

@@ -10,89 +10,24 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "filters.h"
 #include "probe.h"
-
-// The kernel lends its memory-reading helpers only to programs under a GPL-compatible licence.
-char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 // One observed hit in this many is timed, for the overhead estimate.
 #define TIMING_PERIOD 64
 
-const volatile struct settings settings = {};
 const volatile __u32 route_shift = 0;
+const volatile bool counts_masked_hits = false;
 
-// The loader sets the number of entries.
-#define SHARED_ARRAY(name, value_type)                                                                                 \
-  struct {                                                                                                             \
-    __uint(type, BPF_MAP_TYPE_ARRAY);                                                                                  \
-    __uint(map_flags, BPF_F_MMAPABLE);                                                                                 \
-    __uint(max_entries, 1);                                                                                            \
-    __type(key, __u32);                                                                                                \
-    __type(value, value_type);                                                                                         \
-  } name SEC(".maps")
-
-SHARED_ARRAY(it_control, struct control);
 SHARED_ARRAY(it_routes, struct route);
-SHARED_ARRAY(it_slots, __u64);
+SHARED_ARRAY(it_slots, struct slot);
 SHARED_ARRAY(it_counters, struct counter);
-SHARED_ARRAY(it_cpus, __u64);
 SHARED_ARRAY(it_execs, __u64);
-
-// The command and its descendants, by task_struct address: that needs no field offset, and outlasts the change of ID
-// when a thread calls exec.
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1);
-  __type(key, __u64);
-  __type(value, __u8);
-} it_tasks SEC(".maps");
-
-struct {
-  __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-  __uint(max_entries, 1);
-  __uint(key_size, 4);
-  __uint(value_size, 4);
-} it_cgroup SEC(".maps");
 
 // observe.bpf.c builds this file a second time, so that plain counting pays nothing for it, not even when loading.
 #ifdef OBSERVE
 #include "observe.h"
 #endif
-
-static __always_inline void *element(void *array, __u32 index) {
-  return bpf_map_lookup_elem(array, &index);
-}
-
-// The process ID in the high half and the thread ID in the low one; 0 for a task of another namespace.
-static __always_inline __u64 current_ids(const volatile struct pid_namespace *namespace) {
-  if (namespace->inode == 0) return bpf_get_current_pid_tgid();
-  struct bpf_pidns_info ids = {};
-  bpf_get_ns_current_pid_tgid(namespace->device, namespace->inode, &ids, sizeof(ids));
-  return (__u64)ids.tgid << 32 | ids.pid;
-}
-
-static __always_inline bool passes_filters(__u32 cpu) {
-  __u32 features = settings.features;
-  if (features & FILTER_CPU) {
-    __u64 *wanted = element(&it_cpus, cpu);
-    if (!wanted || !*wanted) return false;
-  }
-  if (features & (FILTER_PID | FILTER_TID)) {
-    __u64 ids = current_ids(&settings.target_namespace);
-    if ((features & FILTER_PID) && ids >> 32 != settings.pid) return false;
-    if ((features & FILTER_TID) && (__u32)ids != settings.tid) return false;
-  }
-  if (features & FILTER_TASKS) {
-    __u64 task = bpf_get_current_task();
-    if (!bpf_map_lookup_elem(&it_tasks, &task)) return false;
-  }
-  if (features & FILTER_COMM) {
-    __u64 comm[COMM_BYTES / 8] = {};
-    bpf_get_current_comm(comm, sizeof(comm));
-    if (comm[0] != settings.comm[0] || comm[1] != settings.comm[1]) return false;
-  }
-  return !(features & FILTER_CGROUP) || bpf_current_task_under_cgroup(&it_cgroup, 0) == 1;
-}
 
 // The kernel runs one kprobe or perf program at a time on a CPU, but a uprobe's can be preempted by another.
 static __always_inline void increment(__u64 *count, bool preemptible) {
@@ -103,12 +38,13 @@ static __always_inline void increment(__u64 *count, bool preemptible) {
 static __always_inline void hit(struct pt_regs *context, __u32 slot, __u64 address, bool user) {
   __u32 cpu = bpf_get_smp_processor_id();
   struct control *control = element(&it_control, 0);
-  __u64 *counting = element(&it_slots, slot);
+  struct slot *state = element(&it_slots, slot);
   struct counter *counter = element(&it_counters, cpu * settings.slot_capacity + slot);
-  if (!control || !counting || !counter) return;
+  if (!control || !state || !counter) return;
 
-  bool counted = control->running && *counting && passes_filters(cpu);
+  bool counted = control->running && state->counting && passes_filters(cpu);
   increment(counted ? &counter->counted : &counter->skipped, user);
+  if (counts_masked_hits && counted && !(context->eflags & X86_EFLAGS_IF)) __sync_fetch_and_add(&state->masked_hits, 1);
 
 #ifdef OBSERVE
   if (!counted && !(observe_call_bytes && control->running)) return;
@@ -155,12 +91,12 @@ int it_breakpoint(struct pt_regs *context) {
   return 0;
 }
 
-// The cookie has the slot in its low half and the link's generation in its high one, and routes go by slot. The kernel
-// takes long to remove a link, and one that its slot's route no longer names must not count.
+// The cookie has the slot in its low half and the link's generation in its high one. The kernel takes long to remove a
+// link, and one that its slot no longer names must not count.
 static __always_inline int uprobe_hit(struct pt_regs *context) {
   __u64 cookie = bpf_get_attach_cookie(context);
-  struct route *route = element(&it_routes, cookie);
-  if (route && route->batch == cookie >> 32) hit(context, cookie, context->rip, true);
+  struct slot *state = element(&it_slots, cookie);
+  if (state && state->generation == cookie >> 32) hit(context, cookie, context->rip, true);
   return 0;
 }
 
@@ -186,7 +122,7 @@ SEC("raw_tp/sched_process_exec")
 int it_task_exec(struct bpf_raw_tracepoint_args *context) {
   struct control *control = element(&it_control, 0);
   if (!control || control->launcher == 0) return 0;
-  if (current_ids(&settings.launcher_namespace) >> 32 != control->launcher) return 0;
+  if (current_ids(&settings.own_namespace) >> 32 != control->launcher) return 0;
   control->launcher = 0;
   add_task(context->args[0]);
   return 0;

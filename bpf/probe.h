@@ -17,6 +17,14 @@ struct route {
   __u32 slot;
 };
 
+struct slot {
+  __u32 counting;
+  // Of the uprobe link whose hits count here.
+  __u32 generation;
+  // Counted hits that came with interrupts off, where cpu-clock takes no samples. Kept only in a run that samples.
+  __u64 masked_hits;
+};
+
 // One for each CPU and slot. A skipped hit (filtered out, or outside the run) is in no result, but costs as much.
 struct counter {
   __u64 counted;
@@ -61,5 +69,5 @@ struct settings {
   __u32 tid;
   __u64 comm[COMM_BYTES / 8];
   struct pid_namespace target_namespace;
-  struct pid_namespace launcher_namespace;
+  struct pid_namespace own_namespace;
 };

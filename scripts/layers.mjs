@@ -18,7 +18,7 @@ const LAYERS = {
   'src/counts': ['src/select'],
   'src/host': ['src/elf'],
   'src/catalog': ['src/sites', 'src/host'],
-  'src/trace': ['src/expr', 'src/counts', 'src/catalog'],
+  'src/trace': ['src/expr', 'src/counts', 'src/catalog', 'src/dwarf'],
   'src/report': ['src/counts'],
   'src/tui': ['src/report'],
   'src/run': ['src/trace', 'src/report'],

@@ -14,6 +14,8 @@ export interface BpfObject {
   setConstant(name: string, value: Uint8Array): void;
   /** Before `load`: no program is loaded unless it is enabled. */
   enableProgram(program: string, attachType?: number): void;
+  /** Before `load`: uses the map of that name in a loaded object, and creates none of its own. */
+  shareMap(map: string, owner: BpfObject): void;
   /** A failure carries libbpf's and the verifier's words as `log`. */
   load(): void;
 
@@ -41,6 +43,10 @@ export interface PerfEventRequest {
   readonly config1?: bigint | string;
   readonly config2?: bigint;
   readonly breakpointType?: bigint;
+  /** 1 if left out. */
+  readonly period?: bigint;
+  /** Records executable mappings, forks, execs and exits in the event's ring, each with its CLOCK_MONOTONIC time. */
+  readonly tracksProcesses?: boolean;
   readonly pid: number;
   readonly cpu: number;
 }
@@ -53,6 +59,9 @@ export interface Addon {
   /** The event starts disabled. Reading it gives two 64-bit words: its count, and the nanoseconds it has been enabled. */
   openPerfEvent(request: PerfEventRequest): number;
   enablePerfEvent(event: number, enabled: boolean): void;
+  /** The event's control page and ring. It keeps the event open until `unmapPerfRing`, which detaches the buffer. */
+  mapPerfRing(event: number, bytes: number): ArrayBuffer;
+  unmapPerfRing(ring: ArrayBuffer): void;
   linkPerfEvent(program: number, event: number, cookie: number): number;
   linkRawTracepoint(program: number, tracepoint: string): number;
   /** An open file description lock, which children inherit. False if somebody else's is in the way. */
@@ -64,6 +73,7 @@ export interface Addon {
 const BUILT = join(__dirname, '..', '..');
 export const COUNTING_OBJECT_PATH = join(BUILT, 'bpf', 'probe.bpf.o');
 export const OBSERVING_OBJECT_PATH = join(BUILT, 'bpf', 'observe.bpf.o');
+export const SAMPLING_OBJECT_PATH = join(BUILT, 'bpf', 'sample.bpf.o');
 export const LAUNCHER_PATH = join(BUILT, 'addon', 'inlinetrace-launcher');
 export const REAPER_PATH = join(BUILT, 'addon', 'inlinetrace-reaper');
 

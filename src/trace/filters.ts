@@ -134,8 +134,8 @@ export class TaskFilter {
     writeNamespace(settings, SETTINGS.target_namespace, (this.process ?? this.thread)?.namespace ?? null);
     this.comm?.copy(settings, SETTINGS.comm);
     if (this.cpus !== null) object.setMaxEntries('it_cpus', cpuLimit);
+    writeNamespace(settings, SETTINGS.own_namespace, ownPidNamespace());
     if (this.command === null) return;
-    writeNamespace(settings, SETTINGS.launcher_namespace, ownPidNamespace());
     object.setMaxEntries('it_tasks', MAX_TASKS);
     for (const program of Object.keys(TASK_TRACEPOINTS)) object.enableProgram(program);
   }

@@ -15,6 +15,7 @@ export const FEATURES = {
 } as const;
 
 export const ROUTE = { address: 0, batch: 8, slot: 12, size: 16 } as const;
+export const SLOT = { counting: 0, generation: 4, masked_hits: 8, size: 16 } as const;
 export const COUNTER = { counted: 0, skipped: 8, size: 16 } as const;
 
 export const CONTROL = {
@@ -35,6 +36,6 @@ export const SETTINGS = {
   tid: 12,
   comm: 16,
   target_namespace: 32,
-  launcher_namespace: 48,
+  own_namespace: 48,
   size: 64,
 } as const;

@@ -22,7 +22,7 @@ export function descriptorsOf(events: readonly LinkedEvent[]): number[] {
   return events.flatMap(({ event, link }) => [event, link]);
 }
 
-export function readEvent({ event }: LinkedEvent): { count: number; nanosecondsEnabled: number } {
+export function readEvent({ event }: Pick<LinkedEvent, 'event'>): { count: number; nanosecondsEnabled: number } {
   const words = new BigUint64Array(2);
   readSync(event, words);
   return { count: Number(words[0]), nanosecondsEnabled: Number(words[1]) };

@@ -22,6 +22,8 @@ export interface ProgramSettings {
 export interface LoadedProgram {
   readonly object: BpfObject;
   readonly slots: Slots;
+  /** The bytes of `struct settings`, for another object that applies the same filters. */
+  readonly settings: Buffer;
 }
 
 export function loadProgram({
@@ -48,7 +50,7 @@ export function loadProgram({
     for (const measure of measures) measure.configure?.(object);
     object.load();
     observer?.open(object, { baseOf: (image, section) => target.runtimeBase(image, section) });
-    return { object, slots: new Slots(object, slotCapacity) };
+    return { object, slots: new Slots(object, slotCapacity), settings };
   } catch (error) {
     object.close();
     throw error;

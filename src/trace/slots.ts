@@ -5,7 +5,7 @@ import { TWO_TO_32 } from '../base/cursor';
 import { InlinetraceError } from '../base/error';
 import { withCommas } from '../base/text';
 import type { BpfObject } from './addon';
-import { CONTROL, COUNTER, PEEK_BYTES } from './layout';
+import { CONTROL, COUNTER, PEEK_BYTES, SLOT } from './layout';
 
 type ControlWord = Exclude<keyof typeof CONTROL, 'peeked' | 'size'>;
 
@@ -48,7 +48,17 @@ export class Slots {
   }
 
   setCounting(slot: number, counting: boolean): void {
-    this.flags[slot * 2] = Number(counting);
+    this.flags[(slot * SLOT.size + SLOT.counting) / 4] = Number(counting);
+  }
+
+  /** Of the uprobe link whose hits count in the slot; 0 for none. */
+  setGeneration(slot: number, generation: number): void {
+    this.flags[(slot * SLOT.size + SLOT.generation) / 4] = generation;
+  }
+
+  /** Counted hits that came with interrupts off. Only a run that samples keeps them. */
+  masked(slot: number): number {
+    return readWord(this.flags, (slot * SLOT.size + SLOT.masked_hits) / 4);
   }
 
   /** Hits that passed the filters while the slot and the run were on. */

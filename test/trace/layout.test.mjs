@@ -15,6 +15,7 @@ test('every offset, size and constant is that of bpf/probe.h', () => {
   const expected = { ...FEATURES, ROUTE_WINDOW, ROUTE_MULTIPLIER, COMM_BYTES, PEEK_BYTES };
   for (const [name, fields] of Object.entries({
     route: ROUTE,
+    slot: layout.SLOT,
     counter: COUNTER,
     control: CONTROL,
     settings: SETTINGS,

@@ -5,7 +5,6 @@ import { errnoOf, InlinetraceError } from '../../base/error';
 import { onlineCpus } from '../../host/cpus';
 import { tryReadText } from '../../host/files';
 import { addon } from '../addon';
-import { ROUTE } from '../layout';
 import { openLinkedEvent } from '../links';
 import type { TargetContext } from '../target';
 import { uprobeAddon } from './addon';
@@ -40,7 +39,6 @@ export interface Linked {
 }
 
 export class Linker {
-  private readonly routes: Uint32Array;
   private readonly program: number;
   private generation = 0;
 
@@ -48,7 +46,6 @@ export class Linker {
     private readonly context: TargetContext,
     readonly mechanism: Mechanism,
   ) {
-    this.routes = new Uint32Array(context.object.mmap('it_routes'));
     this.program = context.object.programDescriptor(PROGRAM_NAMES[mechanism]);
   }
 
@@ -87,7 +84,7 @@ export class Linker {
   }
 
   private route(spots: readonly Spot[], generation: number): void {
-    for (const { slot } of spots) this.routes[(slot * ROUTE.size + ROUTE.batch) / 4] = generation;
+    for (const { slot } of spots) this.context.slots.setGeneration(slot, generation);
   }
 
   private linkGroup(path: string, spots: readonly Spot[], pid: number | null): Link {

@@ -88,11 +88,10 @@ export class ProgramTarget implements Target {
     else this.defaultMaxOverhead = NO_OVERHEAD_LIMIT;
   }
 
-  configure(object: BpfObject, slotCapacity: number): void {
+  configure(object: BpfObject): void {
     const support = uprobeAddon().uprobeMultiSupport();
     const isUsable = support === 'full' || (support === 'system-wide' && this.confinedTo === null);
     this.mechanism = isUsable ? 'multi' : 'single';
-    object.setMaxEntries('it_routes', slotCapacity);
     if (isUsable) object.enableProgram(PROGRAM_NAMES.multi, BPF_TRACE_UPROBE_MULTI);
     else object.enableProgram(PROGRAM_NAMES.single);
     if (this.confinedTo !== null) ThreadExecs.configure(object);
