@@ -11,7 +11,7 @@ export function registerDiff(program: Command): void {
     .command('diff')
     .summary('compare two saved results')
     .description('Compare two saved JSON results by source function and call line. They may come from two builds.')
-    .argument('<before>', 'what attach --json wrote')
+    .argument('<before>', 'what attach --json or top --json wrote')
     .argument('<after>', 'the result to compare with it');
   addFormatFlags(command, ['text', 'json', 'csv'], 'text by default')
     .option('-v, --verbose', 'also list the call lines that had no hits')

@@ -13,7 +13,7 @@ export function registerReport(program: Command): void {
     .command('report')
     .summary('open a saved result in the TUI, or convert it')
     .description('Open a saved JSON result in the TUI, or convert it to another format. It needs no root.')
-    .argument('<file>', 'what attach --json wrote, or - for the standard input');
+    .argument('<file>', 'what attach --json or top --json wrote, or - for the standard input');
   addOutputFlags(command)
     .addHelpText('after', EXAMPLES)
     .action(async (file: string, flags: OutputFlags) => (await import('../shared/saved-results')).report(file, flags));

@@ -10,10 +10,12 @@ import { registerDoctor } from './doctor/command';
 import { registerList } from './list/command';
 import { registerLocate } from './locate/command';
 import { registerReport } from './report';
+import { registerTop } from './top';
 
 const EXAMPLES = `
 Examples:
   sudo inlinetrace doctor                          can this machine trace?
+  sudo inlinetrace top                             where does the CPU time go?
   sudo inlinetrace attach tcp_v4_rcv               watch it, and the calls inlined into it
   sudo inlinetrace attach vfs_fsync -- sync FILE   count one command's calls
   inlinetrace list -v vfs_fsync                    where its copies are
@@ -24,6 +26,7 @@ export function inlinetraceCommand(): Command {
     .description('Count every copy of a function, inlined ones included, in the kernel or in a program.')
     .version(VERSION)
     .addHelpText('after', EXAMPLES);
+  registerTop(program);
   registerList(program);
   registerAttach(program);
   registerLocate(program);

@@ -2,6 +2,7 @@
 
 import type { LiveRun } from '../../src/counts/live-run';
 import type { Profile } from '../../src/counts/profile';
+import { documentOf } from '../../src/counts/shares';
 import { csvHeading, csvRows } from '../../src/report/csv';
 import { EVENT_FORMATS } from '../../src/report/events';
 import { jsonLine } from '../../src/report/json';
@@ -21,7 +22,7 @@ export interface StreamOptions {
 }
 
 function intervalText(period: Profile, isFirst: boolean, { format, verbose, findSource }: StreamOptions): string {
-  if (format === 'json') return jsonLine({ type: 'interval', ...period });
+  if (format === 'json') return jsonLine({ type: 'interval', ...documentOf(period) });
   if (format === 'csv') return (isFirst ? csvHeading(period) : '') + csvRows(period);
   return `${textReport(period, verbose ? 'all' : 'table', findSource)}\n`;
 }

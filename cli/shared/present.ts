@@ -82,7 +82,8 @@ export class Presenter {
       return;
     }
     if (!hasCommand && process.stderr.isTTY) {
-      tell('inlinetrace', `Counting at ${plural(counted, 'site')}. Ctrl-C ends the run.`);
+      const doing = atStart.paths === undefined ? `Counting at ${plural(counted, 'site')}` : 'Sampling';
+      tell('inlinetrace', `${doing}. Ctrl-C ends the run.`);
     }
     const findSource = sourceFinder(this.flags.source, atStart.kernel);
     if ((format === 'text' || format === 'json' || format === 'csv') && (events || interval !== null)) {

@@ -9,6 +9,7 @@ import { diffCsv, diffText } from '../../src/report/diff-formats';
 import { renderProfile } from '../../src/report/formats';
 import { jsonDocument } from '../../src/report/json';
 import { parseSavedResult } from '../../src/report/saved';
+import { compareTimes, timeDiffCsv, timeDiffText } from '../../src/report/top/diff';
 import { Destination } from './destination';
 import type { OutputFlags } from './output-flags';
 import { checkSourceDirectory, sourceFinder, tuiFiles } from './tui-files';
@@ -46,7 +47,17 @@ export function diff(beforePath: string, afterPath: string, flags: OutputFlags):
     throw new InlinetraceError('usage', 'Only one of the two results can come from the standard input.');
   }
   const destination = new Destination(flags, false, [beforePath, afterPath]);
-  const comparison = compareProfiles(openResult(beforePath), openResult(afterPath));
+  const [before, after] = [openResult(beforePath), openResult(afterPath)];
+  if ((before.paths ?? after.paths) !== undefined) {
+    const times = compareTimes(before, after);
+    if (destination.format === 'json') destination.writeWhole(jsonDocument(times));
+    else
+      destination.writeWhole(
+        destination.format === 'csv' ? timeDiffCsv(times) : timeDiffText(times, flags.verbose ?? false),
+      );
+    return;
+  }
+  const comparison = compareProfiles(before, after);
   if (destination.format === 'json') destination.writeWhole(jsonDocument(comparison));
   else if (destination.format === 'csv') destination.writeWhole(diffCsv(comparison));
   else destination.writeWhole(diffText(comparison, flags.verbose ?? false));

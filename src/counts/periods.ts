@@ -4,6 +4,7 @@
 import { sumOf } from '../base/collections';
 import { combineCode, withCodeFigures } from './code/figures';
 import type { Profile, ProfileSite, SiteTally } from './profile';
+import { withSamplesCombined } from './sampled-periods';
 import { countedFunction } from './totals';
 
 type Operation = (later: number, earlier: number) => number;
@@ -101,7 +102,7 @@ export function profileSince(later: Profile, earlier: Profile): Profile {
     const isSameCount = before !== undefined && before.startedAt === site.startedAt;
     return isSameCount ? combineSites(site, before, startedAt, subtract) : { ...site, startedAt };
   });
-  return { ...difference, start: earlier.duration };
+  return { ...withSamplesCombined(difference, [later, earlier], subtract), start: earlier.duration };
 }
 
 /** Two consecutive intervals as one. */
@@ -111,5 +112,5 @@ export function joinIntervals(earlier: Profile, later: Profile): Profile {
       ? { ...site, startedAt: site.startedAt + earlier.duration }
       : combineSites(site, before, before.startedAt, add),
   );
-  return { ...sum, start: earlier.start };
+  return { ...withSamplesCombined(sum, [later, earlier], add), start: earlier.start };
 }

@@ -2,8 +2,10 @@
 // field, so a saved result loses nothing. Every other format and the TUI are views of it. docs/output.md is its reference.
 
 import type { Note, SiteRole } from '../sites/model';
+import type { SampledPaths } from './call-paths';
 import type { CodeBodyCounts, LineFigures } from './code/model';
 import type { CallFate, SiteTiming, StackFrame, Value, Verdicts } from './observations';
+import type { CallCost, Sampling } from './sampling';
 
 /** Rises only when a field changes its meaning or goes away. Readers ignore the fields that they do not know. */
 export const SCHEMA = 1;
@@ -155,6 +157,7 @@ export interface ProfileFunction extends ListedFunction, Partial<LineFigures> {
   readonly stacks?: readonly Stack[];
   readonly latency?: Latency;
   readonly untallied?: number;
+  readonly cost?: CallCost;
   readonly sites: readonly ProfileSite[];
 }
 
@@ -188,4 +191,8 @@ export interface Profile extends Listing {
   /** `skipped` came after `--max-events` was reached. */
   readonly events: { readonly delivered: number; readonly lost: number; readonly skipped: number } | null;
   readonly functions: readonly ProfileFunction[];
+  /** Of `top` and of `--cost`. */
+  readonly sampling?: Sampling;
+  /** Of `top`, whose JSON lists the functions of these stacks: see `documentOf`. */
+  readonly paths?: SampledPaths;
 }

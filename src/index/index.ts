@@ -2,6 +2,8 @@
 
 import { InlinetraceError } from '../base/error';
 import { buildListing } from '../counts/listing';
+import type { Profile } from '../counts/profile';
+import { documentOf } from '../counts/shares';
 import { eventRecord } from '../report/events';
 import { openChooser } from '../run/choose';
 import type { Locator } from '../run/locate';
@@ -13,10 +15,22 @@ import {
   QUERY_RULES,
   RUN_RULES,
   SOURCE_RULES,
+  TOP_RULES,
   wantsEvents,
 } from '../run/request';
+import type { Run } from '../run/run';
 import { EventQueue, intervalsOf } from '../run/streams';
-import type { AttachOptions, Metadata, MetadataOptions, Plan, Selection, Trace } from './types';
+import type {
+  AttachOptions,
+  Metadata,
+  MetadataOptions,
+  Plan,
+  Profiler,
+  Selection,
+  TimeShares,
+  TopOptions,
+  Trace,
+} from './types';
 
 export { type ErrorCode, InlinetraceError } from '../base/error';
 export type * from './types';
@@ -62,14 +76,18 @@ export async function openMetadata(options: MetadataOptions = {}): Promise<Metad
   };
 }
 
+function checkSignal(signal: unknown): void {
+  if (signal !== undefined && !(signal instanceof AbortSignal)) {
+    throw new InlinetraceError('usage', 'signal must be an AbortSignal.');
+  }
+}
+
 function requestOf(selection: Selection, { signal, by, ...rest }: AttachOptions): RunRequest {
   const origin = origins.get(selection);
   if (origin === undefined) {
     throw new InlinetraceError('usage', 'attach takes the object that select returned, not a copy.');
   }
-  if (signal !== undefined && !(signal instanceof AbortSignal)) {
-    throw new InlinetraceError('usage', 'signal must be an AbortSignal.');
-  }
+  checkSignal(signal);
   const options = { ...rest, by: listOf(by) };
   checkOptions(options, RUN_RULES);
   return { ...origin, ...options, pid: options.pid ?? origin.pid };
@@ -83,17 +101,13 @@ export async function plan(selection: Selection, options: AttachOptions = {}): P
   return planned;
 }
 
-/** Probes the selected sites and starts counting. Needs root. If it rejects, it leaves nothing behind. */
-export async function attach(selection: Selection, options: AttachOptions = {}): Promise<Trace> {
-  const request = requestOf(selection, options);
-  const [{ prepareRun }, { Run }] = await Promise.all([import('../run/prepare'), import('../run/run')]);
-  const run = await Run.start(await prepareRun(request), { signal: options.signal });
-  const queue = wantsEvents(request) ? new EventQueue(run) : null;
-  const done = run.complete();
+/** What `attach` and `top` both hand out, with each result as `view` shows it. */
+function controlsOf<Result>(run: Run, view: (profile: Profile) => Result) {
+  const done = run.complete().then(view);
   // A caller that never asks for the result must not be ended by its rejection.
   done.catch(() => {});
   return {
-    read: () => run.read(),
+    read: () => view(run.read()),
     stop: () =>
       run.stop().then(
         () => done,
@@ -106,14 +120,42 @@ export async function attach(selection: Selection, options: AttachOptions = {}):
     get exitStatus() {
       return run.commandStatus;
     },
-    async *events() {
-      if (queue === null) throw new InlinetraceError('usage', 'This run records no events. Attach with events: true.');
-      run.hold();
-      for await (const event of queue.events()) yield eventRecord(event);
-    },
-    intervals(seconds) {
+    intervals(seconds: number) {
       checkInterval(seconds);
-      return intervalsOf(run, seconds);
+      return (async function* () {
+        for await (const period of intervalsOf(run, seconds)) yield view(period);
+      })();
     },
   };
+}
+
+async function startRun(request: RunRequest, signal: AbortSignal | undefined): Promise<Run> {
+  const [{ prepareRun }, { Run }] = await Promise.all([import('../run/prepare'), import('../run/run')]);
+  return Run.start(await prepareRun(request), { signal });
+}
+
+/** Probes the selected sites and starts counting. Needs root. If it rejects, it leaves nothing behind. */
+export async function attach(selection: Selection, options: AttachOptions = {}): Promise<Trace> {
+  const request = requestOf(selection, options);
+  const run = await startRun(request, options.signal);
+  const queue = wantsEvents(request) ? new EventQueue(run) : null;
+  return Object.assign(
+    controlsOf(run, (profile) => profile),
+    {
+      async *events() {
+        if (queue === null)
+          throw new InlinetraceError('usage', 'This run records no events. Attach with events: true.');
+        run.hold();
+        for await (const event of queue.events()) yield eventRecord(event);
+      },
+    },
+  );
+}
+
+/** Starts sampling where the CPU time goes. Needs root. If it rejects, it leaves nothing behind. */
+export async function top({ signal, patterns, ...rest }: TopOptions = {}): Promise<Profiler> {
+  const options = { ...rest, patterns: listOf(patterns) };
+  checkSignal(signal);
+  checkOptions(options, TOP_RULES);
+  return controlsOf(await startRun({ ...options, top: true }, signal), (profile) => documentOf(profile) as TimeShares);
 }

@@ -139,6 +139,12 @@ export interface AttachOptions {
   readonly maxGroups?: number;
   /** Counts every source line and instruction of the functions, and lists all that is inlined into them (`--lines`). */
   readonly lines?: boolean;
+  /** Also samples, for each function's `cost` (`--cost`). */
+  readonly cost?: boolean;
+  /** Samples a second on each CPU (`-F`). */
+  readonly frequency?: number;
+  /** What to sample (`--sample-event`). */
+  readonly sampleEvent?: Sampling['event'];
   /** Records each hit, for `Trace.events` (`--events`). */
   readonly events?: boolean;
   /** Ends the run after this many events, and implies `events` (`--max-events`). */
@@ -249,6 +255,7 @@ export interface CountedFunction extends SelectedFunction {
   readonly instructions?: { readonly self: number | null; readonly total: number | null };
   readonly lines?: readonly CountedLine[];
   readonly lineNotes?: readonly Note[];
+  readonly cost?: Cost;
   /** Hits that are in no group, bucket or stack, for want of room. */
   readonly untallied?: number;
 }
@@ -261,6 +268,8 @@ export interface Counts {
   readonly lostHits: number | null;
   /** With `events`. `lost` ones found no room, in the kernel or behind a slow reader. */
   readonly events?: { readonly delivered: number; readonly lost: number; readonly skipped: number } | null;
+  /** With `cost`. */
+  readonly sampling?: Sampling;
   readonly functions: readonly CountedFunction[];
   readonly notes: readonly Note[];
 }
@@ -278,4 +287,74 @@ export interface Trace {
   events(): AsyncIterableIterator<HitEvent>;
   /** What was counted in each period of so many seconds, until the run ends. They add up to the final counts. */
   intervals(seconds: number): AsyncIterableIterator<Counts>;
+}
+
+export interface Sampling {
+  readonly event: 'cycles' | 'cpu-clock';
+  /** A sample stands for 1/hz of a second of one CPU. */
+  readonly hz: number;
+  /** Taken while a CPU was busy with a task that passes the filters. Shares are of this. */
+  readonly samples: number;
+  /** Fell due and never came. */
+  readonly lost: number;
+  /** Of `samples`, those whose stack found the kernel's map full. */
+  readonly untallied: number;
+}
+
+/** The CPU time of one call, callees included, with 95% bounds. All three are null when `note` says why. */
+export interface Cost {
+  readonly samples: number;
+  readonly nanoseconds: number | null;
+  readonly low: number | null;
+  readonly high: number | null;
+  /** Of all samples, from 0 to 1. */
+  readonly share: number | null;
+  readonly note: Note | null;
+}
+
+export interface TopOptions
+  extends MetadataOptions,
+    Pick<
+      AttachOptions,
+      | 'tid'
+      | 'cpus'
+      | 'comm'
+      | 'cgroup'
+      | 'command'
+      | 'all'
+      | 'duration'
+      | 'strict'
+      | 'frequency'
+      | 'sampleEvent'
+      | 'signal'
+    > {
+  /** Lists only these functions. Shares are still of all samples. */
+  readonly patterns?: string | readonly string[];
+  readonly regex?: boolean;
+}
+
+export interface SampledFunction {
+  /** For code without metadata, its symbol, or in brackets its file. */
+  readonly name: string;
+  readonly declared: { readonly file: string; readonly line: number } | null;
+  /** In its own code; and with all that it calls or has inlined. */
+  readonly samples: { readonly self: number; readonly total: number };
+}
+
+/** Written out as JSON, this is a saved result that `inlinetrace report` and `diff` open. */
+export interface TimeShares {
+  readonly duration: number;
+  readonly sampling: Sampling;
+  /** By `samples.self`, the largest first. */
+  readonly functions: readonly SampledFunction[];
+  readonly notes: readonly Note[];
+}
+
+/** Like a `Trace`, with samples in place of counts. */
+export interface Profiler {
+  read(): TimeShares;
+  stop(): Promise<TimeShares>;
+  readonly done: Promise<TimeShares>;
+  readonly exitStatus: number | null;
+  intervals(seconds: number): AsyncIterableIterator<TimeShares>;
 }

@@ -14,6 +14,8 @@ import type { Profile } from '../counts/profile';
 import { functionKey } from '../sites/model';
 import { lineNoteTexts } from './lines-text';
 import { type PathFrame, profileComments, samplesOf } from './samples';
+import { callGraphLines } from './top/call-graph';
+import { type TimedPath, timedPaths } from './top/timed-paths';
 import { functionLabels, runSummary } from './wording';
 
 const UNKNOWN_FILE = '???';
@@ -97,7 +99,15 @@ function instructionsReport(profile: Profile, code: readonly CodeBodyCounts[]): 
   return callgrindFile([...runSummary(profile).map(printable), ...doubts], 'Ir', total, text);
 }
 
+function timeReport(profile: Profile, paths: readonly TimedPath[]): string {
+  const fileName = nameCompressor();
+  const body = callGraphLines(paths, (file) => fileName(file || UNKNOWN_FILE), nameCompressor());
+  const total = sumOf(paths, ({ nanoseconds }) => nanoseconds);
+  return callgrindFile(profileComments(profile), 'Nanoseconds', total, body);
+}
+
 export function callgrindReport(profile: Profile): string {
+  if (profile.paths !== undefined) return timeReport(profile, timedPaths(profile, profile.paths));
   if (profile.code !== undefined) return instructionsReport(profile, profile.code);
   const samples = samplesOf(profile, false);
   const fileName = nameCompressor();

@@ -3,6 +3,8 @@
 import { partition, sumOf } from '../base/collections';
 import { printable } from '../base/text';
 import type { Profile, ProfileFunction, ProfileSite, SiteTally } from '../counts/profile';
+import { COST_COLUMNS, costCells } from './cost-text';
+import { TOP_COLUMNS, topCells } from './top/csv-table';
 import { bucketText, chainText, rankedFunctions, UNTALLIED, valueText } from './wording';
 
 export type CsvCell = string | number | null;
@@ -46,8 +48,16 @@ function latencyCells(alike: readonly SiteTally[]): CsvCell[] {
 }
 
 export function csvHeading(profile: Profile): string {
+  if (profile.paths !== undefined) return csvLine(TOP_COLUMNS);
   const unjudged = profile.observed?.where ? ['unjudged'] : [];
-  return csvLine([...FUNCTION_COLUMNS, 'hits', ...tallyColumns(profile), ...unjudged, ...SITE_COLUMNS]);
+  return csvLine([
+    ...FUNCTION_COLUMNS,
+    'hits',
+    ...tallyColumns(profile),
+    ...unjudged,
+    ...SITE_COLUMNS,
+    ...(profile.sampling ? COST_COLUMNS : []),
+  ]);
 }
 
 function siteCells(site: ProfileSite, entry: ProfileFunction, profile: Profile): CsvCell[] {
@@ -92,22 +102,24 @@ function countCells(site: ProfileSite, profile: Profile): CsvCell[][] {
 }
 
 export function csvRows(profile: Profile): string {
+  if (profile.paths !== undefined) return topCells(profile, profile.paths).map(csvLine).join('');
   const lines: string[] = [];
   const unjudgedCells = (count: CsvCell): CsvCell[] => (profile.observed?.where ? [count] : []);
   for (const entry of rankedFunctions(profile)) {
     const { name, declared, accuracy, scope } = entry;
     const functionCells = [name, declared?.file ?? null, declared?.line ?? null, accuracy, scope.selected, scope.total];
+    const cost = profile.sampling ? costCells(entry) : [];
     for (const site of entry.sites) {
       const place = siteCells(site, entry, profile);
       countCells(site, profile).forEach((count, index) => {
         const unjudged = index === 0 ? (site.verdicts?.unjudged ?? null) : 0;
-        lines.push(csvLine([...functionCells, ...count, ...unjudgedCells(unjudged), ...place]));
+        lines.push(csvLine([...functionCells, ...count, ...unjudgedCells(unjudged), ...place, ...cost]));
       });
     }
     if (entry.sites.length === 0) {
       const blanks = [null, ...tallyColumns(profile).map(() => null), ...unjudgedCells(null)];
       const status = SITE_COLUMNS.map((column) => (column === 'status' ? 'no-sites' : null));
-      lines.push(csvLine([...functionCells, ...blanks, ...status]));
+      lines.push(csvLine([...functionCells, ...blanks, ...status, ...cost]));
     }
   }
   return lines.join('');

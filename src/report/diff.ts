@@ -181,17 +181,22 @@ function instructionChange(pair: Pair<ProfileFunction>): Pick<FunctionChange, 'i
   return { instructions: { before, after, change: { self, total }, accuracy } };
 }
 
-function warningsOf(before: Profile, after: Profile, functions: readonly FunctionChange[]): string[] {
+export function runWarnings(before: Profile, after: Profile, fairer: string): string[] {
   const warnings: string[] = [];
   if (Math.abs(before.duration - after.duration) > 0.1 * Math.max(before.duration, after.duration)) {
     const durations = `${secondsText(before.duration)} and ${secondsText(after.duration)}`;
-    warnings.push(`The runs lasted ${durations}: unless they did the same work, compare rates and not hits.`);
+    warnings.push(`The runs lasted ${durations}: unless they did the same work, compare ${fairer}.`);
   }
   // One pid in place of another is the same kind of filter.
   const [from, to] = [before, after].map((profile) =>
     tasksText({ filters: profile.filters.map((filter) => filter.replace(/^([pt]id) \d+$/, '$1')) }),
   );
   if (from !== to) warnings.push('The runs counted different tasks.');
+  return warnings;
+}
+
+function warningsOf(before: Profile, after: Profile, functions: readonly FunctionChange[]): string[] {
+  const warnings = runWarnings(before, after, 'rates and not hits');
   if ((before.observed?.where ?? null) !== (after.observed?.where ?? null)) {
     warnings.push('The runs had different --where conditions.');
   }

@@ -3,7 +3,9 @@
 
 import { compareText, plural } from '../base/text';
 import type { Profile } from '../counts/profile';
-import { samplesOf } from './samples';
+import { type PathFrame, samplesOf } from './samples';
+import { timedPaths } from './top/timed-paths';
+import { cpuTimeText } from './wording';
 
 /** A semicolon would split the frame, a leading `#` start a comment, and a trailing number pass for a count. */
 const MEANINGFUL = /;|^#| (?=[\d.]+$)/g;
@@ -14,7 +16,7 @@ function foldedFrame(name: string): string {
 
 export interface StackPart {
   readonly name: string;
-  /** A mark is no function: a doubt, or a `--by` value. */
+  /** A mark is no function: a doubt, a `--by` value or a task. */
   readonly kind: 'call' | 'inlined' | 'mark';
 }
 
@@ -24,19 +26,29 @@ export interface WeightedStack {
   readonly weight: number;
 }
 
-/** In the order of their names, part by part. Equal stacks may repeat. */
+function stackOf(
+  marks: readonly string[],
+  path: readonly PathFrame[],
+  weight: number,
+): WeightedStack & { key: string } {
+  const parts = [
+    ...marks.map((mark): StackPart => ({ name: `[${mark}]`, kind: 'mark' })),
+    ...path.map(({ name, inlined }): StackPart => ({ name, kind: inlined ? 'inlined' : 'call' })).reverse(),
+  ];
+  return { parts, weight, key: parts.map(({ name, kind }) => `${name}\0${kind}\0`).join('') };
+}
+
+/** In the order of their names, part by part. Equal stacks may repeat. Those of `top` weigh nanoseconds. */
 export function weightedStacks(profile: Profile): { stacks: WeightedStack[]; weightText(weight: number): string } {
-  const keyed = samplesOf(profile, true).map((sample) => {
-    const { accuracy } = sample.function;
-    const marks = [...(accuracy === 'exact' ? [] : [accuracy]), ...sample.labels.map((label) => label.join('='))];
-    const parts = [
-      ...marks.map((mark): StackPart => ({ name: `[${mark}]`, kind: 'mark' })),
-      ...sample.path.map(({ name, inlined }): StackPart => ({ name, kind: inlined ? 'inlined' : 'call' })).reverse(),
-    ];
-    return { parts, weight: sample.hits, key: parts.map(({ name, kind }) => `${name}\0${kind}\0`).join('') };
-  });
+  const { paths } = profile;
+  const keyed =
+    paths === undefined
+      ? samplesOf(profile, true).map(({ function: { accuracy }, labels, path, hits }) =>
+          stackOf([...(accuracy === 'exact' ? [] : [accuracy]), ...labels.map((label) => label.join('='))], path, hits),
+        )
+      : timedPaths(profile, paths).map(({ comm, path, nanoseconds }) => stackOf(comm ? [comm] : [], path, nanoseconds));
   const stacks = keyed.sort((left, right) => compareText(left.key, right.key));
-  return { stacks, weightText: (weight) => plural(weight, 'hit') };
+  return { stacks, weightText: paths === undefined ? (weight) => plural(weight, 'hit') : cpuTimeText };
 }
 
 export function foldedReport(profile: Profile): string {

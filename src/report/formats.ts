@@ -38,7 +38,7 @@ export async function renderProfile(
     case 'text':
       return (await import('./text')).textReport(profile, verbose ? 'all' : 'sites', findSource);
     case 'json':
-      return (await import('./json')).jsonDocument(profile);
+      return (await import('./json')).jsonDocument((await import('../counts/shares')).documentOf(profile));
     case 'csv': {
       const { csvHeading, csvRows } = await import('./csv');
       return csvHeading(profile) + csvRows(profile);

@@ -4,7 +4,9 @@ import { gzipSync } from 'node:zlib';
 import { parse } from 'protobufjs';
 import { printable } from '../base/text';
 import type { Profile } from '../counts/profile';
+import { sampleNanoseconds } from '../counts/sampling';
 import { type PathFrame, profileComments, type Sample, samplesOf } from './samples';
+import { timedPaths } from './top/timed-paths';
 import { hostText, isSubset, scopeText } from './wording';
 
 /** The part of pprof's wire format that we write. It is text here so that no generated file can go stale. */
@@ -72,6 +74,37 @@ function labelsOf({ function: entry, site, labels }: Sample): (readonly [string,
   ];
 }
 
+interface Weighed {
+  /** Names and units. The last is the one that pprof shows first, and that of the period. */
+  readonly types: readonly (readonly [string, string])[];
+  readonly period: number;
+  readonly samples: readonly { path: readonly PathFrame[]; values: number[]; labels: (readonly [string, string])[] }[];
+}
+
+function weighed(profile: Profile): Weighed {
+  const { paths, sampling } = profile;
+  if (paths === undefined || sampling === undefined) {
+    const samples = samplesOf(profile, true).map((sample) => ({
+      path: sample.path,
+      values: [sample.hits],
+      labels: labelsOf(sample),
+    }));
+    return { types: [['hits', 'count']], period: 1, samples };
+  }
+  return {
+    types: [
+      ['samples', 'count'],
+      ['cpu', 'nanoseconds'],
+    ],
+    period: Math.round(sampleNanoseconds(sampling)),
+    samples: timedPaths(profile, paths).map(({ comm, path, samples, nanoseconds }) => ({
+      path,
+      values: [samples, nanoseconds],
+      labels: [['comm', comm]],
+    })),
+  };
+}
+
 export function pprofReport(profile: Profile): Buffer {
   const strings = new Map([['', 0]]);
   const stringId = (text: string): number => strings.get(text) ?? strings.set(text, strings.size).size - 1;
@@ -81,25 +114,26 @@ export function pprofReport(profile: Profile): Buffer {
     functionId: functions.idOf({ name: stringId(name), file: stringId(file ?? '') }),
     line: line ?? 0,
   });
-  const hits = { name: stringId('hits'), unit: stringId('count') };
+  const { types, period, samples } = weighed(profile);
+  const sampleTypes = types.map(([name, unit]) => ({ name: stringId(name), unit: stringId(unit) }));
   // The flags tell pprof that all is symbolised, so that it looks for no binary.
   const symbolised = { hasFunctions: true, hasFiles: true, hasLines: true, hasInlineFrames: true };
   const message = {
-    sampleTypes: [hits],
-    samples: samplesOf(profile, true).map((sample) => ({
+    sampleTypes,
+    samples: samples.map((sample) => ({
       locationIds: physicalFrames(sample.path).map((frames) =>
         locations.idOf({ mappingId: MAPPING_ID, lines: frames.map(lineOf) }),
       ),
-      values: [sample.hits],
+      values: sample.values,
       // pprof drops a label whose text is empty.
-      labels: labelsOf(sample).map(([name, text]) => ({ name: stringId(name), text: stringId(text || '""') })),
+      labels: sample.labels.map(([name, text]) => ({ name: stringId(name), text: stringId(text || '""') })),
     })),
     mappings: [{ id: MAPPING_ID, file: stringId(printable(profile.program ?? 'vmlinux')), ...symbolised }],
     locations: locations.records,
     functions: functions.records,
     durationNanoseconds: Math.round(profile.duration * 1e9),
-    periodType: hits,
-    period: 1,
+    periodType: sampleTypes.at(-1),
+    period,
     comments: profileComments(profile).map(stringId),
   };
   const type = parse(PPROF_PROTO).root.lookupType('Profile');

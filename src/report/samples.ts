@@ -93,6 +93,7 @@ const DOUBTS_LISTED = 40;
 
 /** Printable comment lines for a format that has no place for accuracy or scope beside its numbers. */
 export function profileComments(profile: Profile): string[] {
+  if (profile.paths !== undefined) return runSummary(profile).map(printable);
   const labels = functionLabels(profile.functions);
   const qualified = rankedFunctions(profile).filter((entry) => entry.accuracy !== 'exact' || isSubset(entry));
   // Doubts come first, so that they are not the ones cut off.

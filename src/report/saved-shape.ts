@@ -22,6 +22,7 @@ import {
   type Shape,
   text,
 } from './shapes';
+import { savedCost, savedSampling, withoutPaths } from './top/saved-samples';
 
 const orNull = <Value>(shape: Shape<Value>): Shape<Value | null> => optional(nullable(shape), null);
 const ifPresent = <Value>(shape: Shape<Value>): Shape<Value | undefined> => optional(shape, undefined);
@@ -113,6 +114,7 @@ const savedFunction = record({
   stacks: ifPresent(list(record({ frames: stack, hits: count }))),
   untallied: ifPresent(count),
   ...SAVED_LINE_FIGURES,
+  cost: ifPresent(savedCost),
   sites: list(site),
 });
 
@@ -135,6 +137,7 @@ const savedProfile = record({
   notes,
   functions: list(savedFunction),
   code: ifPresent(list(savedCodeBody)),
+  sampling: ifPresent(savedSampling),
 });
 
 function completeFunction(saved: ReturnType<typeof savedFunction>, index: number, ids: Set<string>): ProfileFunction {
@@ -160,9 +163,15 @@ function observedFromGroups(functions: readonly ProfileFunction[]): Observed | n
 
 /** Throws a `ShapeError`. */
 export function profileFromJson(value: unknown): Profile {
-  const saved = savedProfile(value);
+  const { rest, ...sampled } = withoutPaths(value);
+  const saved = savedProfile(rest);
   const ids = new Set<string>();
   const functions = saved.functions.map((entry, index) => completeFunction(entry, index, ids));
   for (const [index, entry] of functions.entries()) checkSums(`.functions[${index}]`, entry, saved);
-  return withCodeFigures({ ...saved, observed: saved.observed ?? observedFromGroups(functions), functions });
+  return withCodeFigures({
+    ...saved,
+    ...sampled,
+    observed: saved.observed ?? observedFromGroups(functions),
+    functions,
+  });
 }

@@ -7,9 +7,11 @@ import { type Doubts, meanRate, totalsOf } from '../counts/totals';
 import type { Note } from '../sites/model';
 import { breakdownLines, indented } from './breakdown-text';
 import { alignColumns } from './columns';
+import { costLines } from './cost-text';
 import { meanText, timingNoteLines } from './latency-text';
 import { instructionTable, lineParagraph } from './lines-text';
 import type { SourceFinder } from './source';
+import { topText } from './top/text';
 import {
   absenceText,
   callText,
@@ -153,6 +155,7 @@ function functionLines(entry: ProfileFunction, label: string, profile: Profile, 
 }
 
 export function textReport(profile: Profile, detail: Detail, findSource: SourceFinder = () => null): string {
+  if (profile.paths !== undefined) return topText(profile, profile.paths, detail);
   const labels = functionLabels(profile.functions);
   const isSingle = profile.functions.length === 1;
   // The table has said all that there is to say of a function whose count is an exact zero.
@@ -168,6 +171,7 @@ export function textReport(profile: Profile, detail: Detail, findSource: SourceF
       : isSingle && detail !== 'table'
         ? []
         : tableLines(profile, labels),
+    costLines(profile),
     ...rankedFunctions(profile)
       .filter((entry) => isSingle || detail === 'all' || isShown(entry))
       .map((entry) => [

@@ -12,6 +12,7 @@ import type {
   Profile,
   ProfileFunction,
 } from '../counts/profile';
+import type { Sampling } from '../counts/sampling';
 import { siteCensus, type Totals } from '../counts/totals';
 
 export const UNAVAILABLE = '(unavailable)';
@@ -128,6 +129,24 @@ export function secondsText(seconds: number): string {
     : `${Math.floor(seconds / 3600)}h${twoDigits((seconds / 60) % 60)}${rest}`;
 }
 
+/** About three digits: 870ns, 20.4us, 1.02ms, 12.5s. */
+export function cpuTimeText(nanoseconds: number): string {
+  let scaled = nanoseconds;
+  let unit = 0;
+  for (; scaled >= 999.5 && unit < 3; unit++) scaled /= 1000;
+  return `${scaled >= 999.5 ? withCommas(Math.round(scaled)) : Number(scaled.toPrecision(3))}${['ns', 'us', 'ms', 's'][unit]}`;
+}
+
+export function samplingText({ event, hz, samples, lost, idle, untallied, cutShort }: Sampling): string {
+  return [
+    `${plural(samples, 'sample')} of ${event} at ${withCommas(hz)} Hz`,
+    `${withCommas(lost)} lost`,
+    ...(untallied > 0 ? [`${withCommas(untallied)} not tallied (map full)`] : []),
+    ...(cutShort > 0 ? [`${withCommas(cutShort)} with callers missing`] : []),
+    ...(idle > 0 ? [`${withCommas(idle)} more idle`] : []),
+  ].join(', ');
+}
+
 /** What a tracer that knows only symbols would use on this target. */
 export function plainProbeName(profile: Profile): string {
   return profile.program === null ? 'kprobe' : 'uprobe';
@@ -175,7 +194,8 @@ export function runSummary(profile: Profile): string[] {
   ];
   return [
     `${targetText(profile)}, ${periodText(profile)}, ${tasksText(profile)}`,
-    health.filter((part) => part !== null).join(', '),
+    profile.sampling === undefined ? null : samplingText(profile.sampling),
+    profile.paths && profile.functions.length === 0 ? null : health.filter((part) => part !== null).join(', '),
     eventsText(profile),
     insideText(profile),
     ...profile.notes.map((note) => `Note: ${note.text}`),

@@ -1,7 +1,7 @@
 // The first two steps of every way through: open the metadata, and select from it. Neither needs root.
 
 import { openCatalog } from '../catalog/catalog';
-import type { CatalogOptions } from '../catalog/options';
+import { type CatalogOptions, thisMachine } from '../catalog/options';
 import { qualifierOf } from '../select/pattern';
 import { select } from '../select/select';
 import type { Query, Selection } from '../select/selection';
@@ -29,6 +29,17 @@ export function openImages(
   const hasBarePatterns = parsed.slice(0, patterns.length).includes(null);
   const wanted = { live, pid, command, qualifiers, hasBarePatterns };
   return openCatalog({ btf, allowHttp, kernel, binary, ...wanted, generator, onProgress, readyOnly });
+}
+
+/** The program of `binary`, or else of the process or command; with `qualifier`, that library of it. */
+export async function openProgramImages(
+  source: SourceRequest,
+  qualifier: string | undefined,
+  { live, command, onProgress }: ChoiceContext,
+): Promise<ImageSet> {
+  const wanted = { qualifiers: qualifier === undefined ? [] : [qualifier], hasBarePatterns: qualifier === undefined };
+  const { openProgram } = await import('../catalog/program/open');
+  return openProgram({ ...source, ...wanted, live, command, generator, onProgress }, thisMachine());
 }
 
 export async function choose(request: SourceRequest & QueryRequest, context: ChoiceContext = {}): Promise<Choice> {

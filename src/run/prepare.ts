@@ -23,12 +23,21 @@ export interface PrepareHooks extends Pick<ChoiceContext, 'onProgress'> {
   readonly isDryRun?: boolean;
 }
 
+async function prepareTop(request: RunRequest, onProgress: PrepareHooks['onProgress']): Promise<PreparedRun> {
+  // Sampling needs no kprobes, and so no more than a program's probes do.
+  preflight('program');
+  const began = performance.now();
+  const chosen = await (await import('./sampling')).chooseForTop(request, onProgress);
+  return { ...chosen, request, observer: undefined, secondsToSelect: (performance.now() - began) / 1000 };
+}
+
 export async function prepareRun(
   request: RunRequest,
   { onProgress, isDryRun }: PrepareHooks = {},
 ): Promise<PreparedRun> {
   checkRequest(request);
   const { binary, patterns, command, pid, tid, maxProbes = DEFAULT_MAX_PROBES } = request;
+  if (request.top) return prepareTop(request, onProgress);
   const isProgram =
     binary !== undefined ||
     patterns.some((pattern) => LIBRARY_QUALIFIER.test(qualifierOf(pattern, request.regex) ?? ''));
@@ -45,5 +54,6 @@ export async function prepareRun(
     ? new (await import('../trace/observe/observer')).Observer(request, selection, images)
     : undefined;
   const measures: Measure[] = [observer?.stacks ?? [], lines ?? []].flat();
+  if (request.cost) measures.push((await import('./sampling')).costSampler(request, { images, selection }));
   return { request, images, selection, observer, measures, secondsToSelect: (performance.now() - began) / 1000 };
 }

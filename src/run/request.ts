@@ -1,6 +1,7 @@
 // The one request for a run. Flags, the library's options and a configuration file all become this.
 
 import { InlinetraceError } from '../base/error';
+import { SAMPLING_EVENTS, type SamplingEvent } from '../counts/sampling';
 import type { Filters } from '../trace/filters';
 import type { ObserveRequest } from '../trace/observe/request';
 
@@ -25,8 +26,16 @@ export interface QueryRequest {
   readonly within?: readonly string[];
 }
 
+export interface SamplingSettings {
+  /** Samples a second on each CPU. */
+  readonly frequency?: number;
+  readonly sampleEvent?: SamplingEvent;
+}
+
 /** How the selected sites are measured. */
-export interface RunSettings extends Filters, ObserveRequest {
+export interface RunSettings extends Filters, ObserveRequest, SamplingSettings {
+  /** Also samples, for the CPU time of a call. */
+  readonly cost?: boolean;
   /** Runs this program and counts it with its descendants, until it exits. */
   readonly command?: readonly string[];
   /** With `command`, counts the whole system while it runs. */
@@ -44,7 +53,14 @@ export interface RunSettings extends Filters, ObserveRequest {
   readonly strict?: boolean;
 }
 
-export interface RunRequest extends SourceRequest, QueryRequest, RunSettings {}
+export interface RunRequest extends SourceRequest, QueryRequest, RunSettings {
+  /** Samples all code and counts none. The patterns, which may be none, only say which functions to list. */
+  readonly top?: boolean;
+}
+
+/** A prime, so that the samples do not keep step with the kernel's tick or with a program's timer. */
+export const DEFAULT_FREQUENCY = 997;
+export const HIGHEST_FREQUENCY = 100_000;
 
 export const SHORTEST_SECONDS = 0.001;
 /** A timer cannot be set for more than 2^31 ms. */
@@ -102,6 +118,21 @@ export const RUN_RULES: Record<keyof RunSettings, OptionRule> = {
   latency: SWITCH,
   lines: SWITCH,
   strict: SWITCH,
+  cost: SWITCH,
+  frequency: [
+    (value) => isCount(value) && Number(value) > 0 && Number(value) <= HIGHEST_FREQUENCY,
+    `a whole number from 1 to ${HIGHEST_FREQUENCY}`,
+  ],
+  sampleEvent: [(value) => SAMPLING_EVENTS.some((event) => event === value), SAMPLING_EVENTS.join(' or ')],
+};
+
+const TOP_SETTINGS = 'pid tid cpus comm cgroup command all duration strict frequency sampleEvent'.split(' ');
+
+export const TOP_RULES: Readonly<Record<string, OptionRule>> = {
+  ...SOURCE_RULES,
+  patterns: QUERY_RULES.patterns,
+  regex: QUERY_RULES.regex,
+  ...Object.fromEntries(Object.entries(RUN_RULES).filter(([name]) => TOP_SETTINGS.includes(name))),
 };
 
 function demand(holds: boolean, requirement: string): void {
@@ -133,7 +164,19 @@ export function checkRequest(request: RunRequest): void {
   const { patterns, command, all, pid, tid } = request;
   const hasTask = pid !== undefined || tid !== undefined;
   checkSource(request);
-  demand(patterns.length > 0, 'No pattern was given. Name a function before the --.');
+  demand(patterns.length > 0 || request.top === true, 'No pattern was given. Name a function before the --.');
+  demand(
+    request.top === true || request.cost === true || (request.frequency ?? request.sampleEvent) === undefined,
+    '-F and --sample-event say how to sample, which only --cost does. Add --cost, or drop them.',
+  );
+  demand(
+    !request.cost || request.where === undefined,
+    '--where leaves out calls and cannot leave out their samples, so --cost would be wrong. Drop one of them.',
+  );
+  demand(
+    !request.cost || !(request.lines || request.latency),
+    '--lines and --latency put probes all through a call, which would slow what --cost measures. Make two runs.',
+  );
   demand(command?.length !== 0, 'No command follows the --. Give one, or drop the --.');
   demand(
     command === undefined || !hasTask,

@@ -19,7 +19,10 @@ export function requireComplete(result: Listing | Profile): void {
   const unknown = lines.filter(
     ({ line, hits, instructions }) => instructions === null || (line !== null && hits === null),
   ).length;
+  const { lost: lostSamples = 0, untallied = 0 } = counted?.sampling ?? {};
   const causes = [
+    ...(lostSamples > 0 ? [`${plural(lostSamples, 'sample')} lost`] : []),
+    ...(untallied > 0 ? [`${plural(untallied, 'sample')} in no stack`] : []),
     ...(refused > 0 ? [`${plural(refused, 'site')} refused`] : []),
     ...(unknown > 0 ? [`${plural(unknown, 'line')} unknown`] : []),
     ...(lostHits > 0 ? [`${plural(lostHits, 'hit')} lost`] : []),
@@ -29,8 +32,9 @@ export function requireComplete(result: Listing | Profile): void {
     ...new Set(gaps.map(({ code }) => code).filter((code) => !(lostHits > 0 && code === 'lost-hits'))),
   ];
   if (causes.length === 0) return;
+  const remedy = counted?.paths ? 'Lower -F' : 'Narrow the selection to what can be counted';
   throw new InlinetraceError(
     'incomplete',
-    `The result is incomplete (${causes.join(', ')}). Narrow the selection to what can be counted, or drop --strict.`,
+    `The result is incomplete (${causes.join(', ')}). ${remedy}, or drop --strict.`,
   );
 }

@@ -1,7 +1,7 @@
 // Grows a selection by sites that were chosen while its run was under way.
 
 import { partition } from '../base/collections';
-import type { Note, Site, SourceFunction } from '../sites/model';
+import type { Frame, Note, Site, SourceFunction } from '../sites/model';
 import type { Selection } from './selection';
 
 export function sitesByKey(selection: Selection): Map<string, Site> {
@@ -33,4 +33,9 @@ export function extendSelection(
     functions.set(key, { ...entry, sites: [...(known?.sites ?? []), ...sites] });
   }
   return { ...selection, functions: [...functions.values()] };
+}
+
+/** Equal for a copy of a function and for the calls inlined directly into that copy, given the chain outside it. */
+export function copyKey(outerFrames: readonly Frame[]): string {
+  return outerFrames.map((frame) => `${frame.function.key} ${frame.line}:${frame.column}`).join('\n');
 }

@@ -2,6 +2,7 @@
 
 import type { Selection } from '../select/selection';
 import type { ImageMetadata } from '../sites/model';
+import { EitherTarget } from './either-target';
 import { KernelTarget } from './kernel/target';
 import type { TargetScope } from './program/target';
 import type { Target } from './target';
@@ -13,8 +14,10 @@ export function imagesOf(selection: Selection): ImageMetadata[] {
 /** Makes no system call that needs privilege. */
 export function chooseTarget(selection: Selection, scope: TargetScope): Target {
   const images = imagesOf(selection);
-  if (!images.some(({ info }) => info.kind === 'program')) return new KernelTarget();
+  const isOpenEnded = selection.functions.length === 0;
+  if (!isOpenEnded && !images.some(({ info }) => info.kind === 'program')) return new KernelTarget();
   // Loaded only now, so that a run on the kernel does not pay for the x86 decoder at its start.
   const { ProgramTarget } = require('./program/target') as typeof import('./program/target');
-  return new ProgramTarget(images, scope);
+  const programs = new ProgramTarget(images, scope);
+  return isOpenEnded ? new EitherTarget(new KernelTarget(), programs) : programs;
 }

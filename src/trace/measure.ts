@@ -4,6 +4,7 @@ import type { PlannedRun, Profile, ProfileSite } from '../counts/profile';
 import type { Selection } from '../select/selection';
 import type { Site } from '../sites/model';
 import type { BpfObject } from './addon';
+import type { SiteAccount } from './ledger';
 import type { Slots } from './slots';
 import type { Target } from './target';
 
@@ -15,7 +16,12 @@ export interface Measure {
   /** Before the BPF object is loaded. */
   configure?(object: BpfObject): void;
   /** When the probes are attached, before counting starts. */
-  open?(program: { readonly object: BpfObject; readonly slots: Slots }, target: Target): void | Promise<void>;
+  open?(
+    program: { readonly object: BpfObject; readonly slots: Slots; readonly settings: Buffer },
+    target: Target,
+  ): void | Promise<void>;
+  /** With all of the run's sites: after `open`, and whenever some were added or removed. */
+  follow?(accounts: readonly SiteAccount[]): void;
   /** When counting has stopped and the probes are disarmed. */
   finish?(): void | Promise<void>;
   /** Also when `open` failed or never ran. */

@@ -133,6 +133,7 @@ export class Session {
       await clock.time('canary', () => target.open({ ...program, progress: pacer.progress }));
       await clock.time('attach', () => opening.attach(planned, named));
       for (const measure of measures) await measure.open?.(program, target);
+      session.tellMeasures();
       for (const note of [...target.notes, ...(observer?.notes ?? [])]) session.monitor.remark(note);
       pacer.listener = null;
       pacer.signal = session.stopping.signal;
@@ -180,10 +181,14 @@ export class Session {
       const planned = fresh.map((site) => planSite(site, this.options.observer !== undefined));
       const probes = this.ledger.taps.size + submittedPlaces(planned).size;
       checkProbeLimit(probes, this.ledger.entries.size + fresh.length, this.options.maxProbes ?? DEFAULT_MAX_PROBES);
-      this.target.verify([...new Set(fresh.map(({ image }) => image))]);
+      const images = [...new Set(fresh.map(({ image }) => image))];
+      this.target.verify(images);
       this.pacer.listener = progress ?? null;
       try {
+        await this.target.admit?.(images);
         await this.attach(planned, []);
+        for (const note of this.target.notes) this.monitor.remark(note);
+        this.tellMeasures();
       } finally {
         this.pacer.listener = null;
       }
@@ -297,6 +302,7 @@ export class Session {
     const unused = changed.filter(({ users }) => users.size === 0);
     for (const { point } of unused) this.program.slots.setCounting(point.slot, false);
     for (const tap of changed) this.bind(tap);
+    this.tellMeasures();
     if (this.clock.running) this.monitor.collectLosses(false);
     await this.monitor.drop(unused, false, this.clock.seconds);
     for (const { point } of unused) this.program.slots.release(point.slot);
@@ -312,6 +318,10 @@ export class Session {
         terms.filter((term) => term.tap === tap).map(({ probe }) => ({ site, probe })),
       ),
     );
+  }
+
+  private tellMeasures(): void {
+    for (const measure of this.measures) measure.follow?.([...this.ledger.entries.values()]);
   }
 
   private get measures(): readonly Measure[] {

@@ -77,6 +77,8 @@ export interface Target {
   configure(object: BpfObject, slotCapacity: number, breakpoints: boolean): void;
   /** After loading. Throws unless a canary probe fires: a zero must be earned. It may take up to `SPARE_SLOTS`. */
   open(context: TargetContext): Promise<void>;
+  /** Before sites of these images are added to a run that is under way. */
+  admit?(images: readonly ImageMetadata[]): Promise<void>;
   /**
    * A number that is equal exactly for probes of one instruction (in the kernel, the run-time address), or the reason
    * why there is none. The target gets it back as `Point.address`.

@@ -6,16 +6,11 @@ import type { LiveRun, PlacedEvent } from '../counts/live-run';
 import { profileSince } from '../counts/periods';
 import type { Profile } from '../counts/profile';
 import { eventLine } from '../report/events';
-import { sitesByKey } from '../select/extend';
-import type { Frame, Site } from '../sites/model';
+import { copyKey, sitesByKey } from '../select/extend';
+import type { Site } from '../sites/model';
 import { INLINED_SEPARATOR } from './nodes';
 
 const EVENTS_KEPT = 200;
-
-/** Equal for a copy of a function and for the calls inlined directly into that copy, given the chain outside it. */
-function copyKey(outerFrames: readonly Frame[]): string {
-  return outerFrames.map((frame) => `${frame.function.key} ${frame.line}:${frame.column}`).join('\n');
-}
 
 /** The calls inlined directly into these copies of one function. */
 export function sitesInlinedInto(copies: readonly Site[], areAllCopies: boolean): Site[] {

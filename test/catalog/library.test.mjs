@@ -12,12 +12,13 @@ process.env.XDG_CACHE_HOME = temporaryDirectory('cache');
 const binary = join(temporaryDirectory('program'), 'scale');
 runTool('gcc', ['-g', '-O2', '-DBUILD=1', '-o', binary, fixture('catalog/scale.c')]);
 
-test('the package exports four names, and its types reach nothing internal', () => {
+test('the package exports few names, and its types reach nothing internal', () => {
   assert.deepEqual(Object.keys(createRequire(import.meta.url)(PROJECT_ROOT)).sort(), [
     'InlinetraceError',
     'attach',
     'openMetadata',
     'plan',
+    'top',
   ]);
   const imports = (file) => [
     ...new Set(readFileSync(join(PROJECT_ROOT, 'dist/src', file), 'utf8').match(/(?<=(?:from |import\()['"])[^'"]+/g)),

@@ -7,18 +7,24 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { Routes, routeTableShape } from '../../dist/src/trace/kernel/routes.js';
 import * as layout from '../../dist/src/trace/layout.js';
+import * as tables from '../../dist/src/trace/sample/tables.js';
 import { PROJECT_ROOT, runTool, temporaryDirectory } from '../support/index.mjs';
 
-test('every offset, size and constant is that of bpf/probe.h', () => {
+test('every offset, size and constant is that of bpf/probe.h and bpf/sample.h', () => {
   const { ROUTE, COUNTER, CONTROL, SETTINGS, FEATURES, ROUTE_WINDOW, ROUTE_MULTIPLIER, COMM_BYTES, PEEK_BYTES } =
     layout;
-  const expected = { ...FEATURES, ROUTE_WINDOW, ROUTE_MULTIPLIER, COMM_BYTES, PEEK_BYTES };
+  const { SAMPLE_DEPTH, SAMPLE_WORDS } = tables;
+  const expected = { ...FEATURES, SAMPLE_DEPTH, SAMPLE_WORDS, ROUTE_WINDOW, ROUTE_MULTIPLIER, COMM_BYTES, PEEK_BYTES };
   for (const [name, fields] of Object.entries({
     route: ROUTE,
     slot: layout.SLOT,
     counter: COUNTER,
     control: CONTROL,
     settings: SETTINGS,
+    sample_stack: tables.SAMPLE_STACK,
+    sample_table: tables.SAMPLE_TABLE,
+    sample_cpu: tables.SAMPLE_CPU,
+    sample_settings: tables.SAMPLE_SETTINGS,
   })) {
     for (const [field, value] of Object.entries(fields)) {
       expected[field === 'size' ? `sizeof(struct ${name})` : `offsetof(struct ${name}, ${field})`] = value;
@@ -30,7 +36,8 @@ test('every offset, size and constant is that of bpf/probe.h', () => {
     (expression) => `printf("${expression}=%lu\\n", (unsigned long)${expression});`,
   );
   writeFileSync(source, `#include <stddef.h>\n#include <stdio.h>\nint main(void) { ${prints.join('\n')} }`);
-  runTool('cc', ['-include', join(PROJECT_ROOT, 'bpf/probe.h'), '-o', join(directory, 'layout'), source]);
+  const headers = ['probe.h', 'sample.h'].flatMap((name) => ['-include', join(PROJECT_ROOT, 'bpf', name)]);
+  runTool('cc', [...headers, '-o', join(directory, 'layout'), source]);
   const rows = runTool(join(directory, 'layout'), []).trim().split('\n');
   const actual = Object.fromEntries(rows.map((row) => row.split('=')).map(([key, value]) => [key, Number(value)]));
   assert.deepEqual(actual, expected);

@@ -1,11 +1,12 @@
 // `inlinetrace attach`: its flags and help.
 
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { addOutputFlags } from '../../shared/output-flags';
 import { addSelectionFlags, PATTERN_HELP } from '../../shared/selection-flags';
 import type { AttachFlags } from './flags';
-import { parseCpus, parseDuration, parsePercent, parseWholeNumber } from './flags';
+import { parsePercent, parseWholeNumber } from './flags';
 import { addObserveFlags, EXPRESSION_HELP } from './observe-flags';
+import { addSamplingFlags, addScopeFlags, splitAtDashes } from './run-flags';
 
 const EXAMPLES = `
 Examples:
@@ -15,17 +16,10 @@ Examples:
   inlinetrace attach 'skb_*' --in tcp_ack -i 1     a table each second
   inlinetrace attach vfs_fsync --by datasync,comm  grouped by an argument and by task
   inlinetrace attach --lines tcp_v4_rcv -d 10      how often each of its lines runs
+  inlinetrace attach tcp_ack --cost -d 10          slow, or only frequent?
   inlinetrace attach spin_lock --dry-run           the probes that a run would place
 
 Exit status: 0 done; 1 failed; 2 wrong usage; 3 incomplete under --strict; else a failing COMMAND's own.`;
-
-/** Commander hands over the words before and after `--` as one list. */
-function splitAtDashes(operands: readonly string[]): { patterns: string[]; command: string[] | undefined } {
-  const dashes = process.argv.indexOf('--');
-  if (dashes < 0) return { patterns: [...operands], command: undefined };
-  const command = process.argv.slice(dashes + 1);
-  return { patterns: operands.slice(0, operands.length - command.length), command };
-}
 
 export function registerAttach(program: Command): void {
   const command = program
@@ -33,17 +27,12 @@ export function registerAttach(program: Command): void {
     .description('count the hits of every copy of some functions, inlined or not (needs root)')
     .usage('[options] PATTERN... [-- COMMAND...]')
     .argument('<PATTERN...>', 'the functions to count');
-  addSelectionFlags(command)
-    .option('-d, --duration <SECONDS>', 'end the run after this long (500ms and 2m work too)', parseDuration)
-    .option('-i, --interval <SECONDS>', 'print what was counted in each interval', parseDuration)
-    .addOption(new Option('-a, --all', 'with COMMAND, count the whole system while it runs').conflicts(['pid', 'tid']))
-    .option('-p, --pid <PID>', 'only this process, with all its threads', parseWholeNumber)
-    .option('-t, --tid <TID>', 'only this thread', parseWholeNumber)
-    .option('-C, --cpu <CPUS>', 'only these CPUs (0,2-5)', parseCpus)
-    .option('--comm <NAME>', 'only tasks of this name')
-    .option('--cgroup <PATH>', 'only tasks in this version 2 cgroup, or below it');
+  addSelectionFlags(command);
+  addScopeFlags(command, 'count');
   command.option('--lines', 'count every source line and instruction of the functions');
   addObserveFlags(command);
+  command.option('--cost', 'also sample, for the CPU time of each call');
+  addSamplingFlags(command, 'cpu-clock');
   addOutputFlags(command);
   command
     .option('--max-probes <N>', 'refuse a run that needs more probes (default: 5000)', parseWholeNumber)

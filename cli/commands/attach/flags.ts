@@ -12,6 +12,7 @@ export interface AttachFlags extends SelectionFlags, OutputFlags, Omit<RunSettin
   /** In seconds. */
   readonly interval?: number;
   readonly dryRun?: boolean;
+  readonly top?: boolean;
 }
 
 const SECONDS_PER_UNIT: Readonly<Record<string, number>> = { ms: 0.001, s: 1, m: 60, h: 3600 };

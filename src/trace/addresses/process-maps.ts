@@ -132,7 +132,9 @@ export class ProcessMaps {
     for (let space: AddressSpace | null = this.spaceAt(pid, time); space !== null; space = space.origin) {
       if (space.readOlder !== null) space.mappings.unshift(...space.readOlder());
       space.readOlder = null;
-      const found = space.mappings.findLast(({ start, end, since }) => address >= start && address < end && since <= until);
+      const found = space.mappings.findLast(
+        ({ start, end, since }) => address >= start && address < end && since <= until,
+      );
       if (found !== undefined) return found;
       until = space.since;
     }

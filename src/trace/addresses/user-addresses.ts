@@ -70,7 +70,10 @@ class MappedFile {
       const frame = orNull(() => this.kindAt?.(offset));
       // A damaged table would be read again for every address.
       if (frame === null) this.kindAt = null;
-      found = { code: this.addresses?.resolve(offset) ?? { ...UNKNOWN_CODE, module: this.name }, frame: frame ?? 'linked' };
+      found = {
+        code: this.addresses?.resolve(offset) ?? { ...UNKNOWN_CODE, module: this.name },
+        frame: frame ?? 'linked',
+      };
       this.known.set(place, found);
     }
     return found;
@@ -81,7 +84,9 @@ class MappedFile {
 function identityOf(path: string): { path: string; inode: bigint; buildId: string | null } | null {
   const status = statusOf(path);
   if (!status?.isFile()) return null;
-  return orNull(() => (isElf(readHead(path, 4)) ? { path, inode: status.ino, buildId: withElf(path, buildIdOf) } : null));
+  return orNull(() =>
+    isElf(readHead(path, 4)) ? { path, inode: status.ino, buildId: withElf(path, buildIdOf) } : null,
+  );
 }
 
 export class UserAddresses {
@@ -116,7 +121,11 @@ export class UserAddresses {
     return file;
   }
 
-  private open({ path, start, end, buildId, inode, access }: MappedCode, pid: number, name: string): FileAddresses | null {
+  private open(
+    { path, start, end, buildId, inode, access }: MappedCode,
+    pid: number,
+    name: string,
+  ): FileAddresses | null {
     const imageWith = (id: string | null): ImageMetadata | undefined =>
       this.programs.find(({ info }) => id !== null && info.buildId === id);
     const accessOf = (image: ImageMetadata | undefined): string | null => (image && fileOfImage(image)?.access) ?? null;
@@ -124,8 +133,10 @@ export class UserAddresses {
     const isOlder = buildId === null && inode === null;
     for (const way of isOlder ? [access] : [accessOf(imageWith(buildId)), path, ...inProc]) {
       const found = way === null ? null : identityOf(way);
-      if (found === null || !(isOlder || (buildId === null ? found.inode === inode : found.buildId === buildId))) continue;
-      const image = imageWith(found.buildId) ?? this.programs.find((each) => isSameFile(accessOf(each) ?? '', found.path));
+      if (found === null || !(isOlder || (buildId === null ? found.inode === inode : found.buildId === buildId)))
+        continue;
+      const image =
+        imageWith(found.buildId) ?? this.programs.find((each) => isSameFile(accessOf(each) ?? '', found.path));
       return new FileAddresses(found.path, image?.info.name ?? name, image ?? null, this.lookup);
     }
     return null;

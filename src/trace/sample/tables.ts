@@ -73,7 +73,9 @@ export class SampleTables {
   drain(): Drained {
     const drained: Drained = { stacks: [], untallied: 0, missed: 0 };
     for (let cpu = 0; cpu < this.cpuCount; cpu++) {
-      const [side, sequence] = [SAMPLE_CPU.side, SAMPLE_CPU.sequence].map((field) => (cpu * SAMPLE_CPU.size + field) / 4);
+      const [side, sequence] = [SAMPLE_CPU.side, SAMPLE_CPU.sequence].map(
+        (field) => (cpu * SAMPLE_CPU.size + field) / 4,
+      );
       const retired = Atomics.xor(this.cpus, side, 1);
       const seen = Atomics.load(this.cpus, sequence);
       // A sample that is under way may have chosen the retired table. It runs in an interrupt, and cannot be held up.

@@ -1,0 +1,46 @@
+// Builds the sampler that a request asks for: that of `top`, or that of `--cost`.
+
+import { parsePattern } from '../select/pattern';
+import { imagesOf } from '../trace/choose-target';
+import type { Measure } from '../trace/measure';
+import { requireCostMetadata } from '../trace/sample/probed-code';
+import { Sampler } from '../trace/sample/sampler';
+import type { Choice, ChoiceContext } from './choose';
+import { DEFAULT_FREQUENCY, type RunRequest } from './request';
+import { openSampledImages } from './sampled-images';
+
+function commonSettings({ frequency = DEFAULT_FREQUENCY, cpus, pid, tid }: RunRequest) {
+  return { hz: frequency, cpus, pid, tid };
+}
+
+/** The run starts with no sites: its patterns only say which functions to list. */
+export async function chooseForTop(
+  request: RunRequest,
+  onProgress: ChoiceContext['onProgress'],
+): Promise<Choice & { measures: Measure[] }> {
+  const patterns = request.patterns.map((text) => parsePattern(text, request.regex));
+  const { kernel, programs, images } = await openSampledImages(request, patterns, onProgress);
+  const selection = {
+    patterns: request.patterns,
+    functions: [],
+    insideDepth: 0,
+    insideImplied: false,
+    notes: images.notes(),
+  };
+  const settings = { ...commonSettings(request), event: request.sampleEvent, kernel, programs, patterns };
+  return { images, selection, measures: [new Sampler(settings)] };
+}
+
+/** A cycle is no fixed time, so the cost of a call is taken by the clock unless the request says otherwise. */
+export function costSampler(request: RunRequest, { images, selection }: Choice): Measure {
+  const probed = imagesOf(selection);
+  for (const image of probed) requireCostMetadata(image);
+  const programs = probed.filter(({ info }) => info.kind === 'program');
+  return new Sampler({
+    ...commonSettings(request),
+    event: request.sampleEvent ?? 'cpu-clock',
+    kernel: programs.length === 0 ? images : null,
+    programs,
+    patterns: null,
+  });
+}
