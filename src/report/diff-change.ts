@@ -1,12 +1,14 @@
 // One row of a comparison: two counts, and what can be said of their difference.
 
-import type { Accuracy } from '../counts/profile';
+import type { Accuracy, Latency } from '../counts/profile';
 
 export interface Count {
   /** Null when no site was counted. */
   readonly hits: number | null;
   readonly rate: number | null;
   readonly accuracy: Accuracy;
+  /** Of a run with `--latency`. */
+  readonly latency?: Latency;
 }
 
 export interface Change<Side> {

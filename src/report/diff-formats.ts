@@ -5,6 +5,7 @@ import { alignColumns } from './columns';
 import { csvLine } from './csv';
 import type { CallChange, Comparison, FunctionChange, RunFacts } from './diff';
 import type { Change, Count } from './diff-change';
+import { meanText } from './latency-text';
 import { figureText } from './lines-text';
 import {
   functionLabels,
@@ -40,13 +41,24 @@ function changeText(change: number | null): string {
   return change === null ? '-' : `${change > 0 ? '+' : ''}${withCommas(change)}`;
 }
 
-function changeCells({ before, after, change, accuracy }: Change<unknown>): string[] {
+function isTimed(functions: readonly FunctionChange[]): boolean {
+  return functions.some(({ before, after }) => (before?.latency ?? after?.latency) !== undefined);
+}
+
+function meanCells({ before, after }: Change<unknown>): string[] {
+  const [from, to] = [before?.latency, after?.latency];
+  return [from ? meanText(from) : '-', to ? meanText(to) : '-', growthText(from?.meanNanoseconds, to?.meanNanoseconds)];
+}
+
+function changeCells(compared: Change<unknown>, withMeans: boolean): string[] {
+  const { before, after, change, accuracy } = compared;
   return [
     countText(before),
     countText(after),
     changeText(change),
     growthText(before?.hits, after?.hits),
     growthText(before?.rate, after?.rate),
+    ...(withMeans ? meanCells(compared) : []),
     accuracy ?? '-',
   ];
 }
@@ -57,10 +69,10 @@ function callLabel({ kind, caller, before, after }: CallChange): string {
   return `${placeText(before ?? after) || 'inlined'}${moved} in ${caller ?? 'an unknown function'}`;
 }
 
-function groupRows({ groups = [] }: FunctionChange, verbose: boolean): string[][] {
+function groupRows({ groups = [] }: FunctionChange, verbose: boolean, withMeans: boolean): string[][] {
   const shown = verbose ? groups : groups.slice(0, MOST_GROUPS_SHOWN);
   const rows = shown.map((group) => [
-    ...changeCells(group),
+    ...changeCells(group, withMeans),
     `  ${group.key === null ? UNTALLIED : `by ${groupText(group.key)}`}`,
   ]);
   if (shown.length === groups.length) return rows;
@@ -112,14 +124,17 @@ export function diffText(comparison: Comparison, verbose: boolean): string {
     declared: (entry.after ?? entry.before)?.declared ?? null,
   }));
   const labels = functionLabels(named);
+  const withMeans = isTimed(comparison.functions);
   const rows = named.flatMap((item) => [
-    [...changeCells(item.entry), labels.get(item) + scopeNote(item.entry)],
-    ...groupRows(item.entry, verbose),
+    [...changeCells(item.entry, withMeans), labels.get(item) + scopeNote(item.entry)],
+    ...groupRows(item.entry, verbose, withMeans),
     ...item.entry.calls
       .filter(({ before, after }) => verbose || [before, after].some((side) => side !== null && side.hits !== 0))
-      .map((call) => [...changeCells(call), `  ${callLabel(call)}`]),
+      .map((call) => [...changeCells(call, withMeans), `  ${callLabel(call)}`]),
   ]);
-  const heading = ['BEFORE', 'AFTER', 'CHANGE', 'HITS', 'RATE', 'ACCURACY', 'FUNCTION, CALL LINE'];
+  const means = withMeans ? ['MEAN BEFORE', 'MEAN AFTER', 'MEAN'] : [];
+  const figures = ['BEFORE', 'AFTER', 'CHANGE', 'HITS', 'RATE', ...means];
+  const heading = [...figures, 'ACCURACY', 'FUNCTION, CALL LINE'];
   const lines = [
     ...[runLine('Before:', comparison.before), runLine('After: ', comparison.after)].map(printable),
     ...comparison.warnings.map((warning) => printable(`Note: ${warning}`)),
@@ -128,7 +143,7 @@ export function diffText(comparison: Comparison, verbose: boolean): string {
       named.map((item) => ({ entry: item.entry, label: labels.get(item) ?? item.name })),
       verbose,
     ),
-    ...alignColumns([heading, ...rows], ['right', 'right', 'right', 'right', 'right', 'left', 'left']),
+    ...alignColumns([heading, ...rows], [...figures.map(() => 'right' as const), 'left', 'left']),
   ];
   return `${lines.join('\n')}\n`;
 }
@@ -137,6 +152,8 @@ export function diffText(comparison: Comparison, verbose: boolean): string {
 export function diffCsv({ functions, by = [] }: Comparison): string {
   const sideColumns = ['file', 'line', 'hits', 'rate', 'accuracy', 'sites_selected', 'sites_total'];
   const heading = ['before', 'after'].flatMap((side) => sideColumns.map((column) => `${side}_${column}`));
+  const timedSides = isTimed(functions) ? (['before', 'after'] as const) : [];
+  const timeColumns = timedSides.flatMap((side) => [`${side}_calls`, `${side}_nanoseconds`]);
   const rows = functions.flatMap((entry) =>
     entry.calls.flatMap((call) =>
       (call.groups?.length ? call.groups : [{ ...call, key: undefined }]).map((part) => {
@@ -148,12 +165,13 @@ export function diffCsv({ functions, by = [] }: Comparison): string {
         const file = (entry.after ?? entry.before)?.declared?.file;
         const { key } = part;
         const values = by.map((name) => (key === null ? UNTALLIED : key && valueText(key[name])));
-        return [entry.name, file, call.kind, call.caller, ...sides, part.change, ...values].map((cell) => cell ?? null);
+        const times = timedSides.flatMap((side) => [part[side]?.latency?.calls, part[side]?.latency?.totalNanoseconds]);
+        return [entry.name, file, call.kind, call.caller, ...sides, part.change, ...values, ...times].map((cell) => cell ?? null);
       }),
     ),
   );
   return [
-    ['function', 'declared_file', 'kind', 'caller', ...heading, 'change', ...by.map((name) => `by:${name}`)],
+    ['function', 'declared_file', 'kind', 'caller', ...heading, 'change', ...by.map((name) => `by:${name}`), ...timeColumns],
     ...rows,
   ]
     .map(csvLine)

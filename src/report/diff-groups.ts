@@ -2,7 +2,8 @@
 
 import { sumOf } from '../base/collections';
 import { compareText } from '../base/text';
-import type { GroupKey, Profile, ProfileSite } from '../counts/profile';
+import { latencyOf, latencyOfParts } from '../counts/latency';
+import type { GroupKey, Latency, Profile, ProfileSite, SiteTally } from '../counts/profile';
 import { byLargestChange, type Change, type Count, changeOf } from './diff-change';
 
 export interface GroupChange extends Change<unknown> {
@@ -41,32 +42,43 @@ interface Share {
   readonly key: GroupKey | null;
   hits: number;
   rate: number;
+  readonly tallies: SiteTally[];
 }
 
 const UNGROUPED = '';
 
 function sharesOf({ count, sites, duration, groups }: GroupedSide, by: readonly string[]): Map<string, Share> {
   const shares = new Map<string, Share>();
-  const add = (from: GroupKey | null, hits: number, seconds: number): void => {
+  const add = (from: GroupKey | null, hits: number, seconds: number): Share => {
     const key = from && Object.fromEntries(by.map((name) => [name, from[name] ?? null]));
     const identity = key === null ? UNGROUPED : JSON.stringify(key);
-    const share = shares.get(identity) ?? { key, hits: 0, rate: 0 };
+    const share = shares.get(identity) ?? { key, hits: 0, rate: 0, tallies: [] };
     share.hits += hits;
     share.rate += seconds > 0 ? hits / seconds : 0;
     shares.set(identity, share);
+    return share;
   };
   if (groups !== undefined && !sites.some((site) => site.tallies))
     for (const { key, hits } of groups) add(key, hits, duration);
   for (const { tallies = [], startedAt } of sites)
-    for (const { key, hits } of tallies) add(key, hits, duration - startedAt);
+    for (const tally of tallies) add(tally.key, tally.hits, duration - startedAt).tallies.push(tally);
   const rest = (count.hits ?? 0) - sumOf([...shares.values()], ({ hits }) => hits);
   if (rest > 0) add(null, rest, duration);
   return shares;
 }
 
+/** Null unless the side was timed. */
+function latencyFinder(side: GroupedSide | null): ((share: Share | undefined) => Latency) | null {
+  if (side?.count.latency === undefined) return null;
+  const ofTallies = latencyOfParts(side.sites);
+  const ofUngrouped = (): Latency => latencyOf(side.sites.map((site) => ({ site, tallies: [], isWhole: true })));
+  return (share) => (share?.key === null ? ofUngrouped() : ofTallies(share?.tallies ?? []));
+}
+
 /** The largest change first. A value that a counted side never saw has no hits there; it is not absent. */
 export function groupChanges(sides: readonly (GroupedSide | null)[], by: readonly string[]): GroupChange[] {
   const shares = sides.map((side) => (side === null ? new Map<string, Share>() : sharesOf(side, by)));
+  const latencies = sides.map(latencyFinder);
   const keys = new Map(shares.flatMap((side) => [...side].map(([identity, { key }]) => [identity, key] as const)));
   return [...keys]
     .sort(([left], [right]) => compareText(left, right))
@@ -74,12 +86,14 @@ export function groupChanges(sides: readonly (GroupedSide | null)[], by: readonl
       const [before, after] = sides.map((side, index): Count | null => {
         if (side === null || side.count.hits === null) return side?.count ?? null;
         const { hits, rate } = shares[index].get(identity) ?? { hits: 0, rate: 0 };
+        const latency = latencies[index]?.(shares[index].get(identity));
         // Hits that are in no group may belong to any.
         const mayLack = key !== null && shares[index].has(UNGROUPED) && side.count.accuracy === 'exact';
         return {
           hits,
           rate: side.count.rate === null ? null : rate,
           accuracy: mayLack ? 'lower-bound' : side.count.accuracy,
+          ...(latency && { latency }),
         };
       });
       return { key, ...changeOf(before, after) };

@@ -3,6 +3,7 @@
 
 import { partition } from '../base/collections';
 import { compareText } from '../base/text';
+import { latencyOfSites } from '../counts/latency';
 import { type Accuracy, type Profile, type ProfileFunction, type ProfileSite, SCHEMA } from '../counts/profile';
 import { type Doubts, meanRate, NO_DOUBTS, totalsOf } from '../counts/totals';
 import { byLargestChange, type Change, type Count, changeOf } from './diff-change';
@@ -115,10 +116,11 @@ function pairFunctions(before: Profile, after: Profile): Pair<ProfileFunction>[]
   });
 }
 
-function countOf(sites: readonly ProfileSite[], doubts: Doubts, { duration }: Profile): Count {
+function countOf(sites: readonly ProfileSite[], doubts: Doubts, { duration, observed }: Profile): Count {
   const { hits, counted, accuracy } = totalsOf(sites, doubts);
   if (counted === 0) return { hits: null, rate: null, accuracy };
-  return { hits, rate: duration > 0 ? meanRate(sites, duration) : null, accuracy };
+  const rate = duration > 0 ? meanRate(sites, duration) : null;
+  return { hits, rate, accuracy, ...(observed?.latency && { latency: latencyOfSites(sites) }) };
 }
 
 function groupsOf(
@@ -131,9 +133,9 @@ function groupsOf(
   const sides = pair.map((part, side) => {
     const count = counts[side];
     if (part === null || count === null) return null;
-    const { hits, rate, accuracy } = count;
+    const { hits, rate, accuracy, latency } = count;
     return {
-      count: { hits, rate, accuracy },
+      count: { hits, rate, accuracy, ...(latency && { latency }) },
       sites: part.sites,
       groups: part.groups,
       duration: profiles[side].duration,

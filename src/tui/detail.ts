@@ -5,14 +5,13 @@ import type { Profile, ProfileSite } from '../counts/profile';
 import { breakdownOf } from '../counts/totals';
 import { breakdownLines } from '../report/breakdown-text';
 import { alignColumns } from '../report/columns';
-import { resultGroupText } from '../report/latency-text';
 import { instructionSentence, lineDoubtTexts, lineNoteTexts, sourceListing } from '../report/lines-text';
 import { expandTabs, type SourceFinder } from '../report/source';
 import { noteLines } from '../report/text';
 import { countSentence, hostText, missedSentence, percentText, placeText, secondsText } from '../report/wording';
 import { type Glyphs, type Line, span, wrap } from './canvas';
 import type { TreeNode } from './nodes';
-import { doubtsOf, type MeasuredRow, sitesOf } from './outline';
+import { doubtsOf, type MeasuredRow, sitesOf, talliedSitesOf } from './outline';
 
 export type SourceReader = SourceFinder;
 
@@ -116,15 +115,9 @@ function observedLines(
 ): Line[] {
   const { observed } = context.profile;
   const inProgram = context.profile.program !== null;
-  const narrowed = (site: ProfileSite): ProfileSite => ({
-    ...site,
-    tallies: site.tallies?.filter((tally) => resultGroupText(tally.key, inProgram) === node.label),
-    untallied: 0,
-    untalliedNanoseconds: 0,
-  });
   const breakdown =
     node.kind === 'value' && observed !== null
-      ? breakdownOf(sites.map(narrowed), { ...observed, by: [], where: null })
+      ? breakdownOf(talliedSitesOf(node, context.profile), { ...observed, by: [], where: null })
       : breakdownOf(sites, observed);
   const barWidth = Math.max(8, Math.min(40, context.width - 36));
   const areGroupsInTable = showsSites && node.kind === 'function' && observed?.hist === null && !observed.latency;

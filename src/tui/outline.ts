@@ -50,6 +50,17 @@ export function sitesOf(node: TreeNode): ProfileSite[] {
   return node.tracks.map((track) => track.site);
 }
 
+/** Under a `--by` value, the sites have the tallies of that value alone. */
+export function talliedSitesOf(node: TreeNode, { program }: Profile): ProfileSite[] {
+  if (node.kind !== 'value') return sitesOf(node);
+  const isUntallied = node.label === UNTALLIED;
+  return sitesOf(node).map((site) => ({
+    ...site,
+    tallies: site.tallies?.filter((tally) => resultGroupText(tally.key, program !== null) === node.label),
+    ...(!isUntallied && { untallied: 0, untalliedNanoseconds: 0 }),
+  }));
+}
+
 /** Sites that are missing altogether take nothing from a part of a function, only from its whole. */
 export function doubtsOf(node: TreeNode): Doubts {
   return { caveats: node.function?.caveats ?? [], gaps: node.kind === 'function' ? (node.function?.gaps ?? []) : [] };

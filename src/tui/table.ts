@@ -1,10 +1,12 @@
 // Draws the heading and the visible rows of the table.
 
 import { withCommas } from '../base/text';
+import { latencyOfSites } from '../counts/latency';
 import { type Alignment, pad } from '../report/columns';
+import { meanText } from '../report/latency-text';
 import { absenceText, percentText, roundedText, secondsText } from '../report/wording';
 import { fit, type Glyphs, type Line, lineWidth, type Span, type Style, span } from './canvas';
-import { type MeasuredRow, type Outline, opensToSites, type SortKey } from './outline';
+import { type MeasuredRow, type Outline, opensToSites, type SortKey, talliedSitesOf } from './outline';
 import { HISTORY } from './tracks';
 
 interface Column {
@@ -94,8 +96,11 @@ function columnsFor(outline: Outline, width: number, glyphs: Glyphs): Column[] {
       ? BLANK
       : figureCell(row, ({ figures }) => percentText(figures.missedBySymbol, figures.hits)),
   );
-  let columns = [hits, rate, graph, share, sites, missed];
-  for (const dispensable of [graph, share, missed, rate, sites]) {
+  const latency = numeric('LATENCY', null, 'unfinished'.length, (row) =>
+    figureCell(row, ({ node }) => meanText(latencyOfSites(talliedSitesOf(node, outline.profile)))),
+  );
+  let columns = [hits, ...(outline.profile.observed?.latency ? [latency] : []), rate, graph, share, sites, missed];
+  for (const dispensable of [graph, share, missed, rate, sites, latency]) {
     if (columns.reduce((used, column) => used + column.width + 1, 0) + NAME_WIDTH <= width) break;
     columns = columns.filter((column) => column !== dispensable);
   }

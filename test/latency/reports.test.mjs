@@ -5,10 +5,14 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { joinIntervals, profileSince } from '../../dist/src/counts/periods.js';
 import { csvHeading, csvRows } from '../../dist/src/report/csv.js';
+import { compareProfiles } from '../../dist/src/report/diff.js';
+import { diffCsv, diffText } from '../../dist/src/report/diff-formats.js';
 import { eventLine } from '../../dist/src/report/events.js';
 import { durationText } from '../../dist/src/report/latency-text.js';
 import { profileFromJson } from '../../dist/src/report/saved-shape.js';
 import { textReport } from '../../dist/src/report/text.js';
+import { ASCII_GLYPHS } from '../../dist/src/tui/canvas.js';
+import { View } from '../../dist/src/tui/view.js';
 import { makeProfile, note, OTHER, observations, PUT, RECEIVE, tally } from '../report/made-run.mjs';
 import { fatesOf } from '../support/latency.mjs';
 
@@ -109,6 +113,36 @@ test('CSV has a row for each bucket, with plain numbers', () => {
     '2 (unavailable) unfinished ',
     '5 (unavailable) untimed ',
   ]);
+});
+
+test('diff compares the means, and makes none up', () => {
+  const comparison = compareProfiles(timedProfile([30, 10, 0, 0, 5]), timedProfile([0, 40, 0, 0, 5]));
+  assert.equal(comparison.functions[0].after.latency.meanNanoseconds, 2e6);
+  const text = diffText(comparison, false);
+  assert.match(text, /45 +45 .* 500us +2\.00ms +\+300% +exact +put/);
+  assert.match(text, /5 +5 .* untimed +untimed +- +exact/);
+  assert.match(diffCsv(comparison), /,after_nanoseconds\n(.*\n)*.*,0,10,20000000,40,80000000\n/);
+  assert.match(text, /30 +0 .* ~300ns +- +- +exact +by \$retval=-2/);
+
+  const plain = makeProfile([[PUT, [[RECEIVE, 120]], { hits: 7 }]]);
+  assert.match(diffText(compareProfiles(plain, timedProfile()), false), / - +500us +- +exact +put/);
+  assert.doesNotMatch(diffText(compareProfiles(plain, plain), false), /MEAN/);
+});
+
+test('the TUI has the mean of each function, value and site, and the histogram below', () => {
+  const view = new View(timedProfile(), false, ASCII_GLYPHS, () => null);
+  view.size = { width: 120, height: 50 };
+  const screen = view
+    .frame()
+    .map((line) => line.map(({ text }) => text).join(''))
+    .join('\n');
+  for (const row of [
+    /47 +500us .* put/,
+    /30 +~300ns .*\$retval=-2 \(ENOENT\)/,
+    /5 +untimed .* other/,
+    /1\.05ms\.\.2\.10ms +10 /,
+  ])
+    assert.match(screen, row);
 });
 
 test('intervals add up to the run, and a saved result loses nothing', () => {
