@@ -166,12 +166,23 @@ export function diffCsv({ functions, by = [] }: Comparison): string {
         const { key } = part;
         const values = by.map((name) => (key === null ? UNTALLIED : key && valueText(key[name])));
         const times = timedSides.flatMap((side) => [part[side]?.latency?.calls, part[side]?.latency?.totalNanoseconds]);
-        return [entry.name, file, call.kind, call.caller, ...sides, part.change, ...values, ...times].map((cell) => cell ?? null);
+        return [entry.name, file, call.kind, call.caller, ...sides, part.change, ...values, ...times].map(
+          (cell) => cell ?? null,
+        );
       }),
     ),
   );
   return [
-    ['function', 'declared_file', 'kind', 'caller', ...heading, 'change', ...by.map((name) => `by:${name}`), ...timeColumns],
+    [
+      'function',
+      'declared_file',
+      'kind',
+      'caller',
+      ...heading,
+      'change',
+      ...by.map((name) => `by:${name}`),
+      ...timeColumns,
+    ],
     ...rows,
   ]
     .map(csvLine)

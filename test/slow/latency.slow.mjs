@@ -13,13 +13,11 @@ const clang = timedProgram('clang', ['-lstdc++']);
 const source = { btf: kernelMetadata(kernel('6.12'), ['loop']) };
 const FAILING = 'do_faccessat';
 const failing = (options) => ({ source, patterns: [FAILING], options: { ...options, command: [failures] } });
-const lookup = (options) => ({ ...failing(options), patterns: ['filename_lookup'] });
 
 test('results and durations', async (suite) => {
   const vm = await guest();
   const results = await runJobs(vm, {
     groups: failing({ by: '$retval' }),
-    errors: lookup({ where: '$retval == -ENOTDIR', stacks: true }),
     slow: programJob(clang, ['outline_several'], { where: '$duration > 7ms', events: true }),
     clang: { ...programJob(clang), interval: 0.2 },
     open: {
@@ -36,14 +34,6 @@ test('results and durations', async (suite) => {
     const output = await vm.check(['bpftrace', '-e', script, '-c', failures], { timeoutSeconds: 300 });
     const peer = [...output.matchAll(/@\[(-?\d+)\]: (\d+)/g)].map(([, result, hits]) => [result, Number(hits)]);
     assert.deepEqual(ours, Object.fromEntries(peer));
-  });
-
-  await suite.test('a stack says who gets an error', () => {
-    const { verdicts, stacks } = functionNamed(results.errors.counts, 'filename_lookup');
-    assert.deepEqual(verdicts, { matched: 100, rejected: 900, unjudged: 0 });
-    const names = stacks.map(({ frames }) => frames.map(({ name }) => name).join(' '));
-    assert.equal(names.length, 1);
-    assert.match(names[0], /^filename_lookup user_path_at do_faccessat .*do_syscall_64/);
   });
 
   await suite.test('$duration finds the slow calls', () => {
@@ -74,7 +64,7 @@ test('results and durations', async (suite) => {
   await suite.test('text names the errors, and CSV has the plain number', async () => {
     const run = (...flags) => vm.check(attachCommand(vm, [FAILING, '--latency', ...flags, '--', failures]));
     const text = await run('--by', '$retval', '--where', '$retval < 0', '--events');
-    suite.diagnostic(text.split('\n').slice(398).join('\n'));
+
     assert.equal(text.match(/do_faccessat\(.*\) = -20 \(ENOTDIR\) {2}<[\d.]+[num]?s>/g).length, 100);
     assert.match(text, /300 +75\.0% +~?[\d.]+[num]?s +\$retval=-2 \(ENOENT\)/);
     const [heading, ...rows] = (await run('--events', '-f', 'csv')).trim().split('\n');

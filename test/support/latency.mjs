@@ -35,7 +35,7 @@ export function timedModule(kernel) {
   return { file, btf };
 }
 
-/** Runs jobs of {source, patterns, options, seen?, interval?} in one process. fixtures/latency/run.mjs tells more. */
+/** Runs jobs of {source, patterns, select?, options, seen?, interval?} in one process. fixtures/latency/run.mjs tells more. */
 export async function runJobs(vm, jobs) {
   const path = join(temporaryDirectory('jobs'), 'jobs.json');
   writeFileSync(path, JSON.stringify(jobs));
