@@ -6,38 +6,39 @@ import { locParamRecord } from '../../src/sites/loc-param';
 import type { Location } from '../../src/sites/location';
 import { encodeLocation } from '../../src/sites/sites-file/details';
 import type { CodeImage } from '../image/code-image';
-import { MEMORY_CHANGED } from '../scan/scope';
 
 export const NO_ARGUMENT = 0;
 
-function dependenciesOf(location: Location): number {
-  const bit = (register: number): number => 1 << Math.min(register, 15);
+function registersOf(location: Location): number {
   switch (location.kind) {
     case 'register':
     case 'offset':
-      return bit(location.register);
     case 'memory':
-      return bit(location.register) | MEMORY_CHANGED;
+      return 1 << location.register;
     case 'pair':
-      return bit(location.low) | bit(location.high);
+      return (1 << location.low) | (1 << location.high);
     case 'expression':
-      return location.steps.reduce(
-        (bits, step) => bits | (step.op === 'register' ? bit(step.register) : step.op === 'load' ? MEMORY_CHANGED : 0),
-        0,
-      );
+      return location.steps.reduce((bits, step) => bits | (step.op === 'register' ? 1 << step.register : 0), 0);
     default:
       return 0;
   }
 }
 
+function isInMemory(location: Location): boolean {
+  return (
+    location.kind === 'memory' || (location.kind === 'expression' && location.steps.some(({ op }) => op === 'load'))
+  );
+}
+
 export class ArgumentTable {
   readonly locParams = new SequenceInterner();
-  // These four are indexed by an argument's number.
+  // These five are indexed by an argument's number.
   readonly locations: (Location | null)[] = [null];
   /** Its number in `locParams` + 1, or 0 if LOC_PARAM cannot say it. */
   readonly slots: number[] = [0];
-  /** A bit for each register that it reads (those from 16 on share bit 15), and `MEMORY_CHANGED` for memory. */
-  readonly dependencies: number[] = [0];
+  /** A bit for each register that it reads. */
+  readonly registers: number[] = [0];
+  readonly readsMemory: boolean[] = [false];
   /** As `.sites` stores it. */
   readonly encodings: (readonly number[])[] = [[]];
 
@@ -47,7 +48,8 @@ export class ArgumentTable {
     if (location === null) return NO_ARGUMENT;
     const record = locParamRecord(location, size);
     this.slots.push(record === null ? 0 : this.locParams.internArray(record) + 1);
-    this.dependencies.push(dependenciesOf(location));
+    this.registers.push(registersOf(location));
+    this.readsMemory.push(isInMemory(location));
     this.encodings.push(
       encodeLocation(location, (name) => this.image.sections.findIndex((section) => section.name === name)),
     );

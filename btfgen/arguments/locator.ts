@@ -10,7 +10,7 @@ import type { FrameTable } from '../../src/dwarf/frames';
 import { isList, ListReader, seekLocation } from '../../src/dwarf/lists';
 import type { Unit } from '../../src/dwarf/unit';
 import type { CodeImage } from '../image/code-image';
-import { MEMORY_CHANGED, type Scope, type SitePlan } from '../scan/scope';
+import type { Scope, SitePlan } from '../scan/scope';
 import { Slot } from '../scan/tree-reader';
 import { type ArgumentTable, NO_ARGUMENT } from './argument-table';
 import { evaluateLocation, type Situation } from './evaluator';
@@ -192,8 +192,8 @@ export class ArgumentLocator implements Situation {
    * may be a home that the value has not been copied to yet.
    */
   private holdsBeforePrologue(scope: Scope, argument: number, listed: boolean): boolean {
-    const used = this.table.dependencies[argument];
-    const inMemory = (used & MEMORY_CHANGED) !== 0;
+    const used = this.table.registers[argument];
+    const inMemory = this.table.readsMemory[argument];
     const isBody = scope.parent === null;
     if (!this.atHostEntry || (!isBody && !this.byClang)) return !inMemory;
     const { architecture } = this.image;
@@ -202,6 +202,6 @@ export class ArgumentLocator implements Situation {
       // An argument passed on the stack. clang gives its offset from the frame that is not built yet.
       return !this.byClang && location.offset >= (architecture === 'x86-64' ? 8n : 0n);
     }
-    return (used & ~MEMORY_CHANGED & ~ARGUMENT_REGISTERS[architecture]) === 0 && (listed || isBody || !inMemory);
+    return (used & ~ARGUMENT_REGISTERS[architecture]) === 0 && (listed || isBody || !inMemory);
   }
 }

@@ -1,6 +1,6 @@
 // From a finished scan to the contents of an image's output files.
 
-import { SAFE_LIST_REVISION } from '../../src/arch/x86/probeable';
+import { SAFE_LIST_REVISION } from '../../src/arch/safe-list';
 import { InlinetraceError } from '../../src/base/error';
 import { compareText } from '../../src/base/text';
 import { Btf } from '../../src/btf/btf';

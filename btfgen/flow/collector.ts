@@ -1,6 +1,7 @@
 // Writes each body's flow graph in the form that `.flow` stores (docs/flow.proto), while the planner still has it.
 
 import { EdgeKind, NONE, Trait } from '../../src/arch/flow-graph';
+import type { CodeRange } from '../../src/arch/instruction-set';
 import { IntList } from '../../src/base/int-list';
 import {
   BodyFlag,
@@ -16,11 +17,10 @@ import {
 } from '../../src/sites/flow-file/schema';
 import type { RefusalCode } from '../../src/sites/notes';
 import type { CodeImage } from '../image/code-image';
+import type { BodyFlow } from '../plan/body-flow';
 import type { HostState } from '../plan/hosts';
-import type { CodeRange } from '../plan/jump-tables';
-import type { X86Flow } from '../plan/x86-flow';
 import type { UnitFlow } from '../scan/results';
-import { type FoundTransfer, UNKNOWN_JUMP, X86Transfers } from './x86-transfers';
+import { type FoundTransfer, Transfers, UNKNOWN_JUMP } from './transfers';
 
 /** A refusal that the format has no number for is stored as the first. */
 function refusalNumber(code: RefusalCode | null): number {
@@ -28,7 +28,7 @@ function refusalNumber(code: RefusalCode | null): number {
 }
 
 export class FlowCollector {
-  private readonly transfers: X86Transfers;
+  private readonly transfers: Transfers;
   /** One byte in each element. */
   private readonly bytes = new IntList(1 << 16);
   private readonly pieces = new IntList();
@@ -36,9 +36,9 @@ export class FlowCollector {
 
   constructor(
     image: CodeImage,
-    private readonly flow: X86Flow,
+    private readonly flow: BodyFlow,
   ) {
-    this.transfers = new X86Transfers(image, flow);
+    this.transfers = new Transfers(image, flow);
   }
 
   /** Adds the body that the flow now holds. */

@@ -18,7 +18,7 @@ export class Hosts {
   private last = { start: 0, end: 0, state: OPEN };
 
   constructor(private readonly image: CodeImage) {
-    this.kernelHosts = image.kind !== 'program' && image.architecture === 'x86-64' ? new KernelHosts(image) : null;
+    this.kernelHosts = image.kind === 'program' ? null : new KernelHosts(image);
   }
 
   stateAt(address: number): HostState {

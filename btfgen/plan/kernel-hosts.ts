@@ -1,5 +1,6 @@
 // Which functions the kernel lets a kprobe into at all (kernel/kprobes.c and kernel/trace/trace_kprobe.c).
 
+import { instructionSetOf } from '../../src/arch/instruction-sets';
 import { lastAtOrBelow } from '../../src/base/search';
 import type { RefusalCode } from '../../src/sites/notes';
 import type { CodeImage, CodeSymbol } from '../image/code-image';
@@ -24,14 +25,17 @@ export class KernelHosts {
   private readonly byName = new Map<string, CodeSymbol>();
 
   constructor(private readonly image: CodeImage) {
-    this.forbiddenText = ['kprobes', 'noinstr', 'entry']
+    const { blacklistedText, ftraceEntryBias } = instructionSetOf(image.architecture);
+    this.forbiddenText = ['kprobes', 'noinstr', 'entry', ...blacklistedText]
       .map((name) => findSpan(image, `.${name}.text`, `__${name}_text_start`, `__${name}_text_end`))
       .filter((span) => span !== null);
     const listed = readTable(image, '_kprobe_blacklist', '__start_kprobe_blacklist', '__stop_kprobe_blacklist');
-    this.blacklist = new Set(listed.records(8).map((at) => listed.pointerAt(at)));
-    const calls = readTable(image, '__mcount_loc', '__start_mcount_loc', '__stop_mcount_loc');
-    const count = calls.bytes.length > 0 && refusesNotrace(image) ? calls.bytes.length >> 3 : 0;
-    this.ftraceCalls = new Int32Array(count).map((_, index) => calls.pointerAt(index * 8)).sort();
+    this.blacklist = new Set(listed.pointers());
+    const [calls] = ['__mcount_loc', '__patchable_function_entries']
+      .map((section) => readTable(image, section, '__start_mcount_loc', '__stop_mcount_loc'))
+      .filter(({ bytes }) => bytes.length > 0);
+    const entries = calls !== undefined && refusesNotrace(image) ? calls.pointers() : new Int32Array(0);
+    this.ftraceCalls = entries.map((entry) => entry + ftraceEntryBias).sort();
   }
 
   /** The blacklist comes first, since breakpoints may stand in for notrace and never for it. */

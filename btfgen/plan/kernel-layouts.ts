@@ -1,6 +1,7 @@
 // The layouts of a kernel's tables. They change with its version and options, so they come from the image's own types.
 
-import { PATCH_TABLES, type PatchTable, type PatchTableName, type TableLayout } from '../../src/arch/x86/patch-tables';
+import { instructionSetOf } from '../../src/arch/instruction-sets';
+import type { PatchMembers, PatchTable, PatchTableName, PatchTables, TableLayout } from '../../src/arch/patch-tables';
 import type { Btf } from '../../src/btf/btf';
 import { structLayoutOf } from '../../src/btf/struct-layout';
 import { Attribute, DW_TAG } from '../../src/dwarf/constants';
@@ -10,7 +11,7 @@ import type { CodeImage } from '../image/code-image';
 import { type KernelTable, readTable } from './kernel-tables';
 
 /** The offsets in the table of one record's members. */
-type Row<Name extends PatchTableName> = Record<keyof (typeof PATCH_TABLES)[Name]['members'], number>;
+type Row<Name extends PatchTableName> = Record<PatchMembers[Name], number>;
 
 /** A wrong layout shows within the first few. */
 const CHECKED_RECORDS = 32;
@@ -41,6 +42,13 @@ function findStructs(dwarf: Dwarf, names: readonly string[]): Map<string, TableL
   return found;
 }
 
+function renamed({ members, names }: PatchTable, { size, offsets }: TableLayout): TableLayout {
+  return {
+    size,
+    offsets: Object.fromEntries(Object.keys(members).map((name) => [name, offsets[names?.[name] ?? name]])),
+  };
+}
+
 /** The last record may lack its padding. */
 function recordStarts({ bytes }: KernelTable, { members }: PatchTable, { size, offsets }: TableLayout): number[] {
   const used = Math.max(...Object.entries(members).map(([name, width]) => offsets[name] + width));
@@ -50,6 +58,7 @@ function recordStarts({ bytes }: KernelTable, { members }: PatchTable, { size, o
 export class KernelLayouts {
   /** The sections of the tables that cannot be read. */
   readonly unknown: string[] = [];
+  private readonly tables: PatchTables;
   private readonly layouts = new Map<PatchTable, TableLayout>();
 
   /** A module's own code names few of the structs, so `kernelTypes`, its kernel's, are asked first. */
@@ -58,7 +67,8 @@ export class KernelLayouts {
     dwarf: Dwarf,
     kernelTypes: Btf | null = null,
   ) {
-    const present = Object.values<PatchTable>(PATCH_TABLES).filter((table) => this.open(table).bytes.length > 0);
+    this.tables = instructionSetOf(image.architecture).patchTables;
+    const present = Object.values<PatchTable>(this.tables).filter((table) => this.open(table).bytes.length > 0);
     const inBtf = (type: string): TableLayout | null => kernelTypes && structLayoutOf(kernelTypes, type);
     const inDwarf = findStructs(
       dwarf,
@@ -66,7 +76,8 @@ export class KernelLayouts {
     );
     for (const table of present) {
       const typed = table.type === null ? undefined : (inBtf(table.type) ?? inDwarf.get(table.type));
-      const candidates = typed === undefined ? table.known.filter((layout) => this.isLikely(table, layout)) : [typed];
+      const candidates =
+        typed === undefined ? table.known.filter((layout) => this.isLikely(table, layout)) : [renamed(table, typed)];
       const layout = candidates.find((candidate) => this.fits(table, candidate));
       if (layout === undefined) this.unknown.push(table.section);
       else this.layouts.set(table, layout);
@@ -75,9 +86,9 @@ export class KernelLayouts {
 
   /** Shows each record to `visit`. A table that is absent or unknown has none. */
   read<Name extends PatchTableName>(name: Name, visit: (table: KernelTable, row: Row<Name>) => void): void {
-    const table: PatchTable = PATCH_TABLES[name];
-    const layout = this.layouts.get(table);
-    if (layout === undefined) return;
+    const table: PatchTable | undefined = this.tables[name];
+    const layout = table && this.layouts.get(table);
+    if (table === undefined || layout === undefined) return;
     const contents = this.open(table);
     const members = Object.keys(table.members);
     const row: Record<string, number> = {};
@@ -107,10 +118,10 @@ export class KernelLayouts {
   /** With no type to go by, the table has to show that it has this layout and no other. */
   private isLikely(table: PatchTable, layout: TableLayout): boolean {
     const contents = this.open(table);
-    if (table === PATCH_TABLES.paravirtualCalls) return true;
+    if (table === this.tables.paravirtualCalls) return true;
     if (contents.bytes.length % layout.size !== 0) return false;
     // Another layout of the same size has padding where this one has its flags.
     const hasFlags = (at: number): boolean => contents.bytes[at + layout.offsets.flags] !== 0;
-    return table !== PATCH_TABLES.bugs || recordStarts(contents, table, layout).some(hasFlags);
+    return table !== this.tables.bugs || recordStarts(contents, table, layout).some(hasFlags);
   }
 }

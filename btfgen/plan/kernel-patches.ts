@@ -1,9 +1,10 @@
-// Where the code that an x86-64 kernel runs differs from the code in its file, or flows in ways that no jump shows.
+// Where the code that a kernel runs differs from the code in its file, or flows in ways that no jump shows.
 //
-// A jump to the return thunk needs no entry here: it stays a jump or becomes `ret`, and both may be probed.
+// A jump to x86's return thunk needs no entry here: it stays a jump or becomes `ret`, and both may be probed.
 
-import { Decoder, Flow } from '../../src/arch/x86/decoder';
-import { BUGFLAG_WARNING } from '../../src/arch/x86/patch-tables';
+import { Flow } from '../../src/arch/instruction-set';
+import { instructionSetOf } from '../../src/arch/instruction-sets';
+import { BUGFLAG_WARNING } from '../../src/arch/patch-tables';
 import type { CodeImage } from '../image/code-image';
 import { NO_ADDRESS } from '../scan/scope';
 import type { KernelLayouts } from './kernel-layouts';
@@ -51,7 +52,7 @@ export function readPatches(image: CodeImage, layouts: KernelLayouts): Patch[] {
     add(table.pointerAt(instr), PatchKind.Alternative, NO_ADDRESS, table.bytes[len]),
   );
 
-  const decoder = new Decoder();
+  const decoder = instructionSetOf(image.architecture).newDecoder();
   layouts.read('alternatives', (table, row) => {
     const address = table.relativeAt(row.instr_offset);
     const length = table.bytes[row.instrlen];

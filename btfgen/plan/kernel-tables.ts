@@ -1,6 +1,6 @@
 // Finds the tables that a kernel or a module keeps about its own code.
 
-import { readInt32 } from '../../src/arch/x86/decoder';
+import { lowHalfOfBase, readInt32 } from '../../src/arch/instruction-set';
 import type { CodeImage } from '../image/code-image';
 
 /** A stretch of code offsets. */
@@ -9,20 +9,17 @@ export interface TableSpan {
   readonly end: number;
 }
 
+const RELOCATION_SIZE = 24;
+
 export class KernelTable {
   private readonly baseLow: number;
 
   constructor(
-    image: CodeImage,
+    private readonly image: CodeImage,
     private readonly start: number,
     readonly bytes: Uint8Array,
   ) {
     this.baseLow = lowHalfOfBase(image);
-  }
-
-  /** The offsets of its records. */
-  records(size: number): number[] {
-    return Array.from({ length: Math.floor(this.bytes.length / size) }, (_, index) => index * size);
   }
 
   /** The code offset that a self-relative 32-bit field points to. */
@@ -34,10 +31,20 @@ export class KernelTable {
   pointerAt(at: number): number {
     return (readInt32(this.bytes, at) - this.baseLow) | 0;
   }
-}
 
-export function lowHalfOfBase(image: CodeImage): number {
-  return Number(BigInt.asIntN(32, image.base));
+  /** A table of nothing but pointers. A kernel that relocates itself has zeros here, and the values in `.rela.dyn`. */
+  pointers(): Int32Array {
+    const { image, bytes, baseLow } = this;
+    const pointers = new Int32Array(bytes.length >> 3).map((_, index) => this.pointerAt(index * 8));
+    const section = image.kind === 'kernel' ? image.sections.find(({ name }) => name === '.rela.dyn') : undefined;
+    const relocations =
+      (section && pointers.length > 0 && image.read(section.start, section.size)) || new Uint8Array(0);
+    for (let at = 0; at + RELOCATION_SIZE <= relocations.length; at += RELOCATION_SIZE) {
+      const index = ((readInt32(relocations, at) - baseLow - this.start) | 0) / 8;
+      if (index >= 0 && index < pointers.length) pointers[index] = readInt32(relocations, at + 16) - baseLow;
+    }
+    return pointers;
+  }
 }
 
 /** vmlinux merges most tables into larger sections and marks them by symbols; a module keeps each as a section. */

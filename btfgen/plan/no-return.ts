@@ -1,6 +1,7 @@
 // Which calls never return. The code after such a call is an unrelated block, and an edge into it would make up paths.
 
-import { Decoder, Flow } from '../../src/arch/x86/decoder';
+import { type DecodedInstruction, Flow } from '../../src/arch/instruction-set';
+import { instructionSetOf } from '../../src/arch/instruction-sets';
 import type { CodeImage } from '../image/code-image';
 import { ProgramImports } from '../image/imports';
 
@@ -14,11 +15,12 @@ const NEVER_RETURN = new RegExp(
 );
 
 export class NoReturn {
-  private readonly decoder = new Decoder();
+  private readonly decoder: DecodedInstruction;
   private readonly known = new Map<number, boolean>();
   private readonly imports: ProgramImports;
 
   constructor(private readonly image: CodeImage) {
+    this.decoder = instructionSetOf(image.architecture).newDecoder();
     this.imports = new ProgramImports(image);
   }
 

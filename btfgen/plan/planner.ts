@@ -1,37 +1,31 @@
 // Decides where each function is really entered, and which probes count those entries. docs/counting.md tells how.
 
-import { EdgeKind, FlowGraph } from '../../src/arch/flow-graph';
 import { FlowCollector } from '../flow/collector';
 import type { CodeImage } from '../image/code-image';
 import type { UnitFlow } from '../scan/results';
 import { NO_ADDRESS, type Planner, type Scope, SPLIT_TAIL, type UnitScopes } from '../scan/scope';
+import { BodyPlanner } from './body-planner';
 import { Hosts } from './hosts';
 import { InlineTree, ROOT } from './inline-tree';
 import type { KernelLayouts } from './kernel-layouts';
-import { MarkerKind, Markers } from './markers';
 import { RowIndex } from './row-index';
-import { X86Planner } from './x86-planner';
 
 /** GCC's `f.part.0` and clang's `f.cold.1` continue `f`. Other suffixes, such as `.isra.0`, mark whole copies. */
 const TAIL_SYMBOL = /\.(part|cold)(\.|$)/;
 const NOT_ANALYSED = ['flow-not-analysed'];
-const ARM64_INSTRUCTION_SIZE = 4;
 
 class ImagePlanner implements Planner {
   private readonly tree = new InlineTree();
   private readonly hosts: Hosts;
-  private readonly x86: X86Planner | null;
+  private readonly bodies: BodyPlanner;
   private flows: FlowCollector | null = null;
-  /** Without decoding, a body is one straight line of instructions. */
-  private readonly line = new FlowGraph();
-  private readonly lineMarkers = new Markers(this.line, this.tree);
 
   constructor(
     private readonly image: CodeImage,
     layouts: KernelLayouts | null,
   ) {
     this.hosts = new Hosts(image);
-    this.x86 = image.architecture === 'x86-64' ? new X86Planner(image, layouts, this.tree, this.hosts) : null;
+    this.bodies = new BodyPlanner(image, layouts, this.tree, this.hosts);
   }
 
   plan(unit: UnitScopes): void {
@@ -43,10 +37,10 @@ class ImagePlanner implements Planner {
     for (const body of unit.bodies) this.planBody(body, rows, unit.producer.startsWith('GNU'));
   }
 
-  keepFlow(): (() => UnitFlow) | null {
-    const flows = this.x86 && new FlowCollector(this.image, this.x86.flow);
+  keepFlow(): () => UnitFlow {
+    const flows = new FlowCollector(this.image, this.bodies.flow);
     this.flows = flows;
-    return flows && (() => flows.take());
+    return () => flows.take();
   }
 
   private planBody(body: Scope[], rows: RowIndex | null, isByGcc: boolean): void {
@@ -62,7 +56,7 @@ class ImagePlanner implements Planner {
     for (let index = ROOT + 1; index < body.length; index++) {
       if (tree.head[index] !== index) body[index].leftOut = SPLIT_TAIL;
     }
-    if (this.x86?.plan(rows)) {
+    if (this.bodies.plan(rows)) {
       // Where no caller uses a function's result, GCC makes a clone without it, and LLVM changes the function itself.
       this.flows?.add(entry, this.hosts.stateAt(entry), !isByGcc && image.functionAt(entry)?.isLocal !== false);
       return;
@@ -72,7 +66,6 @@ class ImagePlanner implements Planner {
       scope.leftOut ??= image.sectionAt(scope.entry) === null ? 'no-address' : null;
       if (scope.leftOut === null) this.addUnanalysed(scope, scope.entry, scope.entryView);
     }
-    if (image.architecture === 'arm64' && rows !== null && body.length > 1) this.addMarkedCopies(body, rows);
   }
 
   private absenceAt(entry: number): string | null {
@@ -88,33 +81,6 @@ class ImagePlanner implements Planner {
       ...scope.sites,
       { address, view, probes: null, caveats: NOT_ANALYSED, ...this.hosts.stateAt(address) },
     ];
-  }
-
-  private addMarkedCopies(body: Scope[], rows: RowIndex): void {
-    const { line, lineMarkers: markers, image } = this;
-    const { ranges } = body[ROOT];
-    const spans = Array.from({ length: ranges.length / 2 }, (_, at) => ({
-      start: ranges[2 * at],
-      end: ranges[2 * at + 1],
-    }))
-      .filter(
-        ({ start, end }) =>
-          start < end && image.sectionAt(start) !== null && image.sectionAt(start) === image.sectionAt(end - 1),
-      )
-      .sort((left, right) => left.start - right.start);
-    line.clear();
-    for (const { start, end } of spans) {
-      for (let address = start; address < end; address += ARM64_INSTRUCTION_SIZE) {
-        const node = line.addNode(address, 0, 0);
-        if (address > start) line.addEdge(node - 1, node, EdgeKind.FallThrough);
-      }
-    }
-    this.tree.assignInstructions(line);
-    markers.load(rows, spans);
-    for (let marker = 0; marker < markers.count; marker++) {
-      if (markers.kind[marker] !== MarkerKind.EntryCopy) continue;
-      this.addUnanalysed(body[markers.scope[marker]], line.address[markers.node[marker]], markers.viewOf(marker));
-    }
   }
 }
 

@@ -2,12 +2,13 @@
 
 import { NONE, Trait } from '../../src/arch/flow-graph';
 import { type FlowSum, FlowSums } from '../../src/arch/flow-sums';
+import { WRITES_ALL, WRITES_NOTHING, type Writes } from '../../src/arch/instruction-set';
 import type { CaveatCode, RefusalCode } from '../../src/sites/notes';
 import type { PlannedProbe, SitePlan } from '../scan/scope';
+import type { BodyFlow } from './body-flow';
 import type { FoundEntry } from './findings';
 import type { HostState } from './hosts';
 import { ROOT } from './inline-tree';
-import type { X86Flow } from './x86-flow';
 
 interface Placement {
   readonly probes: readonly PlannedProbe[] | null;
@@ -21,13 +22,17 @@ function added(caveats: readonly CaveatCode[], caveat: CaveatCode | null): reado
   return caveat === null ? caveats : [...caveats, caveat];
 }
 
+function both(first: Writes, second: Writes): Writes {
+  return { registers: first.registers | second.registers, memory: first.memory || second.memory };
+}
+
 export class ProbePlacer {
   private readonly sums: FlowSums;
   /** Nested calls share an entry and come one after the other, so the last placement often serves again. */
   private lastEntry: FoundEntry | null = null;
   private lastPlacement = USUAL;
 
-  constructor(private readonly flow: X86Flow) {
+  constructor(private readonly flow: BodyFlow) {
     this.sums = new FlowSums(flow.graph);
   }
 
@@ -85,7 +90,11 @@ export class ProbePlacer {
     const guard = graph.from[edges[0]];
     const { probes, refusal } = this.countAll(guard, isBreakpoint);
     const counted = probes ?? [{ address: graph.address[guard], weight: 1 }];
-    return { probes: counted.map((probe) => ({ ...probe, position: 'before', changed: -1 })), caveat: 'join', refusal };
+    return {
+      probes: counted.map((probe) => ({ ...probe, position: 'before', changed: WRITES_ALL })),
+      caveat: 'join',
+      refusal,
+    };
   }
 
   private isLoopHeader(node: number, entering: readonly number[] | null): boolean {
@@ -97,11 +106,16 @@ export class ProbePlacer {
   }
 
   private probesOf(sum: FlowSum, entry: number): PlannedProbe[] {
-    const changed = sum.between.reduce((writes, node) => writes | this.flow.writesAt(node), 0);
+    const changed = sum.between.map((node) => this.flow.writesAt(node)).reduce(both, WRITES_NOTHING);
     return sum.terms.map(({ node, weight }) => {
       const address = this.flow.graph.address[node];
-      if (node === entry) return { address, weight, position: 'entry', changed: 0 };
-      return { address, weight, position: sum.isLater ? 'after' : 'before', changed: weight < 0 ? -1 : changed };
+      if (node === entry) return { address, weight, position: 'entry', changed: WRITES_NOTHING };
+      return {
+        address,
+        weight,
+        position: sum.isLater ? 'after' : 'before',
+        changed: weight < 0 ? WRITES_ALL : changed,
+      };
     });
   }
 }

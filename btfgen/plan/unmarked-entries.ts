@@ -3,14 +3,14 @@
 
 import { Trait } from '../../src/arch/flow-graph';
 import { LAST_VIEW } from '../scan/scope';
+import type { BodyFlow } from './body-flow';
 import type { FoundEntry } from './findings';
 import type { InlineTree } from './inline-tree';
-import type { X86Flow } from './x86-flow';
 
 const OWN_SHARE = 0.9;
 
 /** The instructions of an instance and of those inside it, in DWARF's order of ranges. */
-function nodesOf(flow: X86Flow, tree: InlineTree, instance: number): number[] {
+function nodesOf(flow: BodyFlow, tree: InlineTree, instance: number): number[] {
   const { graph } = flow;
   const { ranges } = tree.scopes[instance];
   const nodes: number[] = [];
@@ -22,7 +22,7 @@ function nodesOf(flow: X86Flow, tree: InlineTree, instance: number): number[] {
 }
 
 /** Null when the instance has no instruction. */
-export function guessEntry(flow: X86Flow, tree: InlineTree, instance: number): FoundEntry | null {
+export function guessEntry(flow: BodyFlow, tree: InlineTree, instance: number): FoundEntry | null {
   const { graph } = flow;
   const nodes = nodesOf(flow, tree, instance);
   if (nodes.length === 0) return null;

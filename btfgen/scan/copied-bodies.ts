@@ -1,7 +1,7 @@
 // Where a function that GCC merged with its twin must keep an address of its own, GCC makes it a call of the twin. It
 // then leaves that call as a jump, or inlines the twin, and describes nothing of the result.
 
-import { readInt32 } from '../../src/arch/x86/decoder';
+import { readInt32 } from '../../src/arch/instruction-set';
 import { lastAtOrBelow } from '../../src/base/search';
 import type { CodeImage, CodeSymbol } from '../image/code-image';
 import { RowIndex } from '../plan/row-index';

@@ -191,16 +191,19 @@ export class RowWriter {
 
   private addDetails(address: number, probes: readonly PlannedProbe[] | null, count: number): number {
     const { atSite, atProbe, words } = this;
-    const { encodings, dependencies } = this.argumentTable;
+    const { encodings, registers, readsMemory } = this.argumentTable;
     words.length = 0;
     writeLocations(words, count, atSite, this.inBtf, encodings);
     if (probes !== null) {
       words.push(probes.length);
       for (let number = 0; number < probes.length; number++) {
         const probe = probes[number];
-        const changed = probe.position === 'entry' ? 0 : probe.changed;
-        for (let index = 0; index < count; index++)
-          atProbe[index] = dependencies[atSite[index]] & changed ? NO_ARGUMENT : atSite[index];
+        const { changed } = probe;
+        for (let index = 0; index < count; index++) {
+          const argument = atSite[index];
+          const isLost = (registers[argument] & changed.registers) !== 0 || (readsMemory[argument] && changed.memory);
+          atProbe[index] = isLost ? NO_ARGUMENT : argument;
+        }
         words.push(probe.address - address);
         words.push(probe.weight);
         writeLocations(words, count, atProbe, atSite, encodings);

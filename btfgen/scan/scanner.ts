@@ -74,8 +74,7 @@ export class Scanner {
     this.entryCheck = new EntryCheck(this.image, this.origins, this.tree.slots, this.argumentTable);
     this.writer = new RowWriter(this.image, this.types, this.locator, this.entryCheck, this.argumentTable);
     this.ranges = companions.includes('ranges') ? new RangeCollector(this.image, this.types, this.writer) : null;
-    const hasTables = data.kind !== 'program' && data.architecture === 'x86-64';
-    this.layouts = hasTables ? new KernelLayouts(this.image, this.dwarf, kernelTypes) : null;
+    this.layouts = data.kind === 'program' ? null : new KernelLayouts(this.image, this.dwarf, kernelTypes);
     this.planner = makePlanner(this.image, this.layouts);
     this.takeFlow = (companions.includes('flow') && this.planner.keepFlow?.()) || null;
     this.merged = data.kind === 'program' ? new MergedBodies(openDwarf(data)) : null;

@@ -3,6 +3,7 @@
 // Every address here is a code offset: the distance from `CodeImage.base`. That fits a small integer,
 // which a kernel address does not.
 
+import type { Writes } from '../../src/arch/instruction-set';
 import type { LineRows } from '../../src/dwarf/line-rows';
 import type { UnitFlow } from './results';
 
@@ -59,13 +60,11 @@ export interface PlannedProbe {
    */
   readonly position: 'entry' | 'before' | 'after';
   /**
-   * For a probe away from the entry: a bit for each DWARF register 0 to 15 that may be written between the two, and
-   * `MEMORY_CHANGED`. A location of the entry that uses none of them holds at the probe too. -1 when unknown.
+   * For a probe away from the entry: what may be written between the two. A location of the entry that uses none of it
+   * holds at the probe too.
    */
-  readonly changed: number;
+  readonly changed: Writes;
 }
-
-export const MEMORY_CHANGED = 1 << 16;
 
 export interface SitePlan {
   readonly address: number;

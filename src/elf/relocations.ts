@@ -7,12 +7,20 @@ import { type ElfFile, type ElfSection, EM_AARCH64, EM_X86_64 } from './elf-file
 interface Relocation {
   readonly size: 4 | 8;
   readonly relative: boolean;
+  /** For a field of an A64 instruction: its bits, from the value and the address of the instruction. */
+  readonly field?: (value: number, place: number) => number;
 }
 
 const ABSOLUTE_64: Relocation = { size: 8, relative: false };
 const ABSOLUTE_32: Relocation = { size: 4, relative: false };
 const RELATIVE_64: Relocation = { size: 8, relative: true };
 const RELATIVE_32: Relocation = { size: 4, relative: true };
+
+const branch = (lowest: number, width: number): Relocation => ({
+  ...RELATIVE_32,
+  field: (value) => ((value >> 2) & ((1 << width) - 1)) << lowest,
+});
+const adrField = (value: number): number => ((value & 3) << 29) | (((value >> 2) & 0x7ffff) << 5);
 
 /** By machine and type. Null marks those that need no work here: NONE, and offsets of thread-local variables. */
 const RELOCATIONS: Readonly<Record<number, Readonly<Record<number, Relocation | null>>>> = {
@@ -27,7 +35,21 @@ const RELOCATIONS: Readonly<Record<number, Readonly<Record<number, Relocation | 
     21: null,
     24: RELATIVE_64,
   },
-  [EM_AARCH64]: { 0: null, 256: null, 257: ABSOLUTE_64, 258: ABSOLUTE_32, 260: RELATIVE_64, 261: RELATIVE_32 },
+  [EM_AARCH64]: {
+    0: null,
+    256: null,
+    257: ABSOLUTE_64,
+    258: ABSOLUTE_32,
+    260: RELATIVE_64,
+    261: RELATIVE_32,
+    274: { ...RELATIVE_32, field: adrField },
+    275: { ...ABSOLUTE_32, field: (value, place) => adrField((value >> 12) - (place >> 12)) },
+    277: { ...ABSOLUTE_32, field: (value) => (value & 0xfff) << 10 },
+    279: branch(5, 14),
+    280: branch(5, 19),
+    282: branch(0, 26),
+    283: branch(0, 26),
+  },
 };
 
 export interface RelocationTarget {
@@ -63,7 +85,8 @@ export function applyRelocations(
       throw entries.error('a relocation points outside its section or symbol table', entryAt);
     }
     const value = symbolAddresses[symbol] + addend - (relocation.relative ? target.address + place : 0);
-    view.setInt32(place, value | 0, true);
+    const { field } = relocation;
+    view.setInt32(place, field ? view.getInt32(place, true) | field(value, target.address + place) : value | 0, true);
     if (relocation.size === 8) view.setInt32(place + 4, Math.floor(value / TWO_TO_32), true);
   }
 }

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { openImage } from '../../dist/btfgen/image/open-image.js';
-import { X86Flow } from '../../dist/btfgen/plan/x86-flow.js';
+import { BodyFlow } from '../../dist/btfgen/plan/body-flow.js';
 import { Scanner } from '../../dist/btfgen/scan/scanner.js';
 import { Decoder } from '../../dist/src/arch/x86/decoder.js';
 import { EXCLUDED, isOrdinary, judgeKprobe, judgeUprobe } from '../../dist/src/arch/x86/probeable.js';
@@ -19,7 +19,7 @@ function withFlow(path, use) {
   const opened = openImage(path, { shared: false });
   try {
     const { image, layouts } = new Scanner(opened.data);
-    const flow = new X86Flow(image, layouts);
+    const flow = new BodyFlow(image, layouts);
     use(image, (name) => {
       const parts = image.functions.filter((each) => each.name === name || each.name === `${name}.cold`);
       const bounds = parts.flatMap(({ start, size }) => [start, start + size]);

@@ -96,9 +96,8 @@ for (const [compiler, ...flags] of BUILDS) {
     assert.ok(assertAgreesWithLibdw(elf, image, summary.images[0]) >= 5);
     const isArm = flags[0].includes('aarch64');
     assert.equal(image.info.architecture, isArm ? 'arm64' : 'x86-64');
-    assert.equal(
-      sitesNamed(image, 'measure').every(({ caveats }) => caveats.some(({ code }) => code === 'flow-not-analysed')),
-      isArm,
+    assert.ok(
+      sitesNamed(image, 'measure').every(({ caveats }) => caveats.every(({ code }) => code !== 'flow-not-analysed')),
     );
   });
 }

@@ -3,17 +3,7 @@
 // btfgen decodes every instruction of a kernel, so one decoder is reused and nothing is allocated. iced-x86 takes
 // about 200 ns an instruction across its WASM boundary, which alone would use up the planner's time.
 
-export const enum Flow {
-  Next,
-  Call,
-  IndirectCall,
-  Branch,
-  Jump,
-  IndirectJump,
-  Return,
-  /** `ud2`, `int3` and their like. */
-  Trap,
-}
+import { type DecodedInstruction, Flow, readInt32 } from '../instruction-set';
 
 export const enum Prefix {
   OperandSize = 1,
@@ -112,12 +102,7 @@ for (const opcode of [0xe9, 0xeb]) FLOWS[opcode] = Flow.Jump;
 for (const opcode of [0xc2, 0xc3, 0xca, 0xcb, 0xcf, 0x107, 0x135]) FLOWS[opcode] = Flow.Return;
 for (const opcode of [0xcc, 0xf1, 0x10b, 0x1b9, 0x1ff]) FLOWS[opcode] = Flow.Trap;
 
-export function readInt32(bytes: Uint8Array, at: number): number {
-  return bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
-}
-
-/** Holds the instruction that `decode` read last. */
-export class Decoder {
+export class Decoder implements DecodedInstruction {
   length = 0;
   /** The opcode map × 256 + the opcode byte: 0x10b is `0f 0b`, and maps 2 and 3 are `0f 38` and `0f 3a`. */
   opcode = 0;
@@ -127,10 +112,8 @@ export class Decoder {
   rex = 0;
   modrm = NO_MODRM;
   flow: Flow = Flow.Next;
-  /** For a direct call, branch or jump: from the instruction's end to its target. */
   distance = 0;
 
-  /** False when the bytes from `start` up to `end` do not begin with a whole, valid instruction. */
   decode(bytes: Uint8Array, start: number, end: number): boolean {
     const limit = Math.min(end, start + MAX_INSTRUCTION_LENGTH);
     let at = start;

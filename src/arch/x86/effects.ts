@@ -1,6 +1,7 @@
 // Which general registers, and whether any memory, an instruction may write. What is not listed may write everything.
 
-import { type Decoder, Flow, Prefix, REX_B, REX_R } from './decoder';
+import { Flow } from '../instruction-set';
+import { type Decoder, Prefix, REX_B, REX_R } from './decoder';
 
 /** Bits 0 to 15 are the DWARF registers. */
 export const WRITES_MEMORY = 1 << 16;

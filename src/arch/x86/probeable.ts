@@ -1,23 +1,19 @@
-// The one list of the instructions that may be probed. The kernel accepts probes on far more, and gets some of those
+// The one list of the x86-64 instructions that may be probed. The kernel accepts probes on far more, and gets some of those
 // wrong, so whatever is not named here is excluded. The planner and the check before attaching both go by this list.
 //
 // It judges an instruction as it is when it runs. The planner has only the file, and so it also keeps off whatever the
 // kernel may patch: alternatives, and retpoline sites, which become a `prefixedTransfer` or an `indirectTransfer`.
 // `faulting` and `beforeHiddenTarget` cannot be seen in the instruction, and are applied by those who read the tables.
 
-import { type Decoder, Flow, Prefix } from './decoder';
-
-/** Stored with each plan. Raise it when the list loses a kind, so that older plans are no longer trusted. */
-export const SAFE_LIST_REVISION = 1;
+import { Flow } from '../instruction-set';
+import { EXCLUDED_ANYWHERE, type Exclusion, type Handling } from '../safe-list';
+import { type Decoder, Prefix } from './decoder';
 
 /**
  * The kernel soon replaces a kprobe's trap by a jump of this many bytes, unless it finds that the function jumps into
  * them. It looks at one symbol as it is at that moment, and so misses a cold part and a jump label that is off.
  */
 export const OPTIMISED_PROBE_BYTES = 5;
-
-/** Whether the kernel runs a copy of the instruction as it is, runs a copy that it has changed, or imitates it. */
-export type Handling = 'copied' | 'fixed-up' | 'emulated';
 
 /** A test fires a probe on each of these, in a real kernel. */
 export const KPROBE_KINDS = {
@@ -54,14 +50,8 @@ export const UPROBE_KINDS = {
 export type KprobeKind = keyof typeof KPROBE_KINDS;
 export type UprobeKind = keyof typeof UPROBE_KINDS;
 
-export interface Exclusion {
-  /** Completes "the instruction is …". */
-  readonly what: string;
-  /** The commit of Linux that fixed the fault or made the kernel refuse the probe; null if none is known. */
-  readonly commit: string | null;
-}
-
 export const EXCLUDED = {
+  ...EXCLUDED_ANYWHERE,
   prefixedTransfer: {
     what: 'a call or jump with a prefix, and the kernel emulates such a call as if it had none',
     commit: 'a5f7a5bb3b7f',
@@ -80,19 +70,11 @@ export const EXCLUDED = {
   // fix ("uprobes/x86: Fix opcode validation and analysis for multi-byte, REX2, and VEX/EVEX/XOP…") has no commit yet.
   vector: { what: 'a vector instruction, which the kernel may mistake for another', commit: null },
   repeated: { what: 'a repeated string operation, which can hit its probe more than once', commit: null },
-  trap: { what: 'a trap', commit: 'e884edbb844f' },
-  // The kernel looks for the fix-up of a protection fault under the address of the probe's copy, and finds none.
-  faulting: { what: 'one that is expected to fault (it is in the exception table)', commit: null },
   beforeHiddenTarget: {
     what: 'just before a jump target that the kernel overlooks, and would overwrite when it optimises the probe',
     commit: null,
   },
-  unlisted: { what: 'not of a kind that is known to be safe to probe', commit: null },
 } as const satisfies Record<string, Exclusion>;
-
-export function describeExclusion({ what, commit }: Exclusion): string {
-  return commit === null ? what : `${what} (Linux commit ${commit})`;
-}
 
 const EVERY_OPERATION = 0xff;
 

@@ -1,7 +1,9 @@
 // Applies the list of safe instructions to a kernel's memory, where other kprobes may have overwritten some of them.
 
-import { Decoder, Flow, MAX_INSTRUCTION_LENGTH, readInt32 } from './decoder';
-import { type Exclusion, isNeverMoved, judgeKprobe, type KprobeKind, OPTIMISED_PROBE_BYTES } from './probeable';
+import { Flow, readInt32 } from '../instruction-set';
+import type { Exclusion } from '../safe-list';
+import { Decoder, MAX_INSTRUCTION_LENGTH } from './decoder';
+import { isNeverMoved, judgeKprobe, type KprobeKind, OPTIMISED_PROBE_BYTES } from './probeable';
 
 /** It gives fewer bytes than were asked for where the mapping ends. */
 export type ReadMemory = (address: bigint, size: number) => Uint8Array;

@@ -1,10 +1,8 @@
 // How an instruction moves the stack pointer. A call is taken together with its return, and so does not.
 
-import { type Decoder, REX_B, readInt32 } from './decoder';
+import { readInt32, UNKNOWN_STACK_CHANGE } from '../instruction-set';
+import { type Decoder, REX_B } from './decoder';
 import { writesOf } from './effects';
-
-/** No instruction that compilers write moves it by one byte. */
-export const UNKNOWN_STACK_CHANGE = 1;
 
 const WRITES_RSP = 1 << 7;
 const WORD = 8;

@@ -1,8 +1,8 @@
 // `CodeFlow` from a `.flow` file. A body is decoded when it is first asked about.
 
 import { EdgeKind, FlowGraph, NONE, Trait } from '../../arch/flow-graph';
-import { SAFE_LIST_REVISION } from '../../arch/x86/probeable';
-import { UNKNOWN_STACK_CHANGE } from '../../arch/x86/stack';
+import { UNKNOWN_STACK_CHANGE } from '../../arch/instruction-set';
+import { SAFE_LIST_REVISION } from '../../arch/safe-list';
 import type { Cursor } from '../../base/cursor';
 import { lastAtOrBelow } from '../../base/search';
 import type { CompanionKind } from '../companion';

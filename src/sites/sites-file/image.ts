@@ -1,6 +1,6 @@
 // `ImageMetadata` from the files that btfgen writes.
 
-import { SAFE_LIST_REVISION } from '../../arch/x86/probeable';
+import { SAFE_LIST_REVISION } from '../../arch/safe-list';
 import { InlinetraceError } from '../../base/error';
 import type { Btf } from '../../btf/btf';
 import { readLocProto } from '../loc-param';

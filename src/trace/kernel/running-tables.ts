@@ -1,7 +1,7 @@
 // What the running kernel's symbols and tables say about its code. Reading all of kallsyms is slow, so this is asked
 // only about probes that btfgen has not vetted, and about those that are refused.
 
-import { PATCH_TABLES } from '../../arch/x86/patch-tables';
+import { COMMON_PATCH_TABLES } from '../../arch/patch-tables';
 import type { AddressRange } from '../../arch/x86/running-code';
 import { lastAtOrBelow } from '../../base/search';
 import { structLayoutOf } from '../../btf/struct-layout';
@@ -123,7 +123,7 @@ export class RunningTables {
 
   /** The two addresses that each record holds. */
   private readPairs(image: ImageMetadata, name: 'exceptions' | 'jumpLabels'): bigint[][] | null {
-    const { type, members, known } = PATCH_TABLES[name];
+    const { type, members, known } = COMMON_PATCH_TABLES[name];
     const layout: { size: number; offsets: Record<string, number> } = structLayoutOf(image.types, type) ?? known[0];
     const offsets = Object.keys(members).map((member) => layout.offsets[member]);
     const span = this.spanOf(image, name);
@@ -142,7 +142,7 @@ export class RunningTables {
   }
 
   private spanOf({ info }: ImageMetadata, name: 'exceptions' | 'jumpLabels'): AddressRange | null {
-    const { section, symbols } = PATCH_TABLES[name];
+    const { section, symbols } = COMMON_PATCH_TABLES[name];
     if (info.kind === 'kernel') {
       const [[start], [end]] = symbols.map((symbol) => this.symbols.addressesOf(symbol));
       return start && end ? { start, end } : null;

@@ -4,7 +4,8 @@
 // vetted. Any other (from an earlier build's metadata, or from BTF alone) is also held against the kernel's tables, and
 // is refused where something cannot be read.
 
-import { describeExclusion, EXCLUDED, type Exclusion } from '../../arch/x86/probeable';
+import { describeExclusion, type Exclusion } from '../../arch/safe-list';
+import { EXCLUDED } from '../../arch/x86/probeable';
 import { RunningCode } from '../../arch/x86/running-code';
 import type { Note } from '../../sites/model';
 import { refusalNote, uncheckedNote, unsafeNote } from '../../sites/notes';

@@ -2,8 +2,9 @@
 // inside an instruction corrupts the program. So metadata is not believed here: the code is decoded from the nearest
 // place at which the file itself says that a function starts.
 
+import type { Exclusion } from '../../arch/safe-list';
 import { Decoder } from '../../arch/x86/decoder';
-import { type Exclusion, judgeUprobe, UPROBE_KINDS, type UprobeKind } from '../../arch/x86/probeable';
+import { judgeUprobe, UPROBE_KINDS, type UprobeKind } from '../../arch/x86/probeable';
 import { lastAtOrBelow } from '../../base/search';
 import { codeSections } from '../../catalog/program/images';
 import type { ElfFile, ElfSection } from '../../elf/elf-file';

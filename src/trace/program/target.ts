@@ -1,7 +1,7 @@
 // Executables and shared libraries as a target: uprobes on the files that their metadata was opened for.
 
 import { realpathSync } from 'node:fs';
-import { describeExclusion } from '../../arch/x86/probeable';
+import { describeExclusion } from '../../arch/safe-list';
 import { fileOfImage } from '../../catalog/program/images';
 import { tryReadText } from '../../host/files';
 import { isMappedAnywhere } from '../../host/mappings';

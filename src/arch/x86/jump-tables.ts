@@ -1,19 +1,14 @@
 // Finds where the indirect jumps of a `switch` or a computed `goto` may lead. A `case` that the one before it falls
 // into is a join that no other instruction shows.
 
-import { type FlowGraph, NONE } from '../../src/arch/flow-graph';
-import { Decoder, Flow, readInt32 } from '../../src/arch/x86/decoder';
-import type { CodeImage } from '../image/code-image';
-import { lowHalfOfBase, type TableSpan } from './kernel-tables';
-
-export interface CodeRange extends TableSpan {
-  readonly code: Uint8Array;
-}
+import { type FlowGraph, NONE } from '../flow-graph';
+import { type CodeRange, type CodeSource, Flow, type JumpTable, lowHalfOfBase, readInt32 } from '../instruction-set';
+import { Decoder } from './decoder';
 
 const MAX_TABLE_BYTES = 1 << 16;
 
 /** The data addresses that the code names, each with the first indirect jump that follows the mention. */
-function findCandidates(image: CodeImage, ranges: readonly CodeRange[]): Map<number, number> {
+function findCandidates(image: CodeSource, ranges: readonly CodeRange[]): Map<number, number> {
   const candidates = new Map<number, number>();
   const decoder = new Decoder();
   const baseLow = lowHalfOfBase(image);
@@ -50,12 +45,7 @@ function readTargets(graph: FlowGraph, bytes: Uint8Array, entrySize: number, ori
   return targets;
 }
 
-/** The nodes that each table names, and the address of the jump that is taken to use it. */
-export function findJumpTables(
-  image: CodeImage,
-  graph: FlowGraph,
-  ranges: readonly CodeRange[],
-): { jump: number; targets: Set<number> }[] {
+export function findJumpTables(image: CodeSource, graph: FlowGraph, ranges: readonly CodeRange[]): JumpTable[] {
   const candidates = [...findCandidates(image, ranges)].sort(([left], [right]) => left - right);
   return candidates.flatMap(([table, jump], index) => {
     const section = image.sectionAt(table);

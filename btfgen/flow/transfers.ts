@@ -1,14 +1,12 @@
-// Says what each x86-64 instruction that calls or leaves really does.
+// Says what each instruction that calls or leaves really does.
 
 import { NONE, Trait } from '../../src/arch/flow-graph';
-import { generalRegisterCount, registerName } from '../../src/arch/registers';
-import { Decoder, Flow } from '../../src/arch/x86/decoder';
+import { type CodeRange, type DecodedInstruction, Flow, type Thunk } from '../../src/arch/instruction-set';
 import type { Step } from '../../src/sites/location';
 import type { CodeImage } from '../image/code-image';
 import { ProgramImports } from '../image/imports';
-import type { CodeRange } from '../plan/jump-tables';
-import type { X86Flow } from '../plan/x86-flow';
-import { operandSteps, type TargetRead, X86Targets } from './x86-targets';
+import type { BodyFlow } from '../plan/body-flow';
+import { CallTargets, type TargetRead } from './targets';
 
 /** A code offset, the name of an import, or one of the other two kinds of `Callee`. */
 export type FoundCallee =
@@ -23,20 +21,9 @@ const TABLE_JUMP: FoundTransfer = { kind: 'table-jump' };
 export const UNKNOWN_JUMP: FoundTransfer = { kind: 'unknown-jump' };
 const PATCHED_CALL: FoundTransfer = { kind: 'call', callee: { kind: 'patched' } };
 
-/** What stands in for a return, for nothing, or for a call through the register of that number. */
-type Thunk = 'return' | 'hook' | number;
-
-function thunksByName(image: CodeImage): Map<string, Thunk> {
-  const thunks = new Map<string, Thunk>([['__x86_return_thunk', 'return']]);
-  if (image.kind !== 'program') thunks.set('__fentry__', 'hook');
-  for (let register = 0; register < generalRegisterCount('x86-64'); register++)
-    thunks.set(`__x86_indirect_thunk_${registerName('x86-64', register)}`, register);
-  return thunks;
-}
-
-export class X86Transfers {
-  private readonly decoder = new Decoder();
-  private readonly targets: X86Targets;
+export class Transfers {
+  private readonly decoder: DecodedInstruction;
+  private readonly targets: CallTargets;
   private readonly imports: ProgramImports | null;
   private readonly thunkNames: ReadonlyMap<string, Thunk>;
   private readonly thunks = new Map<number, Thunk>();
@@ -47,11 +34,12 @@ export class X86Transfers {
 
   constructor(
     private readonly image: CodeImage,
-    private readonly flow: X86Flow,
+    private readonly flow: BodyFlow,
   ) {
-    this.targets = new X86Targets(image, flow);
+    this.decoder = flow.isa.newDecoder();
+    this.targets = new CallTargets(image, flow);
     this.imports = image.kind === 'program' ? new ProgramImports(image) : null;
-    this.thunkNames = thunksByName(image);
+    this.thunkNames = flow.isa.thunks(image.kind === 'program');
     for (const [name, thunk] of this.thunkNames) {
       const offset = image.symbolOffset(name);
       if (offset !== null) this.thunks.set(offset, thunk);
@@ -94,7 +82,7 @@ export class X86Transfers {
     return leaves ? { kind: 'tail-call', callee } : UNKNOWN_JUMP;
   }
 
-  private decode(node: number, { start, code }: CodeRange): Decoder {
+  private decode(node: number, { start, code }: CodeRange): DecodedInstruction {
     this.decoder.decode(code, this.flow.graph.address[node] - start, code.length);
     return this.decoder;
   }
@@ -123,7 +111,7 @@ export class X86Transfers {
   private calleeOfOperand(node: number, range: CodeRange): FoundCallee {
     const instruction = this.decode(node, range);
     const end = this.flow.graph.address[node] + instruction.length;
-    const steps = operandSteps(instruction, range.code, end - range.start, end);
+    const steps = this.flow.isa.targetOf(instruction, range.code, end - range.start, end);
     const imported = steps?.[0].op === 'address' ? this.imports?.atSlot(Number(steps[0].offset)) : null;
     return imported ?? this.indirect(node, steps);
   }
@@ -132,12 +120,11 @@ export class X86Transfers {
     return { kind: 'indirect', read: steps && this.targets.readOf(node, steps) };
   }
 
-  /** Whether `pop` or `leave` comes just before this jump, as before no `switch`. */
+  /** Whether the frame is taken down just before this jump. */
   private followsEpilogue(jump: number, range: CodeRange): boolean {
     const { graph } = this.flow;
     if (!graph.runsStraightInto(jump) || graph.address[jump] === range.start) return false;
-    const { opcode } = this.decode(jump - 1, range);
-    return (opcode >= 0x58 && opcode < 0x60) || opcode === 0xc9;
+    return this.flow.isa.isEpilogue(this.decode(jump - 1, range));
   }
 
   /** Whether the body has a table, or code that nothing leads to. Without either, an indirect jump can only leave. */

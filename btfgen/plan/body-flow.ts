@@ -1,42 +1,31 @@
-// Builds the flow graph of one x86-64 function as it runs, and marks the instructions that cannot be probed.
+// Builds the flow graph of one function as it runs, and marks the instructions that cannot be probed.
 
 import { EdgeKind, FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
-import { Decoder, Flow, readInt32 } from '../../src/arch/x86/decoder';
-import { isStore, WRITES_ANYTHING, writesOf } from '../../src/arch/x86/effects';
 import {
-  type Handling,
-  isNeverMoved,
-  isOrdinary,
-  isRepeated,
-  judgeKprobe,
-  judgeUprobe,
-  KPROBE_KINDS,
-  OPTIMISED_PROBE_BYTES,
-  UPROBE_KINDS,
-} from '../../src/arch/x86/probeable';
-import { stackChangeOf } from '../../src/arch/x86/stack';
+  type CodeRange,
+  type DecodedBody,
+  type DecodedInstruction,
+  Flow,
+  type InstructionSet,
+  Obstacle,
+  WRITES_ALL,
+  type Writes,
+} from '../../src/arch/instruction-set';
+import { instructionSetOf } from '../../src/arch/instruction-sets';
 import { IntList } from '../../src/base/int-list';
 import { lastAtOrBelow } from '../../src/base/search';
 import type { CaveatCode, RefusalCode } from '../../src/sites/notes';
 import type { CodeImage } from '../image/code-image';
 import { NO_ADDRESS } from '../scan/scope';
-import { type CodeRange, findJumpTables } from './jump-tables';
 import type { KernelLayouts } from './kernel-layouts';
 import { type Patch, PatchKind, readPatches } from './kernel-patches';
 import { NoReturn } from './no-return';
 
-const enum Obstacle {
-  None,
-  Instruction,
-  JumpLabel,
-  StaticCall,
-  BugTrap,
-}
 const OBSTACLE_REFUSALS = [null, 'instruction', 'jump-label', 'static-call', 'bug-trap'] as const;
 
 const NO_PATCH = 0x7fffffff;
 
-export class X86Flow {
+export class BodyFlow implements DecodedBody<DecodedInstruction> {
   readonly graph = new FlowGraph();
   /** Pairs of a node and the address of the function that it calls, or leaves for. */
   readonly calls = new IntList();
@@ -44,9 +33,10 @@ export class X86Flow {
   readonly stackChanges = new IntList();
   /** What holds for every plan in the image. */
   readonly caveat: CaveatCode | null;
-  private readonly decoder = new Decoder();
+  readonly isa: InstructionSet;
+  private readonly decoder: DecodedInstruction;
   private readonly noReturn: NoReturn;
-  private readonly isProgram: boolean;
+  readonly isProgram: boolean;
   private readonly patches: readonly Patch[];
   /** In address order. */
   ranges: readonly CodeRange[] = [];
@@ -55,9 +45,8 @@ export class X86Flow {
   private readonly indirectJumps = new IntList();
   /** Nops that nothing runs on into. Unless a jump leads to one, it does not make a join of what follows. */
   private readonly idleNops = new IntList();
-  /** Nodes that are reached by a jump which the kernel's probe optimiser overlooks. */
-  private readonly hiddenTargets = new IntList();
-  private readonly endbrs = new IntList();
+  readonly hiddenTargets = new IntList();
+  readonly unusual = new IntList();
   /** The nodes that stand for a whole alternative. */
   private readonly replaced = new Map<number, number>();
   /** What `addPatched` found out besides its node. */
@@ -69,6 +58,8 @@ export class X86Flow {
     private readonly image: CodeImage,
     layouts: KernelLayouts | null,
   ) {
+    this.isa = instructionSetOf(image.architecture);
+    this.decoder = this.isa.newDecoder();
     this.noReturn = new NoReturn(image);
     this.isProgram = image.kind === 'program';
     this.patches = layouts === null ? [] : readPatches(image, layouts);
@@ -85,7 +76,7 @@ export class X86Flow {
     this.indirectJumps.length = 0;
     this.idleNops.length = 0;
     this.hiddenTargets.length = 0;
-    this.endbrs.length = 0;
+    this.unusual.length = 0;
     if (this.replaced.size > 0) this.replaced.clear();
     if (!this.readRanges(bounds)) return false;
     let falling = NONE;
@@ -104,7 +95,7 @@ export class X86Flow {
       const isReached = graph.firstIn[nop] !== NONE || nop === first;
       if (isReached && nop + 1 < graph.nodeCount) graph.addEdge(nop, nop + 1, EdgeKind.FallThrough);
     }
-    if (!this.isProgram) this.markByNeighbours();
+    this.isa.markHazards(this);
     return true;
   }
 
@@ -119,19 +110,23 @@ export class X86Flow {
   }
 
   /** The registers and memory that `node` may write. */
-  writesAt(node: number): number {
+  writesAt(node: number): Writes {
+    const instruction = this.decodeAt(node);
+    return instruction === null ? WRITES_ALL : this.isa.writesOf(instruction);
+  }
+
+  decodeAt(node: number): DecodedInstruction | null {
     const address = this.graph.address[node];
     const range = this.rangeAt(address);
-    if (range === undefined || this.replaced.has(node)) return WRITES_ANYTHING;
-    const { decoder } = this;
-    return decoder.decode(range.code, address - range.start, range.code.length) ? writesOf(decoder) : WRITES_ANYTHING;
+    if (range === undefined || this.replaced.has(node)) return null;
+    return this.decoder.decode(range.code, address - range.start, range.code.length) ? this.decoder : null;
   }
 
   holds(address: number): boolean {
     return this.rangeAt(address) !== undefined;
   }
 
-  private rangeAt(address: number): CodeRange | undefined {
+  rangeAt(address: number): CodeRange | undefined {
     for (const range of this.ranges) if (address >= range.start && address < range.end) return range;
     return undefined;
   }
@@ -151,7 +146,7 @@ export class X86Flow {
 
   /** Takes and returns the node that runs on into the next byte, or `NONE`. */
   private addRange({ start, code }: CodeRange, fallingIn: number): number {
-    const { graph, decoder, patches } = this;
+    const { graph, decoder, patches, isa } = this;
     const size = code.length;
     let patch = lastAtOrBelow(patches.length, (index) => patches[index].address, start - 1) + 1;
     let patchAt = patches[patch]?.address ?? NO_PATCH;
@@ -163,7 +158,7 @@ export class X86Flow {
         return NONE;
       }
       const address = start + at;
-      const node = graph.addNode(address, isStore(decoder) ? Trait.Stores : 0, Obstacle.None);
+      const node = graph.addNode(address, isa.isStore(decoder) ? Trait.Stores : 0, Obstacle.None);
       if (falling !== NONE) graph.addEdge(falling, node, EdgeKind.FallThrough);
       while (patchAt < address) patchAt = patches[++patch]?.address ?? NO_PATCH;
       if (patchAt === address) {
@@ -173,15 +168,14 @@ export class X86Flow {
       } else {
         at += decoder.length;
         this.noteStackChange(node, code, at);
-        falling = isOrdinary(decoder) || this.describe(node, start + at, falling === NONE) ? node : NONE;
-        if (decoder.flow === Flow.Trap && !this.isProgram) this.markCfiCheck(node, code, at);
+        falling = isa.isOrdinary(decoder) || this.describe(node, start + at, falling === NONE) ? node : NONE;
       }
     }
     return falling;
   }
 
   private noteStackChange(node: number, code: Uint8Array, end: number): void {
-    const change = stackChangeOf(this.decoder, code, end);
+    const change = this.isa.stackChangeOf(this.decoder, code, end);
     if (change === 0) return;
     this.stackChanges.push(node);
     this.stackChanges.push(change);
@@ -193,7 +187,8 @@ export class X86Flow {
     this.judge(node);
     switch (decoder.flow) {
       case Flow.Next:
-        if (isRepeated(decoder)) graph.traits[node] |= Trait.Restarts | Trait.Stores;
+        this.unusual.push(node);
+        if (this.isa.isRepeated(decoder)) graph.traits[node] |= Trait.Restarts | Trait.Stores;
         else if (decoder.isNop && (this.isProgram || followsGap)) graph.traits[node] |= Trait.Padding;
         if (!followsGap || !decoder.isNop) return true;
         this.idleNops.push(node);
@@ -216,64 +211,24 @@ export class X86Flow {
         graph.traits[node] |= Trait.Exits;
         return false;
       case Flow.Trap:
+        this.unusual.push(node);
         return false;
     }
   }
 
   private judge(node: number): void {
-    const { graph, decoder } = this;
-    const kind = this.isProgram ? judgeUprobe(decoder) : judgeKprobe(decoder);
-    if (typeof kind !== 'string') {
-      graph.obstacle[node] = decoder.opcode === 0x10b && !this.isProgram ? Obstacle.BugTrap : Obstacle.Instruction;
-      return;
-    }
-    const handlings: Readonly<Record<string, Handling>> = this.isProgram ? UPROBE_KINDS : KPROBE_KINDS;
-    if (handlings[kind] === 'emulated') graph.traits[node] |= Trait.Emulated;
-    if (kind === 'endbr') this.endbrs.push(node);
+    const { graph, decoder, isa, isProgram } = this;
+    const kind = isProgram ? isa.judgeUprobe(decoder) : isa.judgeKprobe(decoder);
+    if (typeof kind !== 'string')
+      graph.obstacle[node] = isa.isBugTrap(decoder) && !isProgram ? Obstacle.BugTrap : Obstacle.Instruction;
+    else if ((isProgram ? isa.uprobeKinds : isa.kprobeKinds)[kind] === 'emulated') graph.traits[node] |= Trait.Emulated;
   }
 
-  /** Marks the instructions on which a kprobe is unsafe because of what follows them. */
-  private markByNeighbours(): void {
-    const { graph, hiddenTargets, endbrs } = this;
-    for (let at = 0; at < hiddenTargets.length; at++) {
-      const target = hiddenTargets.data[at];
-      if (graph.edgesInto(target).some((edge) => this.isPlainJump(edge))) continue;
-      for (let node = target - 1; node >= 0; node--) {
-        if (graph.address[node] + OPTIMISED_PROBE_BYTES <= graph.address[target] || this.stopsOptimiser(node)) break;
-        graph.obstacle[node] ||= Obstacle.Instruction;
-      }
-    }
-    for (let at = 0; at < endbrs.length; at++) {
-      const next = endbrs.data[at] + 1;
-      if (!graph.runsStraightInto(next) || graph.obstacle[next] !== 0)
-        graph.obstacle[next - 1] ||= Obstacle.Instruction;
-    }
-  }
-
-  /** Whether the kernel sees this edge whenever it looks through the symbol for jumps. */
-  private isPlainJump(edge: number): boolean {
+  isPlainJump(edge: number): boolean {
     const { graph } = this;
     const from = graph.from[edge];
     if (graph.kind[edge] !== EdgeKind.Jump || graph.has(from, Trait.Patched | Trait.Exits)) return false;
     return this.rangeAt(graph.address[from]) === this.rangeAt(graph.address[graph.to[edge]]);
-  }
-
-  /** The kernel puts no jump over an instruction that it could not run elsewhere. */
-  private stopsOptimiser(node: number): boolean {
-    const { graph } = this;
-    if (graph.obstacle[node] === Obstacle.JumpLabel) return true;
-    const address = graph.address[node];
-    const range = this.rangeAt(address);
-    if (range === undefined || this.replaced.has(node)) return false;
-    return this.decoder.decode(range.code, address - range.start, range.code.length) && isNeverMoved(this.decoder);
-  }
-
-  /** kCFI's check is `mov $-hash,%r10d; add -n(%reg),%r10d; je; ud2`. It takes no kprobe, and FineIBT rewrites it. */
-  private markCfiCheck(trap: number, code: Uint8Array, end: number): void {
-    if (trap < 3 || end < 14 || readInt32(code, end - 4) !== 0x0b0f0274) return;
-    const first = end - 2 - (this.graph.address[trap] - this.graph.address[trap - 3]);
-    if (code[first] === 0x41 && code[first + 1] === 0xba)
-      this.graph.obstacle.fill(Obstacle.Instruction, trap - 3, trap);
   }
 
   private addPatched(node: number, first: number, start: number, code: Uint8Array): void {
@@ -320,7 +275,7 @@ export class X86Flow {
       if (flow === Flow.Return || flow === Flow.IndirectJump) graph.traits[node] |= Trait.Exits;
       if (flow !== Flow.Jump && flow !== Flow.Branch) continue;
       const target = address + at + decoder.distance;
-      // static_cpu_has() jumps to a test that is only used until the alternatives are applied.
+      // x86's static_cpu_has() jumps to a test that is only used until the alternatives are applied.
       const isBootTest = this.image.sectionAt(target)?.name === '.altinstr_aux';
       if (!isBootTest && (target < address || target > address + length)) this.addJump(node, target);
     }
@@ -372,7 +327,7 @@ export class X86Flow {
   /** A table may be paired with the wrong jump, so the jumps keep `Exits` and no sum relies on these edges. */
   private linkTables(): void {
     const { graph } = this;
-    for (const { jump, targets } of findJumpTables(this.image, graph, this.ranges)) {
+    for (const { jump, targets } of this.isa.findJumpTables(this.image, graph, this.ranges)) {
       const from = graph.nodeAt(jump);
       for (const target of from === NONE ? [] : targets) {
         graph.addEdge(from, target, EdgeKind.Jump);

@@ -3,6 +3,7 @@
 import { NONE, Trait } from '../../src/arch/flow-graph';
 import type { CodeImage } from '../image/code-image';
 import { SPLIT_TAIL } from '../scan/scope';
+import { BodyFlow } from './body-flow';
 import { doubtMarked } from './doubts';
 import { Findings, type FoundEntry } from './findings';
 import type { Hosts } from './hosts';
@@ -16,10 +17,9 @@ import { entryOnEdge, guardedEdge, wholeCopyOf } from './remnants';
 import type { RowIndex } from './row-index';
 import { SkippedCalls } from './skipped-calls';
 import { guessEntry } from './unmarked-entries';
-import { X86Flow } from './x86-flow';
 
-export class X86Planner {
-  readonly flow: X86Flow;
+export class BodyPlanner {
+  readonly flow: BodyFlow;
   private readonly findings = new Findings();
   private readonly markers: Markers;
   private readonly paths: Paths;
@@ -33,7 +33,7 @@ export class X86Planner {
     private readonly tree: InlineTree,
     private readonly hosts: Hosts,
   ) {
-    this.flow = new X86Flow(image, layouts);
+    this.flow = new BodyFlow(image, layouts);
     const { graph } = this.flow;
     this.markers = new Markers(graph, tree);
     this.paths = new Paths(graph, tree, this.markers);
