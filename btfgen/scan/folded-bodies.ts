@@ -8,12 +8,14 @@
 
 import { lastAtOrBelow } from '../../src/base/search';
 import { Attribute } from '../../src/dwarf/constants';
+import type { Reference } from '../../src/dwarf/encoding';
 import { Entry } from '../../src/dwarf/entry';
 import { rangesOf } from '../../src/dwarf/lists';
 import type { Unit } from '../../src/dwarf/unit';
 import type { FunctionSymbol, MappedImage } from '../image/mapped-image';
 import { InlineTree } from '../plan/inline-tree';
 import { completeCopies } from './copied-bodies';
+import { ImportedDefinitions } from './imported-definitions';
 import { bodyAt, copyTree } from './made-up-scopes';
 import { linkageNameIn, type OriginReader } from './origins';
 import { RivalSequences } from './own-rows';
@@ -27,6 +29,7 @@ const NO_FUNCTION = /^__(pfx|cfi|SCT)_/;
 
 export class FoldedBodies {
   private readonly entry = new Entry();
+  private readonly imported = new ImportedDefinitions();
   private readonly inlineTree = new InlineTree();
   /** By each of their names. */
   private sharedSymbols: Map<string, FunctionSymbol[]> | null = null;
@@ -62,7 +65,7 @@ export class FoldedBodies {
       }
     });
 
-    let byName: Map<string, number> | null = null;
+    let tables: ReadonlyMap<string, Reference>[] | null = null;
     for (const symbol of this.symbolsOf(unit)) {
       const here = described.get(symbol) ?? [];
       const [owner] = here;
@@ -80,10 +83,11 @@ export class FoldedBodies {
         continue;
       }
       for (const name of namesOf(symbol)) {
-        byName ??= this.indexNames(unit, tree.definitions.view());
-        const position = thunkTarget(name) === null ? byName.get(symbolStem(name)) : undefined;
-        if (position === undefined) continue;
-        const origin = this.origins.of(this.entry.readAt(unit, position));
+        tables ??= [this.indexNames(unit, tree.definitions.view()), ...this.imported.of(unit, tree.imports)];
+        const stem = symbolStem(name);
+        const reference = thunkTarget(name) === null ? tables.find((table) => table.has(stem))?.get(stem) : undefined;
+        if (reference === undefined) continue;
+        const origin = this.origins.of(this.entry.follow(unit, reference));
         if (here.some((root) => root.origin.functionIndex === origin.functionIndex)) continue;
         const body = [bodyAt(symbol, origin)];
         if (here.push(body[0]) === 1) this.copies.push(body);
@@ -164,7 +168,12 @@ export class FoldedBodies {
     return symbols;
   }
 
-  private indexNames(unit: Unit, definitions: Int32Array): Map<string, number> {
-    return new Map(Array.from(definitions, (position) => [linkageNameIn(this.entry.readAt(unit, position)), position]));
+  private indexNames(unit: Unit, definitions: Int32Array): Map<string, Reference> {
+    return new Map(
+      Array.from(definitions, (position) => {
+        const { reference } = this.entry.readAt(unit, position);
+        return [linkageNameIn(this.entry), reference];
+      }),
+    );
   }
 }

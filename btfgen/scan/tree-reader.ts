@@ -3,6 +3,7 @@
 import { IntList } from '../../src/base/int-list';
 import { Attribute, DW_TAG } from '../../src/dwarf/constants';
 import { isKeptWhole, requireKeptAddress, requireUnitEnd } from '../../src/dwarf/damage';
+import type { Reference } from '../../src/dwarf/encoding';
 import { Entry, Interest, skipUninteresting } from '../../src/dwarf/entry';
 import { clampAddress, rangesOf } from '../../src/dwarf/lists';
 import type { Unit } from '../../src/dwarf/unit';
@@ -34,6 +35,7 @@ function interestsIn(language: 'flat' | 'nested'): Uint8Array {
     interests[tag] = Interest.none;
   interests[DW_TAG.subprogram] = language === 'flat' ? Interest.definitions : Interest.entry;
   interests[DW_TAG.inlined_subroutine] = interests[DW_TAG.formal_parameter] = Interest.entry;
+  interests[DW_TAG.imported_unit] = Interest.entry;
   return interests;
 }
 
@@ -50,6 +52,8 @@ export class TreeReader {
   abstractInstances = 0;
   /** Where the last unit defines functions without giving them code. */
   readonly definitions = new IntList();
+  /** The partial units that it imports. */
+  readonly imports: Reference[] = [];
   /** Where the entries of its bodies are. */
   readonly bodyPositions = new IntList();
   private hasMarkers = false;
@@ -75,7 +79,7 @@ export class TreeReader {
     const direct: boolean[] = [false];
     const interests = unit.flat ? FLAT_INTERESTS : NESTED_INTERESTS;
     let depth = 0;
-    this.slots.length = this.definitions.length = this.bodyPositions.length = 0;
+    this.slots.length = this.definitions.length = this.bodyPositions.length = this.imports.length = 0;
     this.abstractInstances = 0;
     this.hasAddressHoles = Boolean((unit.skeleton ?? unit).dwarf.holes.addr?.length);
     this.keptWhole = this.hasAddressHoles && isKeptWhole(unit);
@@ -114,6 +118,10 @@ export class TreeReader {
             scope = null;
             entry.skip();
           }
+          break;
+        case DW_TAG.imported_unit:
+          entry.read();
+          if (entry.has(Attribute.import)) this.imports.push(entry.link(Attribute.import));
           break;
         default:
           if (entry.hasChildren && interests[entry.tag] === Interest.none) {

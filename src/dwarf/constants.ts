@@ -26,6 +26,7 @@ export const enum DW_TAG {
   restrict_type = 0x37,
   namespace = 0x39,
   unspecified_type = 0x3b,
+  imported_unit = 0x3d,
   rvalue_reference_type = 0x42,
   atomic_type = 0x47,
   call_site = 0x48,
@@ -193,6 +194,7 @@ export const enum Attribute {
   callingConvention,
   alignment,
   vector,
+  import,
   END,
 }
 
@@ -209,6 +211,7 @@ for (const [code, attribute] of [
   [0x11, Attribute.lowPc],
   [0x12, Attribute.highPc],
   [0x13, Attribute.language],
+  [0x18, Attribute.import],
   [0x1b, Attribute.compDir],
   [0x1c, Attribute.constValue],
   [0x25, Attribute.producer],

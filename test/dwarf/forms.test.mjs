@@ -59,8 +59,7 @@ for (const [compiler, version, ...flags] of [
 }
 
 test('dwz -5 with a shared file', () => {
-  // Without folding: dwz moves the entry of a folded function, which has no address, out of its unit.
-  const elf = build('gcc', '-fno-ipa-icf');
+  const elf = build('gcc');
   const expected = encodeFile(elf);
   const common = shareByDwz(elf, '-5');
   assert.match(runTool('readelf', ['-S', '-W', elf]), /debug_sup/);
