@@ -133,8 +133,9 @@ export function assertAgreesWithLibdw(elf, image, summary) {
   return instances.length;
 }
 
-/** Runs `count` seeded cases of damaged input. A failure names its seed, which replays it as the first of a run. */
-export function assertSurvivesMutations(seed, count) {
+let victims = null;
+
+function buildVictims() {
   const folder = temporaryDirectory('mutations');
   needPackages(['g++']);
   const builds = [
@@ -163,9 +164,15 @@ export function assertSurvivesMutations(seed, count) {
   shareByDwz(shared, '-5');
   for (const [index, elf] of [...samples, ...packed, shared].entries())
     renameSync(dirname(elf), join(folder, `victim${index}`));
+  return folder;
+}
+
+/** Runs `count` seeded cases of damaged input. A failure names its seed, which replays it as the first of a run. */
+export function assertSurvivesMutations(seed, count) {
+  victims ??= buildVictims();
   const script = join(PROJECT_ROOT, 'test/support/mutations.mjs');
   const tally = JSON.parse(
-    runTool(process.execPath, ['--max-old-space-size=400', script, String(seed), String(count), folder]),
+    runTool(process.execPath, ['--max-old-space-size=400', script, String(seed), String(count), victims]),
   );
   assert.equal(tally.failures.join('\n'), '');
   assert.ok(tally.peakMebibytes < 600, `${tally.peakMebibytes} MiB`);
