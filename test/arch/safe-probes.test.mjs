@@ -11,7 +11,7 @@ import { Decoder } from '../../dist/src/arch/x86/decoder.js';
 import { EXCLUDED, isOrdinary, judgeKprobe, judgeUprobe } from '../../dist/src/arch/x86/probeable.js';
 import { RunningCode } from '../../dist/src/arch/x86/running-code.js';
 import { openCatalog } from '../../dist/src/catalog/catalog.js';
-import { fixture, kernel, runTool, temporaryDirectory } from '../support/index.mjs';
+import { fixture, kernel, needPackages, runTool, temporaryDirectory } from '../support/index.mjs';
 import { generate, kindsModule, kindsProgram, labelsOf } from '../support/safety.mjs';
 
 /** Gives `use` the image and `flowOf`, which builds the flow of a function with its cold part. */
@@ -51,6 +51,19 @@ for (const [what, build, judge] of [
     });
   });
 }
+
+test('an entry on the nop that aligns a loop is counted elsewhere', async () => {
+  needPackages(['clang']);
+  const path = join(temporaryDirectory('leaf'), 'leaf');
+  runTool('clang', ['-O2', '-g', '-fno-unroll-loops', '-o', path, fixture('safety/nop-in-leaf.c')]);
+  const listing = runTool('objdump', ['--disassemble=leaf', path]);
+  const nops = [...listing.matchAll(/^ *(\w+):\t0f 1f 44 00 00/gm)].map(([, address]) => BigInt(`0x${address}`));
+  const [image] = (await openCatalog({ btf: generate([path]).folder })).named('leaf');
+  const [{ refused, probes }] = image.sitesOf(image.functionsNamed('step')[0]);
+  assert.ok(nops.length > 0 && probes.length > 0);
+  assert.equal(refused, null);
+  assert.ok(probes.every(({ address }) => !nops.includes(address)));
+});
 
 test("what the planner's quick test lets through is on both lists", () => {
   const decoder = new Decoder();

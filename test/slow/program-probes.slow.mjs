@@ -1,0 +1,75 @@
+// Runs SQLite with a uprobe on every address that is planned in it, as gcc and as clang compile it.
+//
+//   SAFETY_COMPILER=gcc     only that build
+
+import assert from 'node:assert/strict';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { withElf } from '../../dist/src/host/elf-source.js';
+import { Instructions } from '../../dist/src/trace/program/instructions.js';
+import { optimisedRun } from '../accuracy/builds.mjs';
+import { countInstructions } from '../accuracy/ground-truth.mjs';
+import { cached, digest, guest, needPackages, runTool } from '../support/index.mjs';
+import { generate, selectedBy, tallyText } from '../support/safety.mjs';
+
+needPackages(['gcc', 'clang', 'valgrind']);
+
+/** The accuracy benchmark's build and statements on a tenth of its rows, since a hit takes the guest 44 µs. */
+function smallRun(compiler) {
+  const built = optimisedRun('sqlite', compiler);
+  const whole = readFileSync(new URL('../accuracy/workloads/sqlite.c', import.meta.url), 'utf8');
+  const source = whole.replace('i < 700', 'i < 70');
+  assert.notEqual(source, whole);
+  const folder = cached(`programs/${digest(built.folder, source)}`, (output) => {
+    const [driver, binary] = [join(output, 'driver.c'), join(output, 'sqlite')];
+    writeFileSync(driver, source);
+    const headers = join(built.folder, '../sources/better-sqlite3/deps/sqlite3');
+    runTool(compiler, [`-I${headers}`, driver, join(built.folder, 'sqlite3.o'), '-lm', '-o', binary]);
+    writeFileSync(join(output, 'truth.json'), JSON.stringify(countInstructions(binary, [], output)));
+  });
+  return { binary: join(folder, 'sqlite'), ...JSON.parse(readFileSync(join(folder, 'truth.json'), 'utf8')) };
+}
+
+/** The result of `attach`, and what the program printed under it. */
+async function traceEverything(binary, folder) {
+  const vm = await guest({ fresh: true });
+  try {
+    const flags = `-x ${binary} --btf ${folder} --max-probes 100000 --max-overhead 100 --json`;
+    const command = `inlinetrace attach '*' ${flags} -- sh -c '${binary} > output' > result.json`;
+    await vm.check(command, { cwd: vm.scratch, timeoutSeconds: 1800 });
+    assert.doesNotMatch(await vm.check(['dmesg']), /WARNING:|BUG:|Oops|uprobe: /);
+    const read = (name) => readFileSync(join(vm.scratch, name), 'utf8');
+    return { result: JSON.parse(read('result.json')), printed: read('output') };
+  } finally {
+    await vm.close();
+  }
+}
+
+for (const compiler of selectedBy('SAFETY_COMPILER', ['gcc', 'clang'])) {
+  const { binary, output, executions } = smallRun(compiler);
+  test(`SQLite from ${compiler} does the same with every probe armed`, async (context) => {
+    const { result, printed } = await traceEverything(binary, generate(['--no-ranges', binary]).folder);
+    assert.equal(printed, output);
+
+    const sites = result.functions.flatMap((each) => each.sites);
+    const refusals = sites.flatMap(({ refused }) => refused?.code ?? []);
+    assert.deepEqual(
+      refusals.filter((code) => code !== 'instruction'),
+      [],
+    );
+    const armed = sites.filter(({ refused }) => refused === null).flatMap(({ probes }) => probes);
+    const probes = [...new Map(armed.map(({ address, hits }) => [Number(address), hits]))];
+    const outcomes = withElf(binary, (elf) => {
+      const instructions = new Instructions(elf);
+      return probes.map(([address, hits]) => ({ kind: instructions.judge(BigInt(address)).kind, fired: hits > 0 }));
+    });
+    context.diagnostic(`${tallyText(outcomes)}; ${probes.reduce((sum, [, hits]) => sum + hits, 0)} hits`);
+    context.diagnostic(`${refusals.length} of ${sites.length} sites have no safe plan`);
+
+    // SQLite's work depends a little on where its memory lies, which is elsewhere under callgrind.
+    const differing = probes.filter(([address, hits]) => hits !== (executions[address] ?? 0));
+    context.diagnostic(`${differing.length} probes differ from callgrind's counts`);
+    assert.ok(differing.length < probes.length / 100, JSON.stringify(differing.slice(0, 10)));
+  });
+}
