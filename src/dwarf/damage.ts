@@ -44,30 +44,68 @@ export function checkUnit(unit: Unit): void {
   if (findHoles(unit.bytes).length > 0) for (const _ of entriesOf(unit));
 }
 
-/** The holes among location lists that are neither GCC's views, which can all be 0, nor a row of empty lists. */
-function unexplained(holes: readonly Hole[], section: 'loc' | 'loclists', units: Iterable<Unit>): Hole[] {
-  const left = holes.map(({ start, end }) => end - start);
-  const list = new ListReader(true);
-  for (const unit of units) {
-    if (unit.version >= 5 !== (section === 'loclists')) continue;
-    const terminatorSize = unit.version >= 5 || unit.isSplit ? 1 : 16;
-    for (const entry of entriesOf(unit)) {
-      if (!isList(entry.form(Attribute.location))) continue;
-      const { position } = list.open(unit, entry.form(Attribute.location), entry.number(Attribute.location));
-      const start = entry.has(Attribute.locviews) ? unit.viewsStart + entry.number(Attribute.locviews) : position;
-      const end = position + terminatorSize;
-      for (let at = lastAtOrBelow(holes.length, (index) => holes[index].start, end); holes[at]?.end > start; at--)
-        left[at] -= Math.min(end, holes[at].end) - Math.max(start, holes[at].start);
-    }
-  }
-  return holes.filter((_, index) => left[index] >= MAX_ZEROS_IN_LIST);
+type LocationSection = 'loc' | 'loclists';
+
+export interface FileUnits {
+  readonly unitCount: number;
+  /** The unit is valid until the next call. */
+  scanUnit(index: number): Unit;
 }
 
-/** `units` are all those of the file. They are read only if there is a hole that they might explain. */
-export function checkSections({ cursors, holes }: DebugSections, units: () => Iterable<Unit>): void {
+/** Where zeros may be: GCC's views before each of the unit's location lists, and the list if it is empty. */
+function* blankSpans(unit: Unit, section: LocationSection): Generator<Hole> {
+  if (unit.version >= 5 !== (section === 'loclists')) return;
+  const list = new ListReader(true);
+  const terminatorSize = unit.version >= 5 || unit.isSplit ? 1 : 16;
+  for (const entry of entriesOf(unit)) {
+    if (!isList(entry.form(Attribute.location))) continue;
+    const { position } = list.open(unit, entry.form(Attribute.location), entry.number(Attribute.location));
+    const start = entry.has(Attribute.locviews) ? unit.viewsStart + entry.number(Attribute.locviews) : position;
+    yield { start, end: position + terminatorSize };
+  }
+}
+
+/** The indexes of the units that the holes belong to, if the lists are in the order of the units, as linkers leave them. */
+function likelyOwners(holes: readonly Hole[], section: LocationSection, file: FileUnits): Set<number> {
+  const starts = new Map<number, number>([[file.unitCount, Number.POSITIVE_INFINITY]]);
+  // A unit without lists has the start of the next that has some.
+  const startOf = (index: number): number => {
+    let next = index;
+    for (; !starts.has(next); next++) {
+      const [first] = blankSpans(file.scanUnit(next), section);
+      if (first === undefined) continue;
+      starts.set(next, first.start);
+      break;
+    }
+    const start = starts.get(next) ?? 0;
+    for (let skipped = index; skipped < next; skipped++) starts.set(skipped, start);
+    return start;
+  };
+  const owners = holes.map(({ start, end }) => lastAtOrBelow(file.unitCount, startOf, (start + end) / 2));
+  return new Set(owners.filter((index) => index >= 0));
+}
+
+/** The holes among location lists that are neither views, which can all be 0, nor a row of empty lists. */
+function unexplained(holes: readonly Hole[], section: LocationSection, file: FileUnits): Hole[] {
+  const left = holes.map(({ start, end }) => end - start);
+  const explain = (unitIndex: number): void => {
+    for (const { start, end } of blankSpans(file.scanUnit(unitIndex), section))
+      for (let at = lastAtOrBelow(holes.length, (index) => holes[index].start, end); holes[at]?.end > start; at--)
+        left[at] -= Math.min(end, holes[at].end) - Math.max(start, holes[at].start);
+  };
+  const remaining = (): Hole[] => holes.filter((_, index) => left[index] >= MAX_ZEROS_IN_LIST);
+  // Kernels have such holes, and a pass over all units would cost each thread a fifth of the whole scan.
+  const owners = likelyOwners(holes, section, file);
+  for (const index of owners) explain(index);
+  if (remaining().length > 0) for (let index = 0; index < file.unitCount; index++) if (!owners.has(index)) explain(index);
+  return remaining();
+}
+
+/** Units are read only if there is a hole that they might explain. */
+export function checkSections({ cursors, holes }: DebugSections, file: FileUnits): void {
   for (const name of NEVER_BLANK) refuseHoles(cursors[name], holes[name] ?? []);
   for (const name of ['loc', 'loclists'] as const) {
-    if (holes[name]?.length) refuseHoles(cursors[name], unexplained(holes[name], name, units()));
+    if (holes[name]?.length) refuseHoles(cursors[name], unexplained(holes[name], name, file));
   }
 }
 

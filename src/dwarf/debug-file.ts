@@ -51,7 +51,7 @@ export class DebugFile implements UnitFinder {
   }
 
   checked(): this {
-    checkSections(this.sections, () => this.eachUnit());
+    checkSections(this.sections, this);
     return this;
   }
 
@@ -104,10 +104,6 @@ export class DebugFile implements UnitFinder {
       halves.map((index) => [packed?.get(unitStarts[index])?.id ?? splitIdOf(this.openUnit(index)), index]),
     );
     return this.splitUnits.get(id) ?? null;
-  }
-
-  private *eachUnit(): Generator<Unit> {
-    for (let index = 0; index < this.unitCount; index++) yield this.scanUnit(index);
   }
 
   private unitSize(index: number): number {
