@@ -97,7 +97,8 @@ function unexplained(holes: readonly Hole[], section: LocationSection, file: Fil
   // Kernels have such holes, and a pass over all units would cost each thread a fifth of the whole scan.
   const owners = likelyOwners(holes, section, file);
   for (const index of owners) explain(index);
-  if (remaining().length > 0) for (let index = 0; index < file.unitCount; index++) if (!owners.has(index)) explain(index);
+  if (remaining().length > 0)
+    for (let index = 0; index < file.unitCount; index++) if (!owners.has(index)) explain(index);
   return remaining();
 }
 

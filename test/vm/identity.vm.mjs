@@ -63,10 +63,9 @@ for (const series of ALL_SERIES) {
 }
 
 test('a member that is inherited twice is refused, with both its classes', () => {
-  const { stderr, status } = runInlinetrace(
-    ['list', '-x', binaries[0], 'look', '--emit', 'bpftrace', '--by', 'item->twice'],
-    { env },
-  );
+  const { stderr, status } = runInlinetrace(['attach', '-x', binaries[0], 'look', '--dry-run', '--by', 'item->twice'], {
+    env,
+  });
   assert.notEqual(status, 0);
   assert.match(stderr, /inherits twice more than once: from Tag and from Other/);
 });
