@@ -10,6 +10,7 @@
 #define OBSERVE_REGISTERS 64
 #define OBSERVE_RECORD_BYTES 4096
 #define OBSERVE_STACK_BYTES (127 * 8)
+#define OBSERVE_STAMP_SHIFT 10
 #define OBSERVE_COMM_BYTES 16
 #define OBSERVE_MAX_STEPS (1 << 23)
 // Each CPU starts its search for a free scratch area at areas of its own. The kernel runs one kprobe program at a time
@@ -62,6 +63,7 @@ enum observe_opcode {
   OP_STRING, // of at most `right` characters, unless that is REGISTER_ZERO
   OP_COMM,
   OP_STACK,
+  OP_USER_STACK, // the process ID, the word at its stack pointer, and then addresses
   OP_RECALL, // `size` bytes that were kept at offset `immediate`, as field `right`
   // These bump counter `immediate` when there is no room.
   OP_TALLY, // if `size` is set, it also adds `left` to the group's sum, or else to the counter after that one
@@ -112,7 +114,9 @@ struct observe_slot {
 
 // A tally's key, or an event.
 struct observe_record {
-  __u64 owner;
+  __u32 owner;
+  // In the reader's copy of a key: when the group was first seen, which tells what its process had mapped.
+  __u32 stamp;
   __u64 unknown_fields;
   // Offsets count from the record's start. The slack lets the verifier see that any field fits at any offset.
   __u8 fields[OBSERVE_RECORD_BYTES + OBSERVE_STACK_BYTES];

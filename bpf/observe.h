@@ -14,6 +14,7 @@
 
 #include "observe-calls.h"
 #include "observe-layout.h"
+#include "user-stack.h"
 
 struct observe_frame {
   void *context;
@@ -130,9 +131,20 @@ static __always_inline __s64 observe_group_of(struct observe_settings *settings,
   claimed = __sync_fetch_and_add(&settings->groups_used, 1);
   group = claimed;
   // The key is written first, because the reader takes a count above 0 to mean that it is whole.
-  if (claimed >= settings->group_limit || bpf_map_update_elem(&it_obs_keys, &group, key, BPF_ANY)) return -1;
+  if (claimed >= settings->group_limit) return -1;
+  key->stamp = (bpf_ktime_get_ns() >> OBSERVE_STAMP_SHIFT) + 1;
+  long failure = bpf_map_update_elem(&it_obs_keys, &group, key, BPF_ANY);
+  key->stamp = 0;
+  if (failure) return -1;
   bpf_map_update_elem(&it_obs_groups, key, &group, BPF_NOEXIST);
   return group;
+}
+
+// A kernel thread has no addresses.
+static __always_inline void observe_user_stack(void *context, __u64 *words) {
+  words[0] = current_ids(&settings.own_namespace) >> 32;
+  long bytes = bpf_get_stack(context, words + 2, OBSERVE_STACK_BYTES - 16, BPF_F_USER_STACK);
+  words[1] = bytes > 0 ? user_stack_top(saved_stack_pointer()) : 0;
 }
 
 static __always_inline __u64 observe_set_bit(__u64 bits, __u8 bit, __u64 value) {
@@ -223,6 +235,10 @@ static __always_inline void observe_act(const struct observe_frame *frame, const
       known = bpf_get_current_comm(field, OBSERVE_COMM_BYTES) == 0;
       break;
     case OP_STACK: known = bpf_get_stack(frame->context, field, OBSERVE_STACK_BYTES, 0) > 0; break;
+    case OP_USER_STACK:
+      observe_user_stack(frame->context, field);
+      known = 1;
+      break;
     default: return;
   }
   record->unknown_fields = observe_set_bit(record->unknown_fields, step->field, !known);

@@ -9,10 +9,8 @@
 
 #include "filters.h"
 #include "sample.h"
+#include "user-stack.h"
 
-// Nothing is mapped below this, and what lies this near to the stack pointer is the stack.
-#define LOWEST_CODE 0x10000
-#define STACK_REACH (1 << 20)
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15ull
 
 const volatile struct sample_settings sampling = {};
@@ -34,19 +32,6 @@ static __always_inline __u64 missed_ticks(struct bpf_perf_event_data *context, s
   __u64 missed = (now - due) / sampling.period;
   cpu->due = due + (missed + 1) * sampling.period;
   return missed;
-}
-
-static __always_inline __u64 user_stack_top(struct bpf_perf_event_data *context, bool in_kernel) {
-  __u64 pointer = context->regs.rsp;
-  opaque(pointer);
-  if (in_kernel) {
-    if (!sampling.finds_user_registers) return 0;
-    pointer = ((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()))->rsp;
-  }
-  __u64 word = 0;
-  bpf_probe_read_user(&word, sizeof(word), (void *)pointer);
-  // Data would only split equal stacks.
-  return (__s64)word < LOWEST_CODE || word - pointer + STACK_REACH < 2 * STACK_REACH ? 0 : word;
 }
 
 static __always_inline __u64 take_addresses(void *context, __u64 *into, __u64 flags) {
@@ -90,7 +75,9 @@ static __always_inline void tally(struct bpf_perf_event_data *context, struct sa
   stack->is_idle_task = bpf_get_current_pid_tgid() == 0;
   stack->comm[0] = stack->comm[1] = 0;
   bpf_get_current_comm(stack->comm, sizeof(stack->comm));
-  stack->stack_top = user_depth > 0 ? user_stack_top(context, kernel_depth > 0) : 0;
+  __u64 pointer = context->regs.rsp;
+  opaque(pointer);
+  stack->stack_top = user_depth > 0 ? user_stack_top(kernel_depth > 0 ? saved_stack_pointer() : pointer) : 0;
 
   __u32 *bucket = &table->buckets[bucket_of(words)];
   __u64 known = (__u64)*bucket - 1;

@@ -57,7 +57,5 @@ struct sample_cpu {
 struct sample_settings {
   __u64 period;
   // Whether the period is in nanoseconds, and not in what the event counts.
-  __u32 is_clock;
-  // Whether the kernel has the BTF that bpf_task_pt_regs() needs.
-  __u32 finds_user_registers;
+  __u64 is_clock;
 };

@@ -3,6 +3,7 @@
 import type { Progress } from '../base/progress';
 import type { Selection } from '../select/selection';
 import type { Site, SourceFunction } from '../sites/model';
+import type { SampledCode } from './call-paths';
 import type { HitEvent } from './observations';
 import type { ListedSite, Profile } from './profile';
 
@@ -25,6 +26,10 @@ export interface LiveRun {
   add(sites: readonly Site[], progress: Progress): Promise<void>;
   /** Takes out exactly the sites of one earlier `add`. */
   remove(sites: readonly Site[]): Promise<void>;
+  /** Under `top`: starts counting every copy of a sampled function, and gives the number of its sites. */
+  count(code: SampledCode, progress: Progress): Promise<number>;
+  /** False if it was not being counted. */
+  stopCounting(code: SampledCode): Promise<boolean>;
   /** How many sites a function has in all the images that were searched. */
   countSites(sourceFunction: SourceFunction): number;
   /** Under `--events`. The last events arrive before `stop` resolves. */

@@ -17,6 +17,9 @@ export interface StackFrame {
 /** Ends a stack that has further callers, which could not be found. */
 export const CUT_SHORT: StackFrame = { name: '[cut short]', module: null, offset: null, file: null, line: null };
 
+/** Stands for one or more callers between two that were found. */
+export const MISSING_FRAMES: StackFrame = { ...CUT_SHORT, name: '[missing frames]' };
+
 /** A name in brackets is a mark, or code of which nothing is known. */
 export function isInlineFrame({ name, offset }: StackFrame): boolean {
   return offset === null && !name.startsWith('[');

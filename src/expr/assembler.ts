@@ -64,6 +64,8 @@ function fieldOf({ unknownMask }: Cell): number {
   return unknownMask.toString(2).length - 1;
 }
 
+type StackFetch = 'stack' | 'user-stack';
+
 function tooComplex(): InlinetraceError {
   return new InlinetraceError(
     'usage',
@@ -85,7 +87,7 @@ export class Assembler {
   }
 
   /** Keeps `fetches`, and runs `atExit` only when the call that `start` begins has finished. */
-  timed(fetches: readonly (Fetch | 'stack')[], start: Instruction, atExit: () => void): RecordLayout {
+  timed(fetches: readonly (Fetch | StackFetch)[], start: Instruction, atExit: () => void): RecordLayout {
     const nothing = { size: CALL_HEADER_BYTES, cells: [], overflowed: false };
     const layout = fetches.length === 0 ? nothing : this.record(0, fetches, 0, CALL_HEADER_BYTES);
     this.kept = layout.cells;
@@ -99,7 +101,7 @@ export class Assembler {
   /** Fills a record, of which `clearedBytes` are cleared if that is more than it needs. */
   record(
     owner: number,
-    fetches: readonly (Fetch | 'stack')[],
+    fetches: readonly (Fetch | StackFetch)[],
     clearedBytes = 0,
     headerBytes = RECORD_HEADER_BYTES,
   ): RecordLayout {
@@ -110,7 +112,7 @@ export class Assembler {
     const cells = fetches.map((fetch): Cell | null => {
       const bytes = this.sizeOf(fetch);
       if (bytes === null) return null;
-      const fields = fetch !== 'stack' && fetch.kind === 'words' ? fetch.words.length : 1;
+      const fields = typeof fetch !== 'string' && fetch.kind === 'words' ? fetch.words.length : 1;
       const cell = { offset: size, size: bytes, unknownMask: ((1n << BigInt(fields)) - 1n) << BigInt(field) };
       if (size + cell.size > BORROWED_OFFSET || field + fields > BORROWED_FIELD) {
         overflowed = true;
@@ -138,18 +140,18 @@ export class Assembler {
   }
 
   /** Null for a value that is never known. */
-  private sizeOf(fetch: Fetch | 'stack'): number | null {
-    if (fetch === 'stack') return STACK_BYTES;
+  private sizeOf(fetch: Fetch | StackFetch): number | null {
+    if (typeof fetch === 'string') return STACK_BYTES;
     if (fetch.kind === 'kept') return this.kept[fetch.index]?.size ?? null;
     if (isUnavailable(fetch)) return null;
     if (fetch.kind === 'words') return fetch.words.length * 8;
     return wholeWords(fetch.kind === 'bytes' ? fetch.size : textBytes(fetch.text, MAX_TEXT_LENGTH));
   }
 
-  private fill(fetch: Fetch | 'stack', offset: number, field: number): void {
+  private fill(fetch: Fetch | StackFetch, offset: number, field: number): void {
     const free = FIRST_FREE_REGISTER;
-    if (fetch === 'stack') {
-      this.add({ opcode: 'stack', offset, field });
+    if (typeof fetch === 'string') {
+      this.add({ opcode: fetch, offset, field });
     } else if (fetch.kind === 'kept') {
       const cell = this.kept[fetch.index];
       for (let at = 0; cell !== null && at < cell.size; at += MOST_RECALLED_BYTES) {

@@ -17,6 +17,7 @@ export const OPCODES = [
   'string',
   'comm',
   'stack',
+  'user-stack',
   'recall',
   'tally',
   'send',
@@ -50,6 +51,8 @@ export const RECORD_HEADER_BYTES = 16;
 export const CALL_HEADER_BYTES = 48;
 export const RECORD_FIELDS = 64;
 export const STACK_BYTES = 127 * 8;
+/** A stamp is the monotonic clock in units of 2^10 ns, rounded up and cut to 32 bits. */
+export const STAMP_SHIFT = 10;
 export const COMM_TEXT_BYTES = 16;
 
 export interface Instruction {

@@ -12,6 +12,7 @@ import {
   REGISTER_DURATION,
   REGISTER_PROBE,
   REGISTER_ZERO,
+  STAMP_SHIFT,
 } from './instructions';
 import { Keeper, needsExit } from './keeper';
 import type { ExpressionQuery } from './query';
@@ -30,6 +31,7 @@ export interface RecipeRequest {
   readonly query: ExpressionQuery;
   readonly events: boolean;
   readonly stacks: boolean;
+  readonly userStacks?: boolean;
   readonly latency: boolean;
   /** With one, the records are made at the call's exit. */
   readonly timer: Timer | null;
@@ -51,24 +53,27 @@ export interface RecordColumn {
 
 type Wanted = Omit<RecordColumn, 'cell'>;
 
-export interface TallyLayout {
+export interface StackCells {
+  readonly stack: Cell | null;
+  readonly userStack: Cell | null;
+}
+
+export interface TallyLayout extends StackCells {
   readonly size: number;
   readonly by: readonly RecordColumn[];
   readonly hist: RecordColumn | null;
   /** The power of two in a call's duration. The group then has a sum of durations too. */
   readonly duration: Cell | null;
-  readonly stack: Cell | null;
   /** Counts the hits that found no room. With `duration`, the next one adds up their time. */
   readonly counter: number;
 }
 
-export interface EventLayout {
+export interface EventLayout extends StackCells {
   /** Where the words of `TASK_VALUES` start. */
   readonly task: number;
   readonly comm: Cell | null;
   readonly args: readonly RecordColumn[];
   readonly outcome: { readonly duration: RecordColumn; readonly result: RecordColumn } | null;
-  readonly stack: Cell | null;
   /** Counts the events that found no room. */
   readonly counter: number;
 }
@@ -104,15 +109,15 @@ const DURATION_BUCKET: Fetch = {
   words: [operation('floor-power', { kind: 'outcome', value: 'duration' }, constant(0))],
 };
 
-export type Wants = Pick<RecipeRequest, 'query' | 'events' | 'stacks' | 'latency'>;
+export type Wants = Pick<RecipeRequest, 'query' | 'events' | 'stacks' | 'userStacks' | 'latency'>;
 
 /** Whether entries are paired with exits. */
 export function pairsCalls({ query, latency }: Wants): boolean {
   return latency || query.usesOutcome;
 }
 
-export function makesTallies({ query, stacks, latency }: Wants): boolean {
-  return query.by.length > 0 || query.hist !== null || stacks || latency;
+export function makesTallies({ query, stacks, userStacks = false, latency }: Wants): boolean {
+  return query.by.length > 0 || query.hist !== null || stacks || userStacks || latency;
 }
 
 export function countersNeeded(wants: Wants): number {
@@ -166,7 +171,8 @@ export function compileRecipe(site: Site, probe: Probe, request: RecipeRequest):
     readings.flatMap((reading) => (reading === null ? [] : later({ name: '', reading })));
   // A program's hit has no kernel stack worth taking.
   const hasStack = request.stacks && site.image.info.kind !== 'program';
-  const stack = hasStack ? [keeper === null || timer?.unwindsAtExits ? ('stack' as const) : keeper.stack()] : [];
+  const kernelStack = hasStack ? [keeper === null || timer?.unwindsAtExits ? ('stack' as const) : keeper.stack()] : [];
+  const stack = [...kernelStack, ...(request.userStacks ? ['user-stack' as const] : [])];
   const named = by.map((reading, index) => ({ name: query.by[index].text, reading }));
   const groups = named.map(later);
   const buckets = unnamed(hist);
@@ -188,26 +194,30 @@ export function compileRecipe(site: Site, probe: Probe, request: RecipeRequest):
       ...column,
       cell: layout.cells[head.length + stack.length + index],
     }));
-    return { ...layout, columns, stack: stack.length === 0 ? null : layout.cells[head.length] };
+    const stacks = {
+      stack: hasStack ? layout.cells[head.length] : null,
+      userStack: request.userStacks ? layout.cells[head.length + kernelStack.length] : null,
+    };
+    return { ...layout, columns, stacks };
   };
   const observe = (): void => {
     if (makesTallies(request)) {
       const head = sums ? [DURATION_BUCKET] : [];
-      const { size, cells, columns, stack } = record(head, [...groups, ...buckets], request.keyBytes);
+      const { size, cells, columns, stacks } = record(head, [...groups, ...buckets], request.keyBytes);
       const [by, hist = null] = [columns.slice(0, groups.length), columns[groups.length]];
-      tally = { size, by, hist, duration: sums ? cells[0] : null, stack, counter };
+      tally = { size, by, hist, duration: sums ? cells[0] : null, ...stacks, counter };
       assembler.add({ opcode: 'tally', immediate: counter, left: REGISTER_DURATION, size: Number(sums) });
       counter += 1 + Number(sums);
     }
     if (request.events) {
       const ends = outcome === null ? [] : unnamed(outcome.duration, outcome.result);
-      const { size, cells, columns, stack } = record(EVENT_HEAD, [...ends, ...args], 0);
+      const { size, cells, columns, stacks } = record(EVENT_HEAD, [...ends, ...args], 0);
       event = {
         task: cells[0]?.offset ?? 0,
         comm: cells[1],
         args: columns.slice(ends.length),
         outcome: outcome && { duration: columns[0], result: columns[1] },
-        stack,
+        ...stacks,
         counter,
       };
       assembler.add({ opcode: 'send', offset: size, immediate: counter });
@@ -242,4 +252,10 @@ export function valueIn(record: Buffer, { reading, cell }: RecordColumn, style: 
 
 export function ownerOf(record: Buffer): number {
   return record.readUInt32LE(0);
+}
+
+/** When a group's key was first seen, in monotonic nanoseconds. It must be less than an hour before `now`. */
+export function firstSeenOf(key: Buffer, now: bigint): number {
+  const units = (now >> BigInt(STAMP_SHIFT)) + 1n;
+  return Number((units - BigInt.asUintN(32, units - BigInt(key.readUInt32LE(4)))) << BigInt(STAMP_SHIFT));
 }

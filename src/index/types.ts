@@ -135,6 +135,8 @@ export interface AttachOptions {
   readonly latency?: boolean;
   /** Kernel stacks (`-K`). */
   readonly stacks?: boolean;
+  /** Programs' stacks, by their frame pointers (`-U`). */
+  readonly userStacks?: boolean;
   /** Room in the kernel for groups, buckets and stacks (`--max-groups`). */
   readonly maxGroups?: number;
   /** Counts every source line and instruction of the functions, and lists all that is inlined into them (`--lines`). */

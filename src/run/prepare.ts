@@ -45,13 +45,22 @@ export async function prepareRun(
 
   const began = performance.now();
   const observes = observesHits(request);
-  const context = { live: true, command, maxProbes, inside: observes ? 0 : ('implied' as const), onProgress };
+  const context = {
+    live: true,
+    command,
+    maxProbes,
+    inside: observes || request.cost ? 0 : ('implied' as const),
+    onProgress,
+  };
   const inside = request.lines ? request.inside || Infinity : request.inside;
   const { images, selection: chosen } = await choose({ ...request, inside, pid: pid ?? tid }, context);
   const lines = request.lines ? new (await import('../trace/lines')).LinesMeasure(chosen, images) : null;
   const selection = lines?.selection ?? chosen;
+  const user = request.userStacks
+    ? await (await import('./sampled-images')).userStackSettings(request, selection, onProgress)
+    : null;
   const observer = observes
-    ? new (await import('../trace/observe/observer')).Observer(request, selection, images)
+    ? new (await import('../trace/observe/observer')).Observer(request, selection, images, user)
     : undefined;
   const measures: Measure[] = [observer?.stacks ?? [], lines ?? []].flat();
   if (request.cost) measures.push((await import('./sampling')).costSampler(request, { images, selection }));

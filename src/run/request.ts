@@ -108,6 +108,7 @@ export const RUN_RULES: Record<keyof RunSettings, OptionRule> = {
   events: SWITCH,
   maxEvents: COUNT,
   stacks: SWITCH,
+  userStacks: SWITCH,
   maxGroups: COUNT,
   command: TEXTS,
   all: SWITCH,
@@ -195,7 +196,7 @@ export function wantsEvents({ events, maxEvents }: RunSettings): boolean {
 
 /** Whether each hit has to be looked at, and not only counted. */
 export function observesHits(options: RunSettings): boolean {
-  const { by = [], hist, where, stacks, latency } = options;
+  const { by = [], hist, where, stacks, userStacks, latency } = options;
   const hasExpression = by.length > 0 || hist !== undefined || where !== undefined;
-  return hasExpression || stacks === true || latency === true || wantsEvents(options);
+  return hasExpression || stacks === true || userStacks === true || latency === true || wantsEvents(options);
 }

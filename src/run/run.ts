@@ -1,13 +1,15 @@
 // A run from its start to its result: when it ends, what it hands out, and whether it has succeeded.
 
+import { InlinetraceError } from '../base/error';
 import type { Progress } from '../base/progress';
+import { codeKey, type SampledCode } from '../counts/call-paths';
 import { listedSite } from '../counts/listing';
 import type { EventListener, LiveRun } from '../counts/live-run';
 import type { Profile } from '../counts/profile';
 import { extendSelection, sitesByKey } from '../select/extend';
-import { countSites } from '../select/select';
-import type { Selection } from '../select/selection';
-import type { Site, SourceFunction } from '../sites/model';
+import { countSites, selectByKey } from '../select/select';
+import type { SelectedFunction, Selection } from '../select/selection';
+import { functionKey, type Site, type SourceFunction } from '../sites/model';
 import { LaunchedCommand } from '../trace/launcher';
 import { Session } from '../trace/session';
 import type { PreparedRun } from './prepare';
@@ -38,6 +40,8 @@ export class Run implements LiveRun {
   private completed: Promise<Profile> | null = null;
   private readonly keepAlive = setInterval(() => {}, LONGEST_SECONDS * 1000).unref();
   private readonly added = new Set<Site>();
+  /** The sampled functions that are being counted, by `codeKey`. */
+  private readonly counted = new Map<string, SelectedFunction>();
   /** Every site that was ever attached: an event may arrive after its site was taken out. */
   private readonly sites: Map<string, Site>;
   private untakenEvents = 0;
@@ -134,6 +138,32 @@ export class Run implements LiveRun {
     return this.session.remove(sites);
   }
 
+  async count(code: SampledCode, progress?: Progress): Promise<number> {
+    const { name, declared, space } = code;
+    const chosen =
+      this.counted.get(codeKey(code)) ??
+      selectByKey(this.prepared.images, name, functionKey(name, declared), space === 'program');
+    if (!chosen?.sites.length) {
+      throw new InlinetraceError(
+        'not-found',
+        `${name} cannot be counted: no metadata has a function of that name there.`,
+      );
+    }
+    await this.session.add(chosen.sites, progress);
+    this.counted.set(codeKey(code), chosen);
+    this.reselect();
+    return chosen.sites.length;
+  }
+
+  async stopCounting(code: SampledCode): Promise<boolean> {
+    const chosen = this.counted.get(codeKey(code));
+    if (chosen === undefined) return false;
+    this.counted.delete(codeKey(code));
+    this.reselect();
+    await this.session.remove(chosen.sites);
+    return true;
+  }
+
   readonly countSites = (sourceFunction: SourceFunction): number =>
     countSites(this.prepared.images.searched(), sourceFunction);
 
@@ -172,7 +202,9 @@ export class Run implements LiveRun {
   }
 
   private reselect(): void {
-    this.selection = extendSelection(this.prepared.selection, this.added, this.countSites);
+    const { selection } = this.prepared;
+    const functions = [...selection.functions, ...this.counted.values()];
+    this.selection = extendSelection({ ...selection, functions }, this.added, this.countSites);
   }
 
   private fail(error: unknown): void {

@@ -1,12 +1,15 @@
-// The metadata that `top` names samples by. Unlike a count it can do without any, so what is missing is only a note.
+// The metadata that `top` and -U name frames by. Unlike a count they can do without any, so what is missing is only a note.
 
 import { InlinetraceError } from '../base/error';
 import { fileOfImage } from '../catalog/program/images';
 import { loadedModules, runningKernel } from '../host/kernel';
 import type { Pattern } from '../select/pattern';
+import type { Selection } from '../select/selection';
 import type { ImageSet } from '../sites/image-set';
 import type { ImageMetadata, Note } from '../sites/model';
 import { qualifierMatcher } from '../sites/names';
+import { imagesOf } from '../trace/choose-target';
+import type { UserStackSettings } from '../trace/observe/user-stacks';
 import { type ChoiceContext, openImages, openProgramImages } from './choose';
 import type { RunRequest, SourceRequest } from './request';
 
@@ -40,41 +43,74 @@ async function openKernel(source: SourceRequest, context: ChoiceContext): Promis
   );
 }
 
+/** The programs and libraries whose frames get source names. */
+class Programs {
+  readonly images: ImageMetadata[] = [];
+  readonly notes: Note[] = [];
+  isFolderUsed = false;
+
+  constructor(
+    private readonly request: RunRequest,
+    private readonly context: ChoiceContext,
+  ) {}
+
+  include(images: readonly ImageMetadata[]): void {
+    const accessOf = (image: ImageMetadata): string | undefined => fileOfImage(image)?.access;
+    this.images.push(...images.filter((image) => !this.images.some((known) => accessOf(known) === accessOf(image))));
+  }
+
+  /** From `--btf` if that has it, and else from the file's own debug info. Gives the reason if neither has. */
+  async add(binary?: string, qualifier?: string): Promise<InlinetraceError | null> {
+    const { btf, allowHttp, pid, tid } = this.request;
+    const open = (folder: string | undefined) => async () => {
+      const images = await openProgramImages(
+        { btf: folder, allowHttp, pid: pid ?? tid, binary },
+        qualifier,
+        this.context,
+      );
+      this.isFolderUsed ||= folder !== undefined;
+      return images;
+    };
+    const opened = await firstOf([...new Set([btf, undefined])].map(open));
+    if (opened instanceof InlinetraceError) return opened;
+    this.include(opened.searched());
+    this.notes.push(...opened.notes());
+    return null;
+  }
+
+  /** That of the process or the command. */
+  async addOwn(): Promise<void> {
+    const { binary, pid, tid, command } = this.request;
+    const lack = (pid ?? tid ?? command) === undefined ? null : await this.add();
+    // With -x, the process is often only a wrapper, or the caller of that library.
+    if (lack === null || binary !== undefined) return;
+    this.notes.push({ code: 'symbols-only', text: `The program is shown by symbol. ${lack.message}` });
+  }
+}
+
+export async function userStackSettings(
+  request: RunRequest,
+  selection: Selection,
+  onProgress: ChoiceContext['onProgress'],
+): Promise<UserStackSettings> {
+  const programs = new Programs(request, { live: true, command: request.command, onProgress });
+  programs.include(imagesOf(selection).filter(({ info }) => info.kind === 'program'));
+  await programs.addOwn();
+  return { programs: programs.images, notes: programs.notes, task: request.pid ?? request.tid };
+}
+
 export async function openSampledImages(
   request: RunRequest,
   patterns: readonly Pattern[],
   onProgress: ChoiceContext['onProgress'],
 ): Promise<SampledImages> {
   const { btf, allowHttp, binary, command } = request;
-  const pid = request.pid ?? request.tid;
-  const hasTask = pid !== undefined || command !== undefined;
   const context = { live: true, command, onProgress };
-  const notes: Note[] = [];
-  const programs: ImageMetadata[] = [];
-  let isFolderUsed = false;
-
-  /** From `--btf` if that has it, and else from the file's own debug info. */
-  const addProgram = async (file?: string, qualifier?: string): Promise<InlinetraceError | null> => {
-    const open = (folder: string | undefined) => async () => {
-      const images = await openProgramImages({ btf: folder, allowHttp, pid, binary: file }, qualifier, context);
-      isFolderUsed ||= folder !== undefined;
-      return images;
-    };
-    const opened = await firstOf([...new Set([btf, undefined])].map(open));
-    if (opened instanceof InlinetraceError) return opened;
-    const accessOf = (image: ImageMetadata): string | undefined => fileOfImage(image)?.access;
-    programs.push(
-      ...opened.searched().filter((image) => !programs.some((known) => accessOf(known) === accessOf(image))),
-    );
-    notes.push(...opened.notes());
-    return null;
-  };
-  const failure = binary === undefined ? null : await addProgram(binary);
+  const found = new Programs(request, context);
+  const failure = binary === undefined ? null : await found.add(binary);
   if (failure !== null) throw failure;
-  // With -x, the process is often only a wrapper, or the caller of that library.
-  const lack = hasTask ? await addProgram() : null;
-  if (lack !== null && binary === undefined)
-    notes.push({ code: 'symbols-only', text: `The program is shown by symbol. ${lack.message}` });
+  await found.addOwn();
+  const { images: programs, notes, isFolderUsed } = found;
 
   // The kernel's debug package takes long to read, and who names a program has not asked for that.
   const kernelContext = { ...context, readyOnly: binary !== undefined };
@@ -88,7 +124,7 @@ export async function openSampledImages(
 
   const modules = ['vmlinux', ...loadedModules()];
   for (const qualifier of new Set(patterns.flatMap((pattern) => pattern.qualifier ?? []))) {
-    const problem = modules.some(qualifierMatcher(qualifier)) ? null : await addProgram(binary, qualifier);
+    const problem = modules.some(qualifierMatcher(qualifier)) ? null : await found.add(binary, qualifier);
     if (problem !== null) notes.push({ code: 'symbols-only', text: problem.message });
   }
 

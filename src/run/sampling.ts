@@ -40,7 +40,7 @@ export function costSampler(request: RunRequest, { images, selection }: Choice):
     ...commonSettings(request),
     event: request.sampleEvent ?? 'cpu-clock',
     kernel: programs.length === 0 ? images : null,
-    programs,
+    programs: programs.length === 0 ? null : programs,
     patterns: null,
   });
 }

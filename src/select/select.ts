@@ -287,3 +287,17 @@ export function selectInside(images: ImageSet, outer: SourceFunction, depth = 1)
   addInside(choices, outer, images.searched(outer.name), depth);
   return finish(choices, images, []);
 }
+
+/** Every copy of the function with that key, in the kernel or in programs; null if the metadata has none. */
+export function selectByKey(images: ImageSet, name: string, key: string, inProgram: boolean): SelectedFunction | null {
+  const choices: Choices = new Map();
+  for (const image of images.searched(name).filter(({ info }) => (info.kind === 'program') === inProgram)) {
+    for (const found of image.functionsNamed(name).filter((each) => each.key === key)) {
+      const choice = choiceOf(choices, found, 'name');
+      choice.qualifiers.add(null);
+      choice.images.add(image);
+    }
+  }
+  addOwnSites(choices, [], Infinity);
+  return finish(choices, images, inProgram ? [] : images.uncovered()).at(0) ?? null;
+}

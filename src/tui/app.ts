@@ -5,6 +5,7 @@ import { sumOf } from '../base/collections';
 import { InlinetraceError } from '../base/error';
 import { type Progress, progressText } from '../base/progress';
 import { plural } from '../base/text';
+import type { SampledCode } from '../counts/call-paths';
 import type { LiveRun } from '../counts/live-run';
 import type { Profile } from '../counts/profile';
 import { textReport } from '../report/text';
@@ -132,6 +133,9 @@ class App {
     else if (request.kind === 'inside') {
       if (feed !== null && view.progress === null)
         this.task = this.attempt(() => this.toggleInside(feed, request.node));
+    } else if (request.kind === 'count' || request.kind === 'stop-counting') {
+      if (feed !== null && view.progress === null)
+        this.task = this.attempt(() => this.setCounted(feed.run, request.code, request.kind === 'count'));
     } else if (request.kind === 'reset') {
       feed?.reset();
       view.paused = false;
@@ -186,6 +190,21 @@ class App {
     this.progressDrawnAt = performance.now();
     this.showProgress(progressText(step, done, total));
   };
+
+  private async setCounted(run: LiveRun, code: SampledCode, isCounted: boolean): Promise<string> {
+    try {
+      this.showProgress(isCounted ? `Finding the copies of ${code.name}...` : 'Detaching...');
+      if (isCounted)
+        return `Counting ${code.name} at ${plural(await run.count(code, this.progress), 'site')}; x stops that.`;
+      return (await run.stopCounting(code))
+        ? `Stopped counting ${code.name}.`
+        : `${code.name} is not being counted; c starts that.`;
+    } finally {
+      this.view.progress = null;
+      this.view.paused = false;
+      if (!this.isFinished) this.refresh();
+    }
+  }
 
   private async toggleInside(feed: Feed, node: TreeNode): Promise<string> {
     const { view } = this;

@@ -1,13 +1,16 @@
 // What each key and mouse event does to the view. Whatever reaches beyond the view is handed back as a request.
 
+import type { SampledCode } from '../counts/call-paths';
 import type { Input } from './input';
 import { GROUPINGS, type TreeNode } from './nodes';
-import { type OutlineRow, opensToSites, SORT_KEYS, type SortKey } from './outline';
+import { type OutlineRow, opensToSites, type SortKey } from './outline';
+import { ShareOutline } from './top/share-outline';
 import { PANE_SIZES, type Prompt, type View } from './view';
 
 export type Request =
   | { readonly kind: 'quit' | 'suspend' | 'redraw' | 'refresh' | 'reset' | 'ask-file' }
   | { readonly kind: 'inside'; readonly node: TreeNode }
+  | { readonly kind: 'count' | 'stop-counting'; readonly code: SampledCode }
   | { readonly kind: 'save'; readonly path: string };
 
 const WHEEL_LINES = 3;
@@ -92,7 +95,10 @@ function rowKey(view: View, row: OutlineRow, key: string): Request | null {
   if (key === 'enter' || key === ' ') toggle(view, row);
   else if (key === 'right' || key === 'l') open(view, row);
   else if (key === 'left' || key === 'h') close(view, row);
-  else if (key === 'b') {
+  else if (view.outline instanceof ShareOutline) {
+    const { code } = view.outline.rows()[view.cursorIndex()].node.share;
+    if (key === 'c' || key === 'x') return { kind: key === 'c' ? 'count' : 'stop-counting', code };
+  } else if (key === 'b') {
     if (row.node.kind === 'function') view.outline.show(row.node, 'sites', true);
     view.outline.arrange({ grouping: next(GROUPINGS, view.outline.arrangement.grouping) });
   } else if (key === 'i')
@@ -103,9 +109,11 @@ function rowKey(view: View, row: OutlineRow, key: string): Request | null {
 function tableKey(view: View, key: string): Request | null {
   const { outline } = view;
   const { arrangement } = outline;
-  if (!outline.isLive && ['i', 'p', 'r'].includes(key)) {
+  const isTop = outline instanceof ShareOutline;
+  if (isTop && ['t', 'z', 'e'].includes(key)) return null;
+  if (!outline.isLive && [...(isTop ? ['c', 'x'] : ['i']), 'p', 'r'].includes(key)) {
     view.message = {
-      text: 'This is a saved result. That key needs a live run of inlinetrace attach.',
+      text: `This is a saved result. That key needs a live run of inlinetrace ${isTop ? 'top' : 'attach'}.`,
       style: 'warning',
     };
     return null;
@@ -123,7 +131,7 @@ function tableKey(view: View, key: string): Request | null {
     view.textScroll = 0;
   } else if (key === '/') view.prompt = { purpose: 'filter', text: arrangement.filter };
   else if (key === 'escape') setFilter(view, '');
-  else if (key === 's') sortBy(view, next(SORT_KEYS, arrangement.sortKey), false);
+  else if (key === 's') sortBy(view, next(outline.sortKeys, arrangement.sortKey), false);
   else if (key === 'S') sortBy(view, arrangement.sortKey, !arrangement.reversed);
   else if (key === 't') outline.arrange({ asTree: !arrangement.asTree });
   else if (key === 'z') outline.arrange({ hideIdle: !arrangement.hideIdle });

@@ -1,10 +1,11 @@
 // The detail pane: all that is known about the selected row.
 
 import { plural, withCommas } from '../base/text';
-import type { Profile, ProfileSite } from '../counts/profile';
+import type { Profile, ProfileFunction, ProfileSite } from '../counts/profile';
 import { breakdownOf } from '../counts/totals';
 import { breakdownLines } from '../report/breakdown-text';
 import { alignColumns } from '../report/columns';
+import { costSentences } from '../report/cost-text';
 import { instructionSentence, lineDoubtTexts, lineNoteTexts, sourceListing } from '../report/lines-text';
 import { expandTabs, type SourceFinder } from '../report/source';
 import { noteLines } from '../report/text';
@@ -90,7 +91,7 @@ function placeOf({ node }: MeasuredRow, sites: readonly ProfileSite[]): { file: 
   return node.function?.declared ?? null;
 }
 
-function sourceLines(place: { file: string; line: number }, room: number, context: DetailContext): Line[] {
+export function sourceLines(place: { file: string; line: number }, room: number, context: DetailContext): Line[] {
   const source = context.readSource(place.file);
   if (source === null)
     return wrap(`${placeText(place)} is not here: --source DIR shows the code.`, context.width, 'faint');
@@ -143,6 +144,15 @@ function listingLines({ function: known }: TreeNode, { profile, width, readSourc
   ];
 }
 
+/** A cost is of all the counted copies, so a row with only some of them has none. The row's own record is not kept current. */
+export function costedFunction(
+  { kind, function: known, tracks }: TreeNode,
+  profile: Profile,
+): ProfileFunction | undefined {
+  if (profile.sampling === undefined || kind !== 'function' || known?.sites.length !== tracks.length) return undefined;
+  return profile.functions.find(({ name, declared }) => name === known.name && declared === known.declared);
+}
+
 /** What matters most comes first, since the pane may be only a few lines high. */
 export function detailLines(row: MeasuredRow, context: DetailContext): Line[] {
   const { node } = row;
@@ -151,11 +161,13 @@ export function detailLines(row: MeasuredRow, context: DetailContext): Line[] {
   const sites = sitesOf(node);
   const signature = node.function.signature ?? node.function.name;
   const isRoomy = height > 16;
+  const costed = costedFunction(node, context.profile);
   const sections = [
     [...(height > 8 ? wrap(signature, width, 'bold') : [[span(signature, 'bold')]]), ...countLines(row, context)],
     noteLines(sites, doubtsOf(node), context.profile.observed).flatMap((text) =>
       wrap(text, width, text.startsWith('Refused') ? 'error' : 'warning'),
     ),
+    (costed ? costSentences(costed) : []).flatMap((text) => wrap(text, width)),
     observedLines(row, sites, context),
     [...argumentLines(node, sites, width), ...(sites.length === 1 ? siteLines(sites[0], width) : [])],
   ];

@@ -28,7 +28,7 @@ export class Feed {
   private baseline: Profile | null = null;
   private events: PlacedEvent[] = [];
 
-  constructor(private readonly run: LiveRun) {
+  constructor(readonly run: LiveRun) {
     run.onEvents((batch) => {
       this.events = [...this.events, ...batch.slice(-EVENTS_KEPT)].slice(-EVENTS_KEPT);
       return true;

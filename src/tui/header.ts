@@ -2,6 +2,7 @@
 
 import { plural, withCommas } from '../base/text';
 import type { Profile } from '../counts/profile';
+import type { Sampling } from '../counts/sampling';
 import { siteCensus } from '../counts/totals';
 import { alignColumns } from '../report/columns';
 import { overheadText, plainProbeName, runSummary, secondsText, targetText, tasksText } from '../report/wording';
@@ -12,13 +13,24 @@ export type RunState = 'live' | 'paused' | 'saved';
 /** So that a key press does not go through every site. */
 const censuses = new WeakMap<Profile, ReturnType<typeof siteCensus>>();
 
-function subjectSpans({ patterns, inside }: Profile): Span[] {
+function subjectSpans({ patterns, inside, paths }: Profile): Span[] {
+  if (paths !== undefined) return [span(['top', ...patterns].join(' '), 'bold')];
   const depth = inside?.depth ? `=${inside.depth}` : '';
   const flag = inside === null ? '' : ` --inside${depth}${inside.implied ? ' implied' : ''}`;
   return [span(patterns.join(' '), 'bold'), span(flag, 'accent')];
 }
 
+function samplingSpans(profile: Profile, { event, hz, samples, lost, untallied }: Sampling): Span[] {
+  return [
+    span(`${event} ${withCommas(hz)} Hz  ${plural(samples, 'sample')}  `),
+    span(`${withCommas(lost)} lost`, lost > 0 ? 'warning' : 'plain'),
+    span(untallied > 0 ? `  ${withCommas(untallied)} map full` : '', 'error'),
+    span(profile.functions.length > 0 ? `  overhead ${overheadText(profile)}` : ''),
+  ];
+}
+
 function healthSpans(profile: Profile, isNarrow: boolean): Span[] {
+  if (profile.paths && profile.sampling) return samplingSpans(profile, profile.sampling);
   const census = censuses.get(profile) ?? siteCensus(profile);
   censuses.set(profile, census);
   const { counted, refused } = census;
@@ -81,6 +93,25 @@ const KEYS: readonly (readonly [string, string])[] = [
   ['q, Ctrl-C', 'quit, and leave the table on the terminal'],
 ];
 
+const KEYS_OF_ATTACH = /^(i|b|t z)\b/;
+const TOP_WORDING: Readonly<Record<string, readonly [string, string]>> = {
+  'Enter, click': ['Enter, click', "show or hide the function's copies, callers and lines"],
+  i: ['c x', "count the function's calls, for their rate and cost; stop"],
+  '/': ['/', 'filter by function, module or file; Esc clears'],
+  'e n': ['n', 'notes on the run'],
+  'p r': ['p r', 'pause the display (sampling goes on); start afresh'],
+};
+
+function topHelp(): (readonly [string, string])[] {
+  return [
+    ...KEYS.map((entry) => TOP_WORDING[entry[0]] ?? entry).filter(([key]) => !KEYS_OF_ATTACH.test(key)),
+    ['', ''],
+    ['SELF  TOTAL', 'in its own code; with all that it calls or has inlined'],
+    ['CPU/CALL', 'callees included; for a -, the pane says why'],
+    ['[probes]', "what counting costs; it is in no function's share"],
+  ];
+}
+
 export function helpPage(profile: Profile, glyphs: Glyphs): Line[] {
   const marks: [string, string][] = [
     [`12  ${glyphs.atLeast}12  ~12`, 'exact; a lower bound; approximate. The pane says why'],
@@ -90,7 +121,7 @@ export function helpPage(profile: Profile, glyphs: Glyphs): Line[] {
     ['SHARE', "of all hits; for a site, of its function's"],
     ['MISSED', `the part that a plain ${plainProbeName(profile)} on the symbol misses`],
   ];
-  const entries = [...KEYS, ['', ''], ...marks];
+  const entries = profile.paths ? topHelp() : [...KEYS, ['', ''], ...marks];
   return alignColumns(entries, ['left', 'left']).map((text, index) => {
     const length = entries[index][0].length;
     return [span(text.slice(0, length), 'accent'), span(text.slice(length))];

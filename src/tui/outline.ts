@@ -8,8 +8,9 @@ import { callText, chainText, hostText, UNTALLIED } from '../report/wording';
 import { byLabel, functionNodes, type Grouping, siteNodes, type TreeNode } from './nodes';
 import { type Track, Tracks } from './tracks';
 
-export const SORT_KEYS = ['hits', 'rate', 'sites', 'missed', 'name'] as const;
-export type SortKey = (typeof SORT_KEYS)[number];
+const SORT_KEYS = ['hits', 'rate', 'sites', 'missed', 'name'] as const;
+/** The last two are those of `top`. */
+export type SortKey = (typeof SORT_KEYS)[number] | 'self' | 'total';
 
 export interface Figures extends Totals {
   /** Hits a second: of the last sample in a live run, else the mean. */
@@ -93,6 +94,7 @@ interface NodeState {
 }
 
 export class Outline {
+  readonly sortKeys: readonly SortKey[] = SORT_KEYS;
   tracks = new Tracks();
   arrangement: Arrangement;
   private roots: TreeNode[] = [];
@@ -181,6 +183,7 @@ export class Outline {
   private sorted(nodes: readonly TreeNode[]): readonly TreeNode[] {
     const { sortKey, reversed } = this.arrangement;
     if (sortKey === 'name') return nodes.toSorted((left, right) => byLabel(left, right) * (reversed ? -1 : 1));
+    if (sortKey === 'self' || sortKey === 'total') return nodes;
     const amounts: Record<typeof sortKey, (track: Track) => number> = {
       // Refused rows come after those with hits, and before the many that are merely idle.
       hits: ({ site }) => site.hits ?? (site.unreachable ? 0 : Number.MIN_VALUE),

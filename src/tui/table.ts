@@ -3,18 +3,35 @@
 import { withCommas } from '../base/text';
 import { latencyOfSites } from '../counts/latency';
 import { type Alignment, pad } from '../report/columns';
+import { perCallText } from '../report/cost-text';
 import { meanText } from '../report/latency-text';
 import { absenceText, percentText, roundedText, secondsText } from '../report/wording';
 import { fit, type Glyphs, type Line, lineWidth, type Span, type Style, span } from './canvas';
-import { type MeasuredRow, type Outline, opensToSites, type SortKey, talliedSitesOf } from './outline';
+import { costedFunction } from './detail';
+import {
+  type Arrangement,
+  type MeasuredRow,
+  type Outline,
+  type OutlineRow,
+  opensToSites,
+  type SortKey,
+  talliedSitesOf,
+} from './outline';
 import { HISTORY } from './tracks';
 
-interface Column {
+export interface TableColumn<Row = MeasuredRow> {
   readonly title: string;
   readonly sortKey: SortKey | null;
   readonly width: number;
   readonly alignment: Alignment;
-  cell(row: MeasuredRow): Span;
+  cell(row: Row): Span;
+}
+
+/** What tells the table of counts from that of `top`. */
+export interface TableShape<Row> {
+  readonly columns: readonly TableColumn<Row>[];
+  readonly afterNameTitle: string;
+  name(row: Row, width: number): Span[];
 }
 
 const NAME_WIDTH = 26;
@@ -63,7 +80,7 @@ function figureCell(row: MeasuredRow, text: (row: MeasuredRow) => string): Span 
 }
 
 /** The columns before the name. The less telling ones go as the table narrows. */
-function columnsFor(outline: Outline, width: number, glyphs: Glyphs): Column[] {
+function columnsFor(outline: Outline, width: number, glyphs: Glyphs): TableColumn[] {
   const { functions } = outline.profile;
   const most = functions.reduce((hits, entry) => Math.max(hits, entry.hits), 0);
   const sitesWidth = functions.reduce((widest, { scope: { selected, total } }) => {
@@ -71,7 +88,12 @@ function columnsFor(outline: Outline, width: number, glyphs: Glyphs): Column[] {
     return Math.max(widest, String(isWhole ? total : `${selected}/${total}`).length);
   }, 6);
   const graphWidth = Math.max(8, Math.min(HISTORY, Math.floor((width - 60) / 4)));
-  const numeric = (title: string, sortKey: SortKey | null, columnWidth: number, cell: Column['cell']): Column => ({
+  const numeric = (
+    title: string,
+    sortKey: SortKey | null,
+    columnWidth: number,
+    cell: TableColumn['cell'],
+  ): TableColumn => ({
     title,
     sortKey,
     width: columnWidth,
@@ -83,7 +105,7 @@ function columnsFor(outline: Outline, width: number, glyphs: Glyphs): Column[] {
   const rate = numeric(outline.isLive ? 'RATE/s' : 'MEAN/s', 'rate', 7, (row) =>
     figureCell(row, ({ figures }) => roundedText(figures.rate)),
   );
-  const graph: Column = {
+  const graph: TableColumn = {
     ...numeric(outline.isLive ? 'TREND' : '', null, graphWidth, (row) => graphCell(row, graphWidth, outline, glyphs)),
     alignment: 'left',
   };
@@ -99,7 +121,12 @@ function columnsFor(outline: Outline, width: number, glyphs: Glyphs): Column[] {
   const latency = numeric('LATENCY', null, 'unfinished'.length, (row) =>
     figureCell(row, ({ node }) => meanText(latencyOfSites(talliedSitesOf(node, outline.profile)))),
   );
-  let columns = [hits, ...(outline.profile.observed?.latency ? [latency] : []), rate, graph, share, sites, missed];
+  const cost = numeric('CPU/CALL', null, 8, ({ node }) => {
+    const entry = costedFunction(node, outline.profile);
+    return entry === undefined ? BLANK : span(perCallText(entry));
+  });
+  const times = outline.profile.observed?.latency ? [latency] : outline.profile.sampling ? [cost] : [];
+  let columns = [hits, ...times, rate, graph, share, sites, missed];
   for (const dispensable of [graph, share, missed, rate, sites, latency]) {
     if (columns.reduce((used, column) => used + column.width + 1, 0) + NAME_WIDTH <= width) break;
     columns = columns.filter((column) => column !== dispensable);
@@ -107,10 +134,24 @@ function columnsFor(outline: Outline, width: number, glyphs: Glyphs): Column[] {
   return columns;
 }
 
-function nameSpans(row: MeasuredRow, width: number, glyphs: Glyphs): Span[] {
-  const { node, figures, depth } = row;
+export function indentedName(row: OutlineRow, style: Style, width: number, glyphs: Glyphs): Span[] {
+  const { node, depth } = row;
   const opens = opensToSites(node) || node.inlined.length > 0;
   const marker = row.showsSites || row.showsInlined ? glyphs.open : opens ? glyphs.closed : ' ';
+  // A deep tree must leave room for the name.
+  const indent = Math.min(depth * 2, Math.max(depth, Math.floor(width / 3)));
+  return [span(`${' '.repeat(indent)}${marker} `, 'faint'), span(node.label, style)];
+}
+
+/** The note gives up its folders, and then all of itself, before it is cut. The pane has it in full. */
+export function withFittingNote(name: Span[], text: string, width: number): Span[] {
+  const notes = [text, text.replace(/[^\s/]*\//g, '')].map((note) => span(`  ${note}`, 'faint'));
+  const note = notes.find((candidate) => lineWidth([...name, candidate]) <= width);
+  return note === undefined ? name : [...name, note];
+}
+
+function nameSpans(row: MeasuredRow, width: number, glyphs: Glyphs): Span[] {
+  const { node, figures } = row;
   const isIdle = figures.hits === 0 && figures.refused === 0;
   const style: Style = isIdle
     ? 'faint'
@@ -119,58 +160,59 @@ function nameSpans(row: MeasuredRow, width: number, glyphs: Glyphs): Span[] {
       : node.kind === 'value'
         ? 'accent'
         : 'plain';
-  // A deep tree must leave room for the name.
-  const indent = Math.min(depth * 2, Math.max(depth, Math.floor(width / 3)));
   const name = [
-    span(`${' '.repeat(indent)}${marker} `, 'faint'),
-    span(node.label, style),
+    ...indentedName(row, style, width, glyphs),
     ...(figures.firstStart > 0 ? [span(` since ${secondsText(figures.firstStart)}`, 'accent')] : []),
     ...(figures.refused > 0 && figures.counted > 0 ? [span(` ${withCommas(figures.refused)} refused`, 'error')] : []),
   ];
-  // The note gives up its folders, and then all of itself, before it is cut. The pane has it in full.
-  const notes = [node.note, node.note.replace(/[^\s/]*\//g, '')].map((note) => span(`  ${note}`, 'faint'));
-  const note = notes.find((candidate) => lineWidth([...name, candidate]) <= width);
-  return note === undefined ? name : [...name, note];
+  return withFittingNote(name, node.note, width);
 }
 
-export class DrawnTable {
-  private readonly columns: Column[];
+export function countTable(outline: Outline, width: number, glyphs: Glyphs): TableShape<MeasuredRow> {
+  return {
+    columns: columnsFor(outline, width, glyphs),
+    afterNameTitle: `, sites by ${outline.arrangement.grouping}`,
+    name: (row, room) => nameSpans(row, room, glyphs),
+  };
+}
 
+export class DrawnTable<Row> {
   constructor(
-    private readonly outline: Outline,
+    private readonly shape: TableShape<Row>,
+    private readonly arrangement: Arrangement,
+    private readonly rowAt: (index: number) => Row,
     private readonly width: number,
     private readonly glyphs: Glyphs,
-  ) {
-    this.columns = columnsFor(outline, width, glyphs);
-  }
+  ) {}
 
   heading(): Line {
-    const { sortKey, reversed, grouping } = this.outline.arrangement;
+    const { sortKey, reversed } = this.arrangement;
     const arrow = reversed === (sortKey === 'name') ? this.glyphs.descending : this.glyphs.ascending;
     const title = (text: string, key: SortKey | null): string => (key === sortKey ? arrow + text : text);
-    const cells = this.columns.map((column) =>
+    const cells = this.shape.columns.map((column) =>
       pad(title(column.title, column.sortKey), column.width, column.alignment),
     );
-    const text = `${cells.join(' ')}   ${title('FUNCTION', 'name')}, sites by ${grouping}`;
+    const text = `${cells.join(' ')}   ${title('FUNCTION', 'name')}${this.shape.afterNameTitle}`;
     return fit([span(text, 'heading')], this.width, this.glyphs.ellipsis, 'heading');
   }
 
   /** What a click on the heading at column `x` sorts by. */
   sortKeyAt(x: number): SortKey | null {
     let edge = 0;
-    for (const column of this.columns) {
+    for (const column of this.shape.columns) {
       edge += column.width + 1;
       if (x < edge) return column.sortKey;
     }
     return 'name';
   }
 
-  row(row: MeasuredRow, isSelected: boolean): Line {
-    const cells = this.columns.map((column) => {
+  row(index: number, isSelected: boolean): Line {
+    const row = this.rowAt(index);
+    const cells = this.shape.columns.map((column) => {
       const { text, style } = column.cell(row);
       return { text: `${pad(text, column.width, column.alignment)} `, style };
     });
-    const name = nameSpans(row, this.width - lineWidth(cells), this.glyphs);
+    const name = this.shape.name(row, this.width - lineWidth(cells));
     const line = fit([...cells, ...name], this.width, this.glyphs.ellipsis);
     return isSelected ? line.map(({ text }) => ({ text, style: 'cursor' })) : line;
   }

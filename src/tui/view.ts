@@ -9,7 +9,9 @@ import { detailLines, type SourceReader } from './detail';
 import { headerLines, helpPage, notesPage } from './header';
 import type { TreeNode } from './nodes';
 import { Outline, type OutlineRow } from './outline';
-import { DrawnTable } from './table';
+import { countTable, DrawnTable } from './table';
+import { ShareOutline } from './top/share-outline';
+import { shareDetailLines, shareTable } from './top/share-table';
 
 export const PANE_SIZES = ['small', 'large', 'off'] as const;
 
@@ -30,7 +32,7 @@ const HEADER_HEIGHT = 2;
 const SIDE_BY_SIDE_WIDTH = 160;
 
 export class View {
-  readonly outline: Outline;
+  readonly outline: Outline | ShareOutline;
   size: Size = { width: 80, height: 24 };
   page: 'table' | 'help' | 'notes' = 'table';
   paneSize: (typeof PANE_SIZES)[number] = 'small';
@@ -59,7 +61,7 @@ export class View {
     readonly glyphs: Glyphs,
     private readonly readSource: SourceReader,
   ) {
-    this.outline = new Outline(profile, isLive);
+    this.outline = new (profile.paths === undefined ? Outline : ShareOutline)(profile, isLive);
     this.showsEvents = isLive && profile.events !== null;
   }
 
@@ -99,8 +101,24 @@ export class View {
     return this.firstRow + y - this.layout().table.top;
   }
 
-  table(): DrawnTable {
-    return new DrawnTable(this.outline, this.layout().table.width, this.glyphs);
+  table(): Pick<DrawnTable<never>, 'heading' | 'sortKeyAt' | 'row'> {
+    const { outline, glyphs } = this;
+    const { width } = this.layout().table;
+    return outline instanceof ShareOutline
+      ? new DrawnTable(
+          shareTable(outline, width, glyphs),
+          outline.arrangement,
+          (at) => outline.rows()[at],
+          width,
+          glyphs,
+        )
+      : new DrawnTable(
+          countTable(outline, width, glyphs),
+          outline.arrangement,
+          (at) => outline.measure(outline.rows()[at]),
+          width,
+          glyphs,
+        );
   }
 
   layout(): ScreenLayout {
@@ -167,7 +185,12 @@ export class View {
     const { width, height } = size;
     if (this.detail?.row !== row || this.detail.width !== width || this.detail.height !== height) {
       const context = { width, height, profile, glyphs: this.glyphs, readSource: this.readSource };
-      this.detail = { row, width, height, lines: detailLines(this.outline.measure(row), context) };
+      const { outline } = this;
+      const lines =
+        outline instanceof ShareOutline
+          ? shareDetailLines(outline.rows()[this.cursorIndex()], context)
+          : detailLines(outline.measure(row), context);
+      this.detail = { row, width, height, lines };
     }
     return this.textWindow(row.node.label, this.detail.lines, size, 'J K d');
   }
@@ -179,10 +202,10 @@ export class View {
     const table = this.table();
     const lines = rows
       .slice(this.firstRow, this.firstRow + height)
-      .map((row, index) => table.row(this.outline.measure(row), this.firstRow + index === cursor));
+      .map((_, index) => table.row(this.firstRow + index, this.firstRow + index === cursor));
     const { filter, hideIdle } = this.outline.arrangement;
-    const why =
-      filter !== '' ? `Nothing fits "${filter}". Esc clears the filter.` : hideIdle ? 'No hits. z shows all rows.' : '';
+    const lack = this.outline instanceof ShareOutline ? 'No samples.' : hideIdle ? 'No hits. z shows all rows.' : '';
+    const why = filter !== '' ? `Nothing fits "${filter}". Esc clears the filter.` : lack;
     if (rows.length === 0) lines.push(this.fit([span(`  ${why}`, 'faint')], width));
     const blank = this.fit([], width);
     return [table.heading(), ...Array.from({ length: height }, (_, index) => lines[index] ?? blank)];
@@ -201,20 +224,23 @@ export class View {
     if (this.page !== 'table') return [['Esc', 'back']];
     const { isLive } = this.outline;
     const isAttached = this.attachedRows.has(this.selectedRow()?.node.id ?? '');
+    const isTop = this.outline instanceof ShareOutline;
     const hints: ([string, string] | false)[] = [
       ['?', 'help'],
       ['q', 'quit'],
-      ['Enter', 'sites'],
-      isLive && ['i', isAttached ? 'detach' : 'inlined calls'],
+      ['Enter', isTop ? 'open' : 'sites'],
+      isLive && isTop && ['c', 'count'],
+      isLive && isTop && ['x', 'stop counting'],
+      isLive && !isTop && ['i', isAttached ? 'detach' : 'inlined calls'],
       ['/', 'filter'],
       ['s', 'sort'],
       isLive && ['p', this.paused ? 'resume' : 'pause'],
       ['w', 'save'],
-      ['b', 'group'],
+      !isTop && ['b', 'group'],
       isLive && ['r', 'reset'],
       ['d', 'details'],
-      ['t', 'tree'],
-      ['z', 'hide idle'],
+      !isTop && ['t', 'tree'],
+      !isTop && ['z', 'hide idle'],
     ];
     return hints.filter((hint) => hint !== false);
   }

@@ -12,42 +12,24 @@ import {
   temporaryDirectory,
 } from './index.mjs';
 
-const PARAMETERS = '/sys/module/busy/parameters';
-
+/** `metadata` is one folder for the kernel, the module and the program. */
 export function busyFixtures(kernel) {
   const source = fixture('sample/busy.c');
   const folder = temporaryDirectory('busy');
-  const [kernelFolder, programFolder] = [join(folder, 'kernel'), join(folder, 'program')];
-  const withDwarf = {
-    module: buildModule(kernel, source),
-    program: compileStatic(source, { flags: ['-fno-omit-frame-pointer'] }),
-  };
-  runTool('cp', ['-r', `${kernelMetadata(kernel)}/.`, kernelFolder]);
-  for (const args of [
-    ['--base', join(kernelFolder, 'vmlinux.BTF'), '-o', kernelFolder, withDwarf.module],
-    ['-o', programFolder, withDwarf.program],
-  ]) {
-    const { status, stderr } = runBtfgen(['--split', '-q', ...args]);
+  const metadata = join(folder, 'metadata');
+  runTool('cp', ['-r', `${kernelMetadata(kernel)}/.`, metadata]);
+  const stripped = (file, ...flags) => {
+    const { status, stderr } = runBtfgen(['--split', '-q', ...flags, '-o', metadata, file]);
     assert.equal(status, 0, stderr);
-  }
-  const [module, program] = Object.values(withDwarf).map((file) => {
     runTool('objcopy', ['--strip-debug', file, join(folder, basename(file))]);
     return join(folder, basename(file));
-  });
-  // Each command prints its own nanoseconds for a call on stderr.
-  const targets = {
-    module: {
-      flags: ['--btf', kernelFolder],
-      command: (work, milliseconds) => [
-        'sh',
-        '-c',
-        `echo ${work} ${milliseconds} > ${PARAMETERS}/run; cat ${PARAMETERS}/nanoseconds >&2`,
-      ],
-    },
-    program: {
-      flags: ['--btf', programFolder, '-x', program],
-      command: (work, milliseconds) => [program, work, String(milliseconds)],
-    },
   };
-  return { module, program, kernelFolder, programFolder, withDwarf, targets };
+  // The files of the two must not have one name.
+  const program = join(temporaryDirectory('busy'), 'busy-program');
+  runTool('cp', [compileStatic(source, { flags: ['-fno-omit-frame-pointer'] }), program]);
+  return {
+    module: stripped(buildModule(kernel, source), '--base', join(metadata, 'vmlinux.BTF')),
+    program: stripped(program),
+    metadata,
+  };
 }

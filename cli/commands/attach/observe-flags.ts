@@ -39,5 +39,6 @@ export function addObserveFlags(command: Command): Command {
     .option('--events', 'print each hit, with its task and arguments')
     .option('--max-events <N>', 'end the run after N events (implies --events)', parseCount)
     .option('-K, --stacks', 'kernel stacks, with the inline frames of each site')
+    .option('-U, --user-stacks', "programs' stacks, by their frame pointers")
     .option('--max-groups <N>', `room for groups, buckets and stacks (default: ${DEFAULT_MAX_GROUPS})`, parseCount);
 }

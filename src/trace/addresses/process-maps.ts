@@ -5,6 +5,7 @@ import { TWO_TO_32 } from '../../base/cursor';
 import { InlinetraceError } from '../../base/error';
 import { onlineCpus } from '../../host/cpus';
 import { codeMappings, pathToMapped } from '../../host/mappings';
+import { findTask } from '../../host/tasks';
 import { addon } from '../addon';
 import { closeDescriptors } from '../links';
 
@@ -98,8 +99,8 @@ export class ProcessMaps {
   /** When each process's first thread exited, in that order. */
   private readonly exits = new Map<number, number>();
 
-  /** Starts following every process. Also if it throws, `close` has to be called. */
-  open(): void {
+  /** Starts following every process; `task` is the one that matters most. Also if it throws, `close` has to be called. */
+  open(task?: number): void {
     for (const cpu of onlineCpus()) {
       const request = { type: PERF_TYPE_SOFTWARE, config: PERF_COUNT_SW_DUMMY, tracksProcesses: true, pid: -1, cpu };
       const event = addon().openPerfEvent(request);
@@ -107,11 +108,8 @@ export class ProcessMaps {
       this.rings.push(addon().mapPerfRing(event, RING_BYTES));
       addon().enablePerfEvent(event, true);
     }
-  }
-
-  /** Reads an older process's mappings now, since it may have gone by the time that they are asked for. */
-  remember(pid: number): void {
-    this.mappingAt(pid, 0, 0);
+    // Its mappings are read now, since it may have gone by the time that they are asked for.
+    if (task !== undefined) this.mappingAt(findTask(task)?.processId ?? task, 0, 0);
   }
 
   /** Takes in what the kernel has reported. Call it often, and after reading the addresses that will be looked up. */

@@ -9,7 +9,7 @@ import { buildIdOf } from '../../elf/notes';
 import { withElf } from '../../host/elf-source';
 import { readHead, statusOf } from '../../host/files';
 import { isSameFile } from '../../host/mappings';
-import type { ImageMetadata } from '../../sites/model';
+import type { ImageMetadata, Note } from '../../sites/model';
 import { FileAddresses } from './file-addresses';
 import { type MappedCode, ProcessMaps } from './process-maps';
 import { type RangeLookup, type ResolvedCode, UNKNOWN_CODE } from './resolved';
@@ -106,6 +106,12 @@ export class UserAddresses {
     const file = this.byMapping.get(mapping) ?? this.fileOf(mapping, pid);
     this.byMapping.set(mapping, file);
     return file.at(address - mapping.start + mapping.offset);
+  }
+
+  notes(): Note[] {
+    const text =
+      'Processes mapped code faster than could be followed, so some frames in programs are unknown or misplaced.';
+    return this.maps.lost > 0 ? [{ code: 'lost-mappings', text }] : [];
   }
 
   private fileOf(mapping: MappedCode, pid: number): MappedFile {

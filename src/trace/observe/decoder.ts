@@ -2,10 +2,9 @@
 
 import { hex } from '../../base/text';
 import type { HitEvent, StackFrame, Tally } from '../../counts/observations';
-import type { Cell } from '../../expr/assembler';
 import { formatText, type ValueStyle } from '../../expr/format';
 import { bucketBounds } from '../../expr/reading';
-import { bytesIn, type EventLayout, type TallyLayout, valueIn } from '../../expr/recipe';
+import { bytesIn, type EventLayout, firstSeenOf, type StackCells, type TallyLayout, valueIn } from '../../expr/recipe';
 import { TASK_VALUES } from '../../expr/term';
 import type { Site } from '../../sites/model';
 import type { StackReader } from './stacks';
@@ -40,7 +39,7 @@ export class RecordDecoder {
       siteKey: site.key,
       values: layout.by.map((column) => valueIn(key, column, this.plain)),
       bucket: power === null ? null : bucketBounds(power),
-      stack: this.stack(site, key, layout.stack),
+      stack: this.stack(site, key, layout, firstSeenOf(key, process.hrtime.bigint())),
       ...(duration && { duration: { ...bucketBounds(String(duration.readBigUInt64LE(0))), nanoseconds: 0 } }),
     };
   }
@@ -67,12 +66,13 @@ export class RecordDecoder {
         duration: duration ? Number(duration.readBigUInt64LE(0)) : null,
         ...(site.returnType !== 'void' && { retval: valueIn(record, outcome.result, this.quoted) }),
       }),
-      stack: this.stack(site, record, layout.stack),
+      stack: this.stack(site, record, layout, Number(record.readBigUInt64LE(at('time')))),
     };
   }
 
-  private stack(site: Site, record: Buffer, cell: Cell | null): StackFrame[] | null {
-    const bytes = bytesIn(record, cell);
-    return this.stacks === null || (cell !== null && bytes === null) ? null : this.stacks.read(site, bytes);
+  private stack(site: Site, record: Buffer, cells: StackCells, time: number): StackFrame[] | null {
+    const bytes = bytesIn(record, cells.stack);
+    if (this.stacks === null || (cells.stack !== null && bytes === null)) return null;
+    return this.stacks.read(site, bytes, bytesIn(record, cells.userStack), time);
   }
 }

@@ -28,6 +28,7 @@ import { DEFAULT_MAX_GROUPS, MOST_GROUPS, type ObserveRequest } from './request'
 import { StackReader } from './stacks';
 import { KernelSymbols } from './symbols';
 import { CallTimers } from './timers';
+import type { UserStackSettings } from './user-stacks';
 
 /** Room for sites that are attached while the run goes on. */
 const SPARE_RECIPES = 2048;
@@ -98,6 +99,7 @@ export class Observer {
     private readonly request: ObserveRequest,
     selection: Selection,
     images?: ImageSet,
+    user: UserStackSettings | null = null,
   ) {
     checkCount('--max-events', request.maxEvents, Number.MAX_SAFE_INTEGER);
     checkCount('--max-groups', request.maxGroups, MOST_GROUPS);
@@ -111,20 +113,22 @@ export class Observer {
       query,
       events: request.events === true || request.maxEvents !== undefined,
       stacks: request.stacks === true,
+      userStacks: user !== null,
       latency: request.latency === true,
     };
     this.timers = pairsCalls(this.wants) ? timers : null;
     this.timers?.requireMetadata(sites);
     const inProgram = sites.some(({ image }) => image.info.kind === 'program');
-    this.stacks = this.wants.stacks ? new StackReader(images ?? null) : null;
+    this.stacks =
+      this.wants.stacks || user !== null ? new StackReader(images ?? null, user, () => this.decodeNewGroups()) : null;
     const symbols = inProgram ? { placeOf: () => null } : (this.stacks?.kernel.symbols ?? new KernelSymbols());
     this.decoder = new RecordDecoder(symbols, this.stacks);
     this.notes = [...query.notes];
     this.measure(sites);
-    if (inProgram && this.wants.stacks) {
+    if (inProgram && this.wants.stacks && user === null) {
       this.notes.push({
         code: 'no-user-stacks',
-        text: "In a program, -K shows each site's inline chain and no callers.",
+        text: "In a program, -K shows each site's inline chain and no callers. -U shows those.",
       });
     }
     const namespace = statSync('/proc/self/ns/pid', { throwIfNoEntry: false })?.ino ?? INITIAL_PID_NAMESPACE;
@@ -218,7 +222,7 @@ export class Observer {
   }
 
   read(): Observations {
-    const { query, events, stacks, latency } = this.wants;
+    const { query, events, latency } = this.wants;
     const timings = new Map<string, { timing: SiteTiming; untalliedNanoseconds: number }>();
     const verdicts = new Map<string, Verdicts>();
     const untallied = new Map<string, number>();
@@ -239,7 +243,7 @@ export class Observer {
       by: query.by.map(({ text }) => text),
       hist: query.hist?.text ?? null,
       where: query.where?.text ?? null,
-      stacks,
+      stacks: this.stacks !== null,
       latency,
       tallies: this.opened === null ? [] : [...this.tallies(), ...this.unfinishedTallies()],
       ...(this.timers && { timings }),
@@ -382,6 +386,14 @@ export class Observer {
       merged.set(group.identity, { ...group.tally, hits, ...(duration && { duration: { ...duration, nanoseconds } }) });
     }
     return [...merged.values()];
+  }
+
+  private decodeNewGroups(): void {
+    if (this.isOver) return;
+    for (let number = 0, used = this.maps.groupsUsed; number < used; number++) {
+      if (this.groups[number] === undefined && this.maps.count(number) > 0)
+        this.groups[number] = this.decodeGroup(this.maps.keyOf(number));
+    }
   }
 
   private decodeGroup(key: Buffer): Group | undefined {

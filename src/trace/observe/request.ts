@@ -17,6 +17,8 @@ export interface ObserveRequest {
   readonly maxEvents?: number;
   /** Kernel stacks. */
   readonly stacks?: boolean;
+  /** Programs' stacks, by their frame pointers. */
+  readonly userStacks?: boolean;
   /** Room in the kernel for different (site, values, bucket, stack) combinations. */
   readonly maxGroups?: number;
 }

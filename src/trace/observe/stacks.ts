@@ -5,12 +5,17 @@ import type { Profile } from '../../counts/profile';
 import type { ImageSet } from '../../sites/image-set';
 import type { Site } from '../../sites/model';
 import { isInterruptEntry } from '../../sites/names';
+import type { BpfObject } from '../addon';
 import { KernelAddresses } from '../addresses/kernel-addresses';
 import { RangeLookup, stackFramesOf } from '../addresses/resolved';
+import { configureUserStacks, originOf } from '../addresses/user-stack';
 import type { Measure } from '../measure';
+import { UserStackReader, type UserStackSettings } from './user-stacks';
 
 /** Addresses whose frames are kept. A flood of events repeats few. */
 const REMEMBERED = 1 << 16;
+/** Stands for the kernel's part of a stack under -U without -K. */
+const KERNEL_CALLERS: StackFrame = { ...CUT_SHORT, name: '[kernel]' };
 
 /** From the site's own function out to its host. */
 function inlineChain(site: Site): StackFrame[] {
@@ -41,18 +46,41 @@ export class StackReader implements Measure {
   readonly kernel: KernelAddresses;
   private readonly lookup = new RangeLookup();
   private readonly callers = new Map<bigint, readonly StackFrame[]>();
+  private readonly user: UserStackReader | null;
 
-  constructor(images: ImageSet | null) {
+  /** `user` is null without -U. `readNewStacks` reads those that have come since its last call. */
+  constructor(
+    images: ImageSet | null,
+    user: UserStackSettings | null = null,
+    private readonly readNewStacks: () => void = () => {},
+  ) {
     this.kernel = new KernelAddresses(images, this.lookup);
+    this.user = user && new UserStackReader(user, this.lookup);
   }
 
-  /** `bytes` is null where no addresses were asked for. */
-  read(site: Site, bytes: Buffer | null): StackFrame[] {
-    return [...inlineChain(site), ...(bytes === null ? [] : this.kernelCallers(bytes))];
+  configure(object: BpfObject): void {
+    if (this.user !== null) configureUserStacks(object);
+  }
+
+  open(): void {
+    this.user?.open(this.readNewStacks);
+  }
+
+  /** The bytes are null where no such addresses were asked for. `time` is the hit's, on the monotonic clock. */
+  read(site: Site, kernelBytes: Buffer | null, userBytes: Buffer | null = null, time = 0): StackFrame[] {
+    const frames = [...inlineChain(site), ...(kernelBytes === null ? [] : this.kernelCallers(kernelBytes))];
+    if (this.user === null || userBytes === null) return frames;
+    if (site.image.info.kind === 'program') return [...frames, ...this.user.read(userBytes, time, 'uprobe')];
+    const user = this.user.read(userBytes, time, originOf(frames.at(-1)?.name));
+    return [...frames, ...(kernelBytes === null ? [KERNEL_CALLERS] : []), ...user];
+  }
+
+  async close(): Promise<void> {
+    await this.user?.close();
   }
 
   annotate(profile: Profile): Profile {
-    return { ...profile, notes: [...profile.notes, ...this.lookup.notes()] };
+    return { ...profile, notes: [...profile.notes, ...this.lookup.notes(), ...(this.user?.notes() ?? [])] };
   }
 
   private kernelCallers(bytes: Buffer): StackFrame[] {

@@ -6,10 +6,11 @@ import type { Profile, ProfileFunction } from '../../counts/profile';
 import { type CallCost, type Sampling, sampleNanoseconds } from '../../counts/sampling';
 import { functionKey, type Note, type Site } from '../../sites/model';
 import type { ResolvedCode } from '../addresses/resolved';
+import { MISSING_CODE } from '../addresses/user-stack';
 import type { SiteAccount, Tap } from '../ledger';
 import type { Slots } from '../slots';
 import { type CopyFacts, chainKey, costMetadataProblem, factsOfCopy, instructionKey, landingsOf } from './probed-code';
-import { entersInterrupt, MISSING_CODE, type SampledStack } from './stacks';
+import { entersInterrupt, type SampledStack } from './stacks';
 
 /** What runs between a probe and its return: the traps, kprobes' handlers, ftrace's way to them, and uprobes' handler. */
 const PROBE_HANDLER =

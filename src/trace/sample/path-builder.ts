@@ -2,11 +2,13 @@
 
 import { namesFile } from '../../catalog/program/files';
 import { type CallPath, PathTree, type SampledCode, type SampledFrame, SampledPaths } from '../../counts/call-paths';
+import { MISSING_FRAMES } from '../../counts/observations';
 import { matchesName, matchesPlace, type Pattern } from '../../select/pattern';
 import type { Note, SourceFunction } from '../../sites/model';
 import { qualifierMatcher, sourceNameOf } from '../../sites/names';
 import type { ResolvedCode } from '../addresses/resolved';
-import { MISSING_CODE, type SampledStack } from './stacks';
+import { MISSING_CODE } from '../addresses/user-stack';
+import type { SampledStack } from './stacks';
 
 /** About 80 MB. A live view may run for days. */
 const MOST_PATHS = 300_000;
@@ -77,7 +79,7 @@ export class PathBuilder {
   private framesOf(code: ResolvedCode, space: Space): SampledFrame[] {
     let frames = this.known[space].get(code);
     if (frames === undefined) {
-      frames = code === MISSING_CODE ? [this.mark('[missing frames]', space, false)] : this.describe(code, space);
+      frames = code === MISSING_CODE ? [this.mark(MISSING_FRAMES.name, space, false)] : this.describe(code, space);
       this.known[space].set(code, frames);
     }
     return frames;

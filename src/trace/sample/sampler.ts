@@ -1,15 +1,14 @@
 // Sampling as a measure of a run: the stacks of `top`, and the cost of a call for whatever is counted.
 
-import { existsSync } from 'node:fs';
 import type { Profile } from '../../counts/profile';
 import type { SampleCounts, SamplingEvent } from '../../counts/sampling';
 import { formatCpuList, onlineCpus } from '../../host/cpus';
 import { requireBpfProgram } from '../../host/diagnose/attach-errors';
-import { findTask } from '../../host/tasks';
 import type { Pattern } from '../../select/pattern';
 import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note } from '../../sites/model';
 import { addon, type BpfObject, SAMPLING_OBJECT_PATH } from '../addon';
+import { configureUserStacks, MISSING_CODE } from '../addresses/user-stack';
 import type { Filters } from '../filters';
 import type { SiteAccount } from '../ledger';
 import { closeDescriptors, descriptorsOf, type LinkedEvent, openLinkedEvent } from '../links';
@@ -18,7 +17,7 @@ import type { Measure } from '../measure';
 import { CostMeter } from './cost-meter';
 import { chooseEvent, type EventChoice, highestSampleRate } from './events';
 import { PathBuilder } from './path-builder';
-import { MISSING_CODE, StackResolver } from './stacks';
+import { StackResolver } from './stacks';
 import { SAMPLE_SETTINGS, SampleTables } from './tables';
 
 export interface SamplerSettings extends Pick<Filters, 'cpus' | 'pid' | 'tid'> {
@@ -26,7 +25,8 @@ export interface SamplerSettings extends Pick<Filters, 'cpus' | 'pid' | 'tid'> {
   /** By default cycles, if the machine has them. */
   readonly event: SamplingEvent | undefined;
   readonly kernel: ImageSet | null;
-  readonly programs: readonly ImageMetadata[];
+  /** Null where no program's frames matter. */
+  readonly programs: readonly ImageMetadata[] | null;
   /** The functions to list, or with none all of them. Null keeps no stacks. */
   readonly patterns: readonly Pattern[] | null;
 }
@@ -77,9 +77,7 @@ export class Sampler implements Measure {
     const choice = chooseEvent(event, hz, this.cpus);
     const object = this.load(program, choice);
     const { maps } = this.resolver.user;
-    maps.open();
-    const task = pid ?? tid;
-    if (task !== undefined) maps.remember(findTask(task)?.processId ?? task);
+    if (this.settings.programs !== null) maps.open(pid ?? tid);
     for (const [place, cpu] of this.cpus.entries()) {
       this.events.push(
         openLinkedEvent({ ...choice.request, pid: -1, cpu }, object.programDescriptor('it_sample'), place),
@@ -147,7 +145,7 @@ export class Sampler implements Measure {
     const settings = Buffer.alloc(SAMPLE_SETTINGS.size);
     settings.writeBigUInt64LE(request.period, SAMPLE_SETTINGS.period);
     settings.writeUInt32LE(Number(event === 'cpu-clock'), SAMPLE_SETTINGS.is_clock);
-    settings.writeUInt32LE(Number(existsSync('/sys/kernel/btf/vmlinux')), SAMPLE_SETTINGS.finds_user_registers);
+    configureUserStacks(object);
     object.setConstant('sampling', settings);
     object.setConstant('settings', program.settings);
     for (const map of SHARED_MAPS) object.shareMap(map, program.object);
@@ -193,11 +191,6 @@ export class Sampler implements Measure {
       const text = `Times are cycles at ${gigahertz.toFixed(2)} GHz, the clock rate at the start; --sample-event cpu-clock measures time itself.`;
       notes.push({ code: 'cycles-as-time', text });
     }
-    if (this.resolver.user.maps.lost > 0) {
-      const text =
-        'Processes mapped code faster than could be followed, so some samples in programs are unknown or misplaced.';
-      notes.push({ code: 'lost-mappings', text });
-    }
-    return notes;
+    return [...notes, ...this.resolver.user.notes()];
   }
 }

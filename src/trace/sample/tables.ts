@@ -2,6 +2,7 @@
 
 import { TWO_TO_32 } from '../../base/cursor';
 import type { BpfObject } from '../addon';
+import type { RawUserStack } from '../addresses/user-stack';
 
 export const SAMPLE_DEPTH = 127;
 export const SAMPLE_WORDS = 65536;
@@ -19,21 +20,15 @@ export const SAMPLE_STACK = {
 } as const;
 export const SAMPLE_TABLE = { used: 0, untallied: 4, missed: 8, buckets: 16, words: 16400, size: 542768 } as const;
 export const SAMPLE_CPU = { side: 0, sequence: 4, size: 64 } as const;
-export const SAMPLE_SETTINGS = { period: 0, is_clock: 8, finds_user_registers: 12, size: 16 } as const;
+export const SAMPLE_SETTINGS = { period: 0, is_clock: 8, size: 16 } as const;
 
-export interface RawStack {
+export interface RawStack extends RawUserStack {
   readonly samples: number;
   readonly missed: number;
-  /** CLOCK_MONOTONIC nanoseconds. */
-  readonly firstSeen: number;
-  /** 0 outside our PID namespace. */
-  readonly pid: number;
   readonly comm: string;
   readonly isIdleTask: boolean;
   /** Innermost first. */
   readonly kernel: BigUint64Array;
-  readonly user: readonly number[];
-  readonly stackTop: number;
 }
 
 export interface Drained {
