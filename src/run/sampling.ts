@@ -1,6 +1,10 @@
 // Builds the sampler that a request asks for: that of `top`, or that of `--cost`.
 
-import { parsePattern } from '../select/pattern';
+import { InlinetraceError } from '../base/error';
+import { hiddenKallsymsError } from '../host/diagnose/attach-errors';
+import { findKernelSymbols } from '../host/kallsyms';
+import { parseLinePattern, parsePattern } from '../select/pattern';
+import type { Note } from '../sites/model';
 import { imagesOf } from '../trace/choose-target';
 import type { Measure } from '../trace/measure';
 import { requireCostMetadata } from '../trace/sample/probed-code';
@@ -13,11 +17,25 @@ function commonSettings({ frequency = DEFAULT_FREQUENCY, cpus, pid, tid }: RunRe
   return { hz: frequency, cpus, pid, tid };
 }
 
+function hiddenKernelNotes(): Note[] {
+  if (findKernelSymbols(['_text']).get('_text')) return [];
+  return [
+    { code: 'hidden-addresses', text: `The kernel's code is shown as [unknown]. ${hiddenKallsymsError().message}` },
+  ];
+}
+
 /** The run starts with no sites: its patterns only say which functions to list. */
 export async function chooseForTop(
   request: RunRequest,
   onProgress: ChoiceContext['onProgress'],
 ): Promise<Choice & { measures: Measure[] }> {
+  const line = request.patterns.find((text) => parseLinePattern(text) !== null);
+  if (line !== undefined) {
+    throw new InlinetraceError(
+      'usage',
+      `top lists functions, and ${line} is a line. Name its function to see its lines.`,
+    );
+  }
   const patterns = request.patterns.map((text) => parsePattern(text, request.regex));
   const { kernel, programs, images } = await openSampledImages(request, patterns, onProgress);
   const selection = {
@@ -25,7 +43,7 @@ export async function chooseForTop(
     functions: [],
     insideDepth: 0,
     insideImplied: false,
-    notes: images.notes(),
+    notes: [...images.notes(), ...hiddenKernelNotes()],
   };
   const settings = { ...commonSettings(request), event: request.sampleEvent, kernel, programs, patterns };
   return { images, selection, measures: [new Sampler(settings)] };

@@ -157,7 +157,7 @@ export class Session {
     this.run();
   }
 
-  /** Everything since `start`, for the sites of `selection`. It makes no system call. */
+  /** Everything since `start`, for the sites of `selection`. It makes no map system call. */
   read(selection: Selection = this.selection): Profile {
     const { facts, observations } = this.lastReading ?? this.takeReading();
     const { entries } = this.ledger;

@@ -3,7 +3,8 @@
 import type { Profile } from '../../counts/profile';
 import type { SampleCounts, SamplingEvent } from '../../counts/sampling';
 import { formatCpuList, onlineCpus } from '../../host/cpus';
-import { requireBpfProgram } from '../../host/diagnose/attach-errors';
+import { hiddenKallsymsError, requireBpfProgram } from '../../host/diagnose/attach-errors';
+import { findKernelSymbols } from '../../host/kallsyms';
 import type { Pattern } from '../../select/pattern';
 import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note } from '../../sites/model';
@@ -74,6 +75,8 @@ export class Sampler implements Measure {
 
   open(program: LoadedProgram): void {
     const { event, hz, pid, tid } = this.settings;
+    // The probes' samples are told from the function's by the kernel's symbols.
+    if (this.paths === null && !findKernelSymbols(['_text']).get('_text')) throw hiddenKallsymsError();
     const choice = chooseEvent(event, hz, this.cpus);
     const object = this.load(program, choice);
     const { maps } = this.resolver.user;
