@@ -27,8 +27,9 @@ const costs = await medians(
     async ours() {
       const run = await startCounting(vm, [FUNCTION, '--latency', '--max-overhead', '100']);
       const call = await nanosecondsPerCall();
-      const { latency } = functionNamed(await finishCounting(run), FUNCTION);
-      assert.ok(latency.calls >= BURSTS * CALLS);
+      const counted = functionNamed(await finishCounting(run), FUNCTION);
+      const { latency } = counted;
+      assert.ok(latency.calls >= BURSTS * CALLS, JSON.stringify(counted));
       return { call, mean: latency.meanNanoseconds, probes: latency.probeNanoseconds };
     },
     async peer() {

@@ -1,5 +1,6 @@
 // How many of an image's inline sites can be timed, among those whose code holds a call or a loop.
 
+import { createHash } from 'node:crypto';
 import { requireCompanion } from '../../dist/src/sites/companion.js';
 import { FLOW } from '../../dist/src/sites/flow-file/reader.js';
 import { RANGES } from '../../dist/src/sites/ranges-file/reader.js';
@@ -21,8 +22,10 @@ function slowInstances(host, rows) {
   return new Set([...nodesOf].flatMap(([instance, nodes]) => (isSlow(nodes) ? [instance] : [])));
 }
 
-/** Gives {site, plan} for the sites of every `stride`th name whose entry can be probed. */
-export function* timingPlans(image, kind, stride = 1) {
+const isDrawn = (symbol, stride) => createHash('md5').update(symbol).digest().readUInt32LE() % stride === 0;
+
+/** Gives {site, plan} for the sites whose entry can be probed, in one host of `stride`. */
+function* timingPlans(image, kind, stride = 1) {
   const [ranges, flow] = [RANGES, FLOW].map((file) => requireCompanion(image, file, 'The census'));
   const planner = new TimingPlanner();
   const slowByHost = new Map();
@@ -32,9 +35,10 @@ export function* timingPlans(image, kind, stride = 1) {
     if (!slowByHost.has(host)) slowByHost.set(host, slowInstances(host, ranges.rowsAround(instance)));
     return slowByHost.get(host).has(instance);
   };
-  for (const name of [...image.functionNames()].filter((_, index) => index % stride === 0)) {
+  for (const name of image.functionNames()) {
     for (const site of image.functionsNamed(name).flatMap((each) => image.sitesOf(each))) {
       if (site.kind !== kind || site.unreachable || site.refused !== null) continue;
+      if (!isDrawn(site.host?.symbol ?? name, stride)) continue;
       if (kind === 'outline' || holdsCallOrLoop(site)) yield { site, plan: planner.planOf(site) };
     }
   }
