@@ -347,6 +347,7 @@ static __always_inline void observe_hit(void *context, const struct pt_regs *reg
   frame.scratch = scratch;
   observe_save_registers(scratch->registers, regs);
   scratch->registers[REGISTER_PROBE] = address;
+  scratch->registers[REGISTER_FLAGS] = regs->eflags;
   scratch->unknown_registers = 1ULL << REGISTER_UNKNOWN;
   scratch->next_instruction = counted ? slot->first_instruction : slot->first_if_uncounted;
   bpf_loop(OBSERVE_MAX_STEPS, observe_step, &frame, 0);

@@ -48,6 +48,10 @@ export class Presenter {
     }
   }
 
+  get format(): string {
+    return this.destination.format;
+  }
+
   /** Keeps one line on stderr up to date, if that is a terminal. */
   readonly progress: Progress = (step, done, total) => {
     if (!process.stderr.isTTY || process.env.TERM === 'dumb') return;

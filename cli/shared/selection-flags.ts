@@ -12,6 +12,7 @@ export interface SelectionFlags {
   /** False for `--no-inside`, Infinity for a bare `--inside`. */
   readonly inside?: number | false;
   readonly in?: readonly string[];
+  readonly calls?: boolean;
 }
 
 export const PATTERN_HELP = `
@@ -64,6 +65,7 @@ export function addSelectionFlags(command: Command): Command {
     .option('-r, --regex', 'the name in each pattern is a regular expression')
     .addOption(inside.argParser(parseDepth))
     .option('--no-inside', 'only the function itself, even if it is never inlined')
+    .option('--calls', 'also the real calls that the functions make, counted at each call site')
     .option(
       '--in <PATTERN>',
       'only sites whose host or inline parent matches (may be repeated)',
@@ -74,7 +76,7 @@ export function addSelectionFlags(command: Command): Command {
 
 export function queryOf(
   patterns: readonly string[],
-  { regex, inside, in: within }: SelectionFlags,
+  { regex, inside, calls, in: within }: SelectionFlags,
 ): QueryRequest & { readonly inside: number | undefined } {
-  return { patterns, regex, within, inside: inside === false ? 0 : inside };
+  return { patterns, regex, within, calls, inside: inside === false ? 0 : inside };
 }

@@ -53,6 +53,7 @@ export function listedSite(site: Site): ListedSite {
     id: site.key,
     kind: site.kind,
     ...(site.role && { role: site.role }),
+    ...(site.call && { call: site.call }),
     module: info.name,
     section: site.section,
     address: hex(site.address),

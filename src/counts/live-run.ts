@@ -2,6 +2,7 @@
 
 import type { Progress } from '../base/progress';
 import type { Selection } from '../select/selection';
+import type { ImageSet } from '../sites/image-set';
 import type { Site, SourceFunction } from '../sites/model';
 import type { SampledCode } from './call-paths';
 import type { HitEvent } from './observations';
@@ -18,6 +19,7 @@ export type EventListener = (events: readonly PlacedEvent[]) => boolean;
 export interface LiveRun {
   /** With the sites that were added since the start. */
   readonly selection: Selection;
+  readonly images: ImageSet;
   /** Resolves when counting has stopped (its duration, its command's exit, a signal, `stop`); rejects on a failure. */
   readonly ended: Promise<unknown>;
   /** Everything since counting began. */

@@ -1,7 +1,7 @@
 // The one model of a result. The tracer keeps its books in it, and it is the JSON of `list` and `attach` field for
 // field, so a saved result loses nothing. Every other format and the TUI are views of it. docs/output.md is its reference.
 
-import type { Note, SiteRole } from '../sites/model';
+import type { Note, RealCall, SiteRole } from '../sites/model';
 import type { SampledPaths } from './call-paths';
 import type { CodeBodyCounts, LineFigures } from './code/model';
 import type { CallFate, SiteTiming, StackFrame, Value, Verdicts } from './observations';
@@ -42,6 +42,7 @@ export interface ListedSite {
   readonly id: string;
   readonly kind: 'inline' | 'outline';
   readonly role?: SiteRole;
+  readonly call?: RealCall;
   readonly module: string;
   readonly section: string;
   readonly address: string;

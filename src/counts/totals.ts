@@ -37,8 +37,14 @@ const CLONE_SUFFIX = /\.[a-z_]+\.\d+/;
  * A probe placed by name lands on the plain symbol: never on an inlined copy, nor on a clone such as `f.isra.0`, nor
  * where a breakpoint stands in because the kernel refuses it.
  */
-export function isSeenBySymbol({ kind, symbol, probes }: ListedSite): boolean {
+export function isSeenBySymbol({ kind, symbol, probes, call }: ListedSite): boolean {
+  if (call !== undefined) return !CLONE_SUFFIX.test(call.symbol ?? '');
   return kind === 'outline' && !CLONE_SUFFIX.test(symbol ?? '') && probes.every(({ via }) => via !== 'breakpoint');
+}
+
+/** Whether it holds the real calls of a function that the selected code makes, and not the function's own sites. */
+export function isCallRow({ sites }: { readonly sites?: readonly { readonly call?: unknown }[] }): boolean {
+  return sites?.[0]?.call !== undefined;
 }
 
 /** What is known against a function as a whole. */
@@ -79,14 +85,17 @@ export function totalsOf(sites: readonly ProfileSite[], doubts: Doubts): Totals 
 /** The sites of a whole result, by what became of them. */
 export function siteCensus(profile: Profile): { counted: number; refused: number; unreachable: number } {
   const census = { counted: 0, refused: 0, unreachable: 0 };
+  // An indirect call is listed once for each target.
+  const indirect = new Set<string>();
   for (const { sites } of profile.functions) {
     for (const site of sites) {
-      if (site.hits !== null) census.counted++;
+      if (site.hits !== null && site.call?.indirect) indirect.add(`${site.module} ${site.section} ${site.address}`);
+      else if (site.hits !== null) census.counted++;
       else if (site.unreachable) census.unreachable++;
       else census.refused++;
     }
   }
-  return census;
+  return { ...census, counted: census.counted + indirect.size };
 }
 
 /** Hits a second, each site over its own time base. */

@@ -10,6 +10,7 @@ import {
   RECORD_FIELDS,
   RECORD_HEADER_BYTES,
   REGISTER_DURATION,
+  REGISTER_FLAGS,
   REGISTER_UNKNOWN,
   REGISTER_ZERO,
   REGISTERS,
@@ -200,6 +201,7 @@ export class Assembler {
     if (term.kind === 'constant') return { register: REGISTER_ZERO, addend: term.value };
     if (term.kind === 'register') return { register: term.register, addend: 0n };
     if (term.kind === 'unknown') return { register: REGISTER_UNKNOWN, addend: 0n };
+    if (term.kind === 'flags') return { register: REGISTER_FLAGS, addend: 0n };
     if (term.kind === 'outcome')
       return { register: term.value === 'duration' ? REGISTER_DURATION : term.value.register, addend: 0n };
     if (term.kind === 'kept') {

@@ -40,7 +40,8 @@ export const REGISTER_UNKNOWN = REGISTER_ZERO + 1;
 export const REGISTER_PROBE = REGISTER_UNKNOWN + 1;
 /** Set when a call finishes. */
 export const REGISTER_DURATION = REGISTER_PROBE + 1;
-export const FIRST_FREE_REGISTER = REGISTER_DURATION + 1;
+export const REGISTER_FLAGS = REGISTER_DURATION + 1;
+export const FIRST_FREE_REGISTER = REGISTER_FLAGS + 1;
 export const REGISTERS = 64;
 
 export const INSTRUCTION_BYTES = 16;

@@ -48,6 +48,8 @@ export type Term =
   | { readonly kind: 'unknown' }
   | { readonly kind: 'constant'; readonly value: bigint }
   | { readonly kind: 'register'; readonly register: number }
+  /** The CPU's condition flags. */
+  | { readonly kind: 'flags' }
   /** As the `address` step of a location. */
   | { readonly kind: 'address'; readonly section: string | null; readonly offset: bigint }
   | { readonly kind: 'task'; readonly value: (typeof TASK_VALUES)[number] }

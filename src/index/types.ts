@@ -20,6 +20,8 @@ export interface SelectOptions {
   readonly regex?: boolean;
   /** Adds the calls inlined into the functions, to this depth, or to any if true (`--inside`). Never implied. */
   readonly inside?: number | boolean;
+  /** Adds the real calls that the functions make, each counted where it is made (`--calls`). Never implied. */
+  readonly calls?: boolean;
   /** Keeps only the sites whose host or inline parent matches one of these patterns (`--in`). */
   readonly within?: readonly string[];
 }
@@ -72,6 +74,8 @@ export interface Site {
   readonly kind: 'inline' | 'outline';
   /** A copy of a source line, from a pattern `file.c:LINE`, or a call instruction, with the option `calls`. */
   readonly role?: 'line' | 'call';
+  /** Of a call instruction. `symbol` is the callee's, if that is known. */
+  readonly call?: { readonly symbol: string | null; readonly tail: boolean; readonly indirect: boolean };
   /** `vmlinux`, a module's name or a program's. */
   readonly module: string;
   readonly section: string;

@@ -64,7 +64,7 @@ function changeCells(compared: Change<unknown>, withMeans: boolean): string[] {
 }
 
 function callLabel({ kind, caller, before, after }: CallChange): string {
-  if (kind === 'outline') return 'out of line';
+  if (kind === 'outline' && caller === null) return 'out of line';
   const moved = before !== null && after !== null && before.line !== after.line ? ` -> ${after.line}` : '';
   return `${placeText(before ?? after) || 'inlined'}${moved} in ${caller ?? 'an unknown function'}`;
 }

@@ -146,7 +146,7 @@ function groupsOf(
 
 function callChanges(functions: Pair<ProfileFunction>, profiles: readonly [Profile, Profile]): CallChange[] {
   const callerOf = (site: ProfileSite): string | null =>
-    site.kind === 'outline' ? null : (site.frames?.[0]?.name ?? site.symbol);
+    site.kind === 'outline' && !site.call ? null : (site.frames?.[0]?.name ?? site.symbol);
   const lineOf = ([site]: readonly ProfileSite[]): number => site.frames?.[0]?.line ?? 0;
   const callerKey = (site: ProfileSite): string => `${site.kind} ${callerOf(site)} ${baseName(site.frames?.[0]?.file)}`;
   const byLine = (sites: ProfileSite[]): ProfileSite[][] => [

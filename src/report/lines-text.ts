@@ -4,7 +4,7 @@ import { partition, sumOf } from '../base/collections';
 import { compareText, plural, printable, withCommas } from '../base/text';
 import type { CodeBodyCounts, LineCount } from '../counts/code/model';
 import type { ProbeMechanism, Profile, ProfileFunction } from '../counts/profile';
-import { totalsOf } from '../counts/totals';
+import { isCallRow, totalsOf } from '../counts/totals';
 import { LINE_DOUBTS } from '../select/code/line-starts';
 import { alignColumns } from './columns';
 import { expandTabs, type SourceFinder } from './source';
@@ -141,7 +141,7 @@ export function instructionTable({ functions }: Profile, all: boolean): string[]
         isInside(left) - isInside(right) || totalOf(right) - totalOf(left) || compareText(left.name, right.name),
     );
   const rows = shown.map((entry) => {
-    const { total = 0, self = 0 } = entry.instructions ?? {};
+    const { total, self } = entry.instructions ?? (isCallRow(entry) ? {} : { total: 0, self: 0 });
     const figures = [total, self].map((figure) => figureText(figure, hasInexactInstructions(entry)));
     return [...figures, hitsText(entry), scopeText(entry.scope), labels.get(entry) ?? entry.name];
   });

@@ -4,6 +4,7 @@ import { partition } from '../base/collections';
 import { hex, plural, printable, withCommas } from '../base/text';
 import { listedSite, signatureOf } from '../counts/listing';
 import type { SiteTiming } from '../counts/observations';
+import { isCallRow } from '../counts/totals';
 import type { SelectedFunction, Selection } from '../select/selection';
 import { locationText } from '../sites/location-text';
 import type { Note, Probe, Site } from '../sites/model';
@@ -58,7 +59,7 @@ function summaryOf({ sites, totalSites }: SelectedFunction, census: Census): str
   const extent = sites.length < totalSites ? `${withCommas(sites.length)} of ` : '';
   const kinds = `${withCommas(census.inlined)} inlined, ${withCommas(sites.length - census.inlined)} out of line`;
   return [
-    `${extent}${plural(totalSites, 'site')}${sites[0]?.role ? '' : ` (${kinds})`}`,
+    `${extent}${plural(totalSites, sites[0]?.call ? 'call site' : 'site')}${sites[0]?.role ? '' : ` (${kinds})`}`,
     plural(probeCount(sites), 'probe'),
     ...troubles(census),
   ].join(', ');
@@ -156,7 +157,9 @@ export function* listText(
   const tabled = new Set(!verbose && found.length > FEW_FUNCTIONS ? found : []);
   const gap = functions.length > 1 ? '\n' : '';
   for (const selected of functions.filter((each) => !tabled.has(each))) {
-    yield functionText(selected, labels.get(selected.function) ?? selected.function.name, verbose, timingOf) + gap;
+    const { name } = selected.function;
+    const label = isCallRow(selected) ? `Calls of ${name}` : (labels.get(selected.function) ?? name);
+    yield functionText(selected, label, verbose, timingOf) + gap;
   }
   if (tabled.size > 0) yield tableText(found) + gap;
   if (functions.length === 1) return;

@@ -73,7 +73,7 @@ export function samplesOf(profile: Profile, splitByTally: boolean): Sample[] {
     for (const site of entry.sites) {
       if (!site.hits) continue;
       const callers = inlineCallers(site);
-      const leaf = pathFrame(label, entry.declared, callers.length > 0);
+      const leaf = pathFrame(label, entry.declared, callers.length > 0 && !site.call);
       const inlinePath = [leaf, ...callers.map((frame, index) => callerFrame(frame, index < callers.length - 1))];
       const tallies = splitByTally ? (site.tallies ?? []) : [];
       for (const tally of tallies) {

@@ -41,7 +41,15 @@ const body = record({
       leaves: flag,
       calls: flag,
       jumpsUnseen: optional(flag, undefined),
-      probe: nullable(record({ address: text, section: text, hits: figure, notes: list(note) })),
+      probe: nullable(
+        record({
+          address: text,
+          section: text,
+          way: optional(oneOf(['taken', 'passed']), undefined),
+          hits: figure,
+          notes: list(note),
+        }),
+      ),
     }),
   ),
   copies: list(record({ name: text, declared: nullable(record({ file: text, line: count })), caller: figure })),

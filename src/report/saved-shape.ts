@@ -70,6 +70,7 @@ const site = record({
   id: orNull(text),
   kind: oneOf(['inline', 'outline']),
   role: ifPresent(oneOf(SITE_ROLES)),
+  call: ifPresent(record({ symbol: nullable(text), tail: flag, indirect: flag })),
   module: text,
   section: text,
   address,

@@ -3,7 +3,7 @@
 import { partition, sumOf } from '../base/collections';
 import { plural, printable, withCommas } from '../base/text';
 import type { Observed, Profile, ProfileFunction, ProfileSite } from '../counts/profile';
-import { type Doubts, meanRate, totalsOf } from '../counts/totals';
+import { type Doubts, isCallRow, meanRate, totalsOf } from '../counts/totals';
 import type { Note } from '../sites/model';
 import { breakdownLines, indented } from './breakdown-text';
 import { alignColumns } from './columns';
@@ -146,7 +146,7 @@ function functionLines(entry: ProfileFunction, label: string, profile: Profile, 
   return [
     heading,
     ...indented([
-      `${countSentence(totals, entry.scope)}.${missed}`,
+      `${countSentence(totals, entry.scope, isCallRow(entry))}.${missed}`,
       ...indented(siteLines(entry, detail)),
       ...noteLines(entry.sites, entry, profile.observed),
       ...breakdown,

@@ -13,17 +13,19 @@ import type {
   ProfileFunction,
 } from '../counts/profile';
 import type { Sampling } from '../counts/sampling';
-import { siteCensus, type Totals } from '../counts/totals';
+import { isCallRow, siteCensus, type Totals } from '../counts/totals';
 
 export const UNAVAILABLE = '(unavailable)';
 export const UNTALLIED = '(not tallied: map full)';
 
-/** Names that tell the functions apart: unrelated ones that share a name get their file, as in a pattern. */
-export function functionLabels<Entry extends Pick<ListedFunction, 'name' | 'declared'>>(
-  functions: readonly Entry[],
-): Map<Entry, string> {
+/** Names that tell the functions apart: unrelated ones that share a name get their file, as in a pattern. Real calls are `f()`. */
+export function functionLabels<
+  Entry extends Pick<ListedFunction, 'name' | 'declared'> & Parameters<typeof isCallRow>[0],
+>(functions: readonly Entry[]): Map<Entry, string> {
   const labels = new Map<Entry, string>();
-  for (const [name, namesakes] of partition(functions, (entry) => entry.name)) {
+  const nameOf = (entry: Entry): string =>
+    isCallRow(entry) && !entry.name.startsWith('(') ? `${entry.name}()` : entry.name;
+  for (const [name, namesakes] of partition(functions, nameOf)) {
     for (const [file, neighbours] of partition(namesakes, (entry) => entry.declared?.file ?? '?')) {
       for (const entry of neighbours) {
         const line = neighbours.length > 1 ? `:${entry.declared?.line}` : '';
@@ -59,6 +61,10 @@ export function hostText(site: ListedSite): string {
 
 /** The line that makes the call. */
 export function callText(site: ListedSite): string {
+  if (site.call !== undefined) {
+    const kind = `${site.call.indirect ? 'indirect ' : ''}${site.call.tail ? 'tail ' : ''}call`;
+    return `${kind} ${placeText(site.frames?.[0] ?? null)}`.trimEnd();
+  }
   return site.kind === 'outline' ? 'out of line' : placeText(site.frames?.[0] ?? null) || 'inlined';
 }
 
@@ -198,17 +204,22 @@ export function runSummary(profile: Profile): string[] {
     profile.paths && profile.functions.length === 0 ? null : health.filter((part) => part !== null).join(', '),
     eventsText(profile),
     insideText(profile),
+    profile.functions.some(isCallRow) ? 'Real calls, written f(), are counted where this code makes them.' : null,
     ...profile.notes.map((note) => `Note: ${note.text}`),
   ].filter((line) => line !== null);
 }
 
 /** "1,000 hits in total (exact)". A subset's count is never called a total. */
-export function countSentence(totals: Totals, scope: ListedFunction['scope']): string {
+export function countSentence(totals: Totals, scope: ListedFunction['scope'], areCalls = false): string {
   if (totals.counted === 0) {
     if (totals.refused > 0) return `Not counted: ${plural(totals.refused, 'site')} refused`;
     return totals.unreachable > 0 ? 'Not counted: only in init code, which has been freed' : 'No sites';
   }
-  const extent = isSubset({ scope }) ? `at ${scopeText(scope)} sites` : 'in total';
+  const extent = areCalls
+    ? `at ${plural(scope.selected, 'call site')}`
+    : isSubset({ scope })
+      ? `at ${scopeText(scope)} sites`
+      : 'in total';
   const qualifier = { exact: '', 'lower-bound': 'At least ', approximate: 'About ' }[totals.accuracy];
   return `${qualifier}${plural(totals.hits, 'hit')} ${extent} (${totals.accuracy})`;
 }

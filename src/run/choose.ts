@@ -16,7 +16,7 @@ export interface Choice {
 
 /** What only a run knows, and how slow steps are reported. */
 export type ChoiceContext = Pick<CatalogOptions, 'live' | 'command' | 'onProgress' | 'readyOnly'> &
-  Pick<Query, 'inside' | 'maxProbes'>;
+  Pick<Query, 'inside' | 'calls' | 'maxProbes'>;
 
 /** Opens no more than the patterns reach. With none, a program is only checked to be one. */
 export function openImages(
@@ -45,7 +45,7 @@ export async function openProgramImages(
 export async function choose(request: SourceRequest & QueryRequest, context: ChoiceContext = {}): Promise<Choice> {
   const images = await openImages(request, context);
   const query = { ...request, inside: request.inside ?? context.inside ?? 0, maxProbes: context.maxProbes };
-  return { images, selection: select(images, query) };
+  return { images, selection: select(images, { ...query, calls: request.calls ?? context.calls }) };
 }
 
 /** Opens a source once for many queries. One that names a module or library opens it anew: that may have come since. */

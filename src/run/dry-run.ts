@@ -46,7 +46,7 @@ export function planRun({ request, selection, observer, measures }: PreparedRun)
   const { command, all, breakpoints = true, maxProbes = DEFAULT_MAX_PROBES } = request;
   const filter = new TaskFilter(request, command === undefined || all ? null : { pid: 0, words: command });
   const helpers = measures.flatMap((measure) => measure.helpers ?? []);
-  const preview = previewRun(selection, { hitByHit: observer !== undefined, breakpoints, helpers });
+  const preview = previewRun(selection, { hitByHit: observer?.looksAtAllHits ?? false, breakpoints, helpers });
   const timers = observer?.timers;
   const exits = timers?.exitsOf(selection.functions.flatMap(({ sites }) => sites)) ?? [];
   const exitProbes = new Set(

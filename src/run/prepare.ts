@@ -21,6 +21,8 @@ export interface PreparedRun extends Choice {
 export interface PrepareHooks extends Pick<ChoiceContext, 'onProgress'> {
   /** For a plan that is only shown, and so needs no root. */
   readonly isDryRun?: boolean;
+  /** The result's format. Those that people read show real calls unasked, and a program's input stays as it was. */
+  readonly format?: string;
 }
 
 async function prepareTop(request: RunRequest, onProgress: PrepareHooks['onProgress']): Promise<PreparedRun> {
@@ -33,7 +35,7 @@ async function prepareTop(request: RunRequest, onProgress: PrepareHooks['onProgr
 
 export async function prepareRun(
   request: RunRequest,
-  { onProgress, isDryRun }: PrepareHooks = {},
+  { onProgress, isDryRun, format }: PrepareHooks = {},
 ): Promise<PreparedRun> {
   checkRequest(request);
   const { binary, patterns, command, pid, tid, maxProbes = DEFAULT_MAX_PROBES } = request;
@@ -50,19 +52,22 @@ export async function prepareRun(
     command,
     maxProbes,
     inside: observes || request.cost ? 0 : ('implied' as const),
+    calls: (format === 'tui' || format === 'text') && !request.strict && ('implied' as const),
     onProgress,
   };
   const inside = request.lines ? request.inside || Infinity : request.inside;
   const { images, selection: chosen } = await choose({ ...request, inside, pid: pid ?? tid }, context);
-  const lines = request.lines ? new (await import('../trace/lines')).LinesMeasure(chosen, images) : null;
-  const selection = lines?.selection ?? chosen;
+  const { selection, ...ofCode } =
+    request.lines || (request.calls && !observes)
+      ? (await import('./code-measures')).codeMeasures(request, { images, selection: chosen }, format === 'tui')
+      : { selection: chosen, measures: [], observer: undefined };
   const user = request.userStacks
     ? await (await import('./sampled-images')).userStackSettings(request, selection, onProgress)
     : null;
   const observer = observes
     ? new (await import('../trace/observe/observer')).Observer(request, selection, images, user)
-    : undefined;
-  const measures: Measure[] = [observer?.stacks ?? [], lines ?? []].flat();
+    : ofCode.observer;
+  const measures: Measure[] = [observer?.stacks ?? [], ofCode.measures].flat();
   if (request.cost) measures.push((await import('./sampling')).costSampler(request, { images, selection }));
   return { request, images, selection, observer, measures, secondsToSelect: (performance.now() - began) / 1000 };
 }

@@ -24,6 +24,8 @@ export interface QueryRequest {
   /** The depth of inlined calls to add. In a plain count without it, one name that is never inlined implies 1. */
   readonly inside?: number;
   readonly within?: readonly string[];
+  /** Adds the real calls that the selected code makes. */
+  readonly calls?: boolean;
 }
 
 export interface SamplingSettings {
@@ -94,6 +96,7 @@ export const QUERY_RULES: Record<keyof QueryRequest, OptionRule> = {
   regex: SWITCH,
   inside: [(value) => value === Infinity || isCount(value), 'a depth, or true'],
   within: TEXTS,
+  calls: SWITCH,
 };
 
 export const RUN_RULES: Record<keyof RunSettings, OptionRule> = {

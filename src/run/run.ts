@@ -9,6 +9,7 @@ import type { Profile } from '../counts/profile';
 import { extendSelection, sitesByKey } from '../select/extend';
 import { countSites, selectByKey } from '../select/select';
 import type { SelectedFunction, Selection } from '../select/selection';
+import type { ImageSet } from '../sites/image-set';
 import { functionKey, type Site, type SourceFunction } from '../sites/model';
 import { LaunchedCommand } from '../trace/launcher';
 import { Session } from '../trace/session';
@@ -95,6 +96,10 @@ export class Run implements LiveRun {
       });
     this.result = this.finish();
     this.result.catch((error: unknown) => this.fail(error));
+  }
+
+  get images(): ImageSet {
+    return this.prepared.images;
   }
 
   /** Keeps the process alive until the run is over. By itself a run does that only for a duration or a command. */

@@ -1,6 +1,7 @@
 // Grows a selection by sites that were chosen while its run was under way.
 
 import { partition } from '../base/collections';
+import { someOf } from '../base/text';
 import type { Frame, Note, Site, SourceFunction } from '../sites/model';
 import type { Selection } from './selection';
 
@@ -30,9 +31,15 @@ export function extendSelection(
       caveats: [],
       gaps: gapsAround(selection, sites),
     };
-    functions.set(key, { ...entry, sites: [...(known?.sites ?? []), ...sites] });
+    const all = [...(known?.sites ?? []), ...sites];
+    functions.set(key, { ...entry, sites: all, totalSites: Math.max(entry.totalSites, all.length) });
   }
-  return { ...selection, functions: [...functions.values()] };
+  const opened = [...functions.values()].filter(
+    ({ chosenBy, sites }) => chosenBy === 'inside' && sites.some(({ kind, call }) => kind === 'outline' && !call),
+  );
+  const text = `The counts in ${someOf(opened.map((entry) => entry.function.name))} include the calls from all callers.`;
+  const notes = opened.length === 0 ? selection.notes : [...selection.notes, { code: 'other-callers', text }];
+  return { ...selection, functions: [...functions.values()], notes };
 }
 
 /** Equal for a copy of a function and for the calls inlined directly into that copy, given the chain outside it. */

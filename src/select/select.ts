@@ -1,11 +1,14 @@
 // Turns patterns into a selection of functions and sites, over a kernel and its modules or a program and its libraries.
 
+import { sumOf } from '../base/collections';
 import { InlinetraceError } from '../base/error';
 import { compareText, plural, someOf } from '../base/text';
 import type { ImageSet } from '../sites/image-set';
 import type { ImageMetadata, Note, Site, SourceFunction } from '../sites/model';
 import { qualifierMatcher, sourceNameOf } from '../sites/names';
+import { findCalls, hasCodeFiles } from './code/call-sites';
 import { findLines, noSuchLine, withoutRanges } from './code/line-sites';
+import { SelectedCode } from './code/selected-code';
 import { functionsMatchingName, noSuchFunction, nothingWithin } from './misses';
 import {
   exactNameOf,
@@ -140,6 +143,31 @@ function addInside(choices: Choices, outer: SourceFunction, images: Iterable<Ima
   }
 }
 
+function addCalls(
+  choices: Choices,
+  chosen: readonly Choice[],
+  { calls, maxProbes = Infinity }: Query,
+): readonly Note[] {
+  const isImplied = calls === 'implied';
+  if (isImplied && !chosen.every(({ images }) => [...images].every(hasCodeFiles))) return [];
+  const selected = new SelectedCode('--calls');
+  for (const { function: sourceFunction, sites, images, line } of chosen) {
+    if (line === undefined) selected.addSites(sites.values(), sites.size >= countSites([...images], sourceFunction));
+    else if (!isImplied)
+      throw new InlinetraceError(
+        'usage',
+        `--calls takes functions, and ${sourceFunction.name} is a line. Name its function.`,
+      );
+  }
+  const { sites, notes } = findCalls(selected);
+  const planned = [...choices.values()].flatMap((choice) => [...choice.sites.values()]).concat(sites);
+  // What nobody asked for must not take a run past its limit.
+  if (isImplied && sumOf(planned, ({ probes }) => probes.length) > maxProbes)
+    return [{ code: 'calls-left-out', text: 'Real calls are left out, to stay within the limit of probes.' }];
+  for (const site of sites) choiceOf(choices, site.function, 'inside').sites.set(site.key, site);
+  return notes;
+}
+
 /**
  * Every function of the inline chain counts, not only its two ends. Otherwise the sites "in f" would depend on
  * whether the compiler went on to inline f itself.
@@ -149,7 +177,7 @@ function withinTest(pattern: Pattern): (site: Site) => boolean {
   const matches = (outer: SourceFunction): boolean => matchesName(pattern, outer.name) && matchesPlace(pattern, outer);
   return (site) => {
     if (inImage !== null && !inImage(site.image.info.name)) return false;
-    if (site.kind === 'outline' && matches(site.function)) return true;
+    if (site.kind === 'outline' && !site.call && matches(site.function)) return true;
     if (site.frames?.some((frame) => matches(frame.function))) return true;
     return pattern.place === null && site.host !== null && matchesName(pattern, sourceNameOf(site.host.symbol));
   };
@@ -207,6 +235,7 @@ export function countSites(images: readonly ImageMetadata[], sourceFunction: Sou
 }
 
 function totalSites(choice: Choice, images: ImageSet): number {
+  if (choice.sites.values().next().value?.call) return choice.sites.size;
   const holders = new Set([...choice.images, ...[...choice.sites.values()].map(({ image }) => image)]);
   // A pattern without a qualifier has been through every image already.
   if (!choice.qualifiers.has(null)) for (const image of images.searched(choice.function.name)) holders.add(image);
@@ -268,7 +297,9 @@ export function select(images: ImageSet, query: Query): Selection {
   const insideImplied = query.inside === 'implied' && patterns.length === 1 && isNeverInlined(choices);
   const insideDepth = query.inside === 'implied' ? Number(insideImplied) : (query.inside ?? 0);
   if (insideDepth > 0) for (const choice of chosen) addInside(choices, choice.function, choice.images, insideDepth);
-  const notes = within.length > 0 ? keepWithin(choices, within) : [];
+  const hasCalls = query.calls === 'implied' ? insideImplied : query.calls;
+  const notes = [...(hasCalls ? addCalls(choices, chosen, query) : [])];
+  if (within.length > 0) notes.push(...keepWithin(choices, within));
 
   const reachesUncovered = within.length === 0 || within.some((pattern) => mayReachUncovered(pattern, images));
   const functions = finish(choices, images, reachesUncovered ? images.uncovered() : []);

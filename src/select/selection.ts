@@ -8,6 +8,8 @@ export interface Query {
   readonly regex?: boolean;
   /** The depth of inlined calls to add. `implied` means 1 for one exact name that is never inlined, else 0. */
   readonly inside?: number | 'implied';
+  /** Adds the real calls in the selected code. `implied` does if `inside` is implied, and the metadata allows. */
+  readonly calls?: boolean | 'implied';
   /** Keeps only the sites that lie in a function that matches one of these patterns. */
   readonly within?: readonly string[];
   /** Refuses early what is sure to need more probes. The tracer makes the exact check. */

@@ -63,6 +63,13 @@ export interface Probe {
 export const SITE_ROLES = ['line', 'call'] as const;
 export type SiteRole = (typeof SITE_ROLES)[number];
 
+export interface RealCall {
+  /** The callee's. Null for a call through a pointer, and for one that the kernel chooses at boot. */
+  readonly symbol: string | null;
+  readonly tail: boolean;
+  readonly indirect: boolean;
+}
+
 /** One place where a function is entered. */
 export interface Site {
   /** Unique among the sites of all images. */
@@ -71,6 +78,8 @@ export interface Site {
   readonly function: SourceFunction;
   readonly kind: 'inline' | 'outline';
   readonly role?: SiteRole;
+  /** With the role `call`. An indirect call's probe has one location, if any: that of the callee's address. */
+  readonly call?: RealCall;
   readonly section: string;
   /** The link-time address; in a module, the offset into `section`. */
   readonly address: bigint;

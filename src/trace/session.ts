@@ -109,7 +109,7 @@ export class Session {
     const sites = sitesToCount(selection, measures);
     const exits = observer?.timers?.exitsOf(sitesToCount(selection, [])) ?? [];
     const planned = await clock.time('plan', () =>
-      [...sites, ...exits].map((site) => planSite(site, observer !== null)),
+      [...sites, ...exits].map((site) => planSite(site, observer?.looksAtAllHits ?? false)),
     );
     target.verify([...new Set([...imagesOf(selection), ...exits.map(({ image }) => image)])]);
     const probes = submittedPlaces(planned).size;
@@ -178,7 +178,7 @@ export class Session {
       const fresh = [...new Map(this.withExits(sites).map((site) => [site.key, site])).values()].filter(
         ({ key }) => !this.ledger.entries.has(key),
       );
-      const planned = fresh.map((site) => planSite(site, this.options.observer !== undefined));
+      const planned = fresh.map((site) => planSite(site, this.options.observer?.looksAtAllHits ?? false));
       const probes = this.ledger.taps.size + submittedPlaces(planned).size;
       checkProbeLimit(probes, this.ledger.entries.size + fresh.length, this.options.maxProbes ?? DEFAULT_MAX_PROBES);
       const images = [...new Set(fresh.map(({ image }) => image))];
@@ -339,7 +339,7 @@ export class Session {
     const traced = { kernel: this.kernel, program: this.target.program, filters: this.filter.describe() };
     return {
       facts: { ...traced, duration, phases: { ...phases }, lostHits, overhead, notes },
-      observations: observer?.read() ?? null,
+      observations: observer?.looksAtAllHits ? observer.read() : null,
     };
   }
 

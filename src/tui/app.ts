@@ -14,6 +14,7 @@ import type { SourceReader } from './detail';
 import { Feed } from './feed';
 import type { Input } from './input';
 import type { TreeNode } from './nodes';
+import { sitesOf } from './outline';
 import { Terminal } from './terminal';
 import { View } from './view';
 
@@ -130,9 +131,10 @@ class App {
     else if (request.kind === 'suspend') this.suspend();
     else if (request.kind === 'ask-file') view.prompt = { purpose: 'save', text: defaultFileName() };
     else if (request.kind === 'save') void this.attempt(() => this.save(request.path));
-    else if (request.kind === 'inside') {
+    else if (request.kind === 'inside' || request.kind === 'calls') {
+      const toggle = request.kind === 'inside' ? this.toggleInside : this.toggleCalls;
       if (feed !== null && view.progress === null)
-        this.task = this.attempt(() => this.toggleInside(feed, request.node));
+        this.task = this.attempt(() => toggle.call(this, feed, request.node).finally(() => this.settle(feed)));
     } else if (request.kind === 'count' || request.kind === 'stop-counting') {
       if (feed !== null && view.progress === null)
         this.task = this.attempt(() => this.setCounted(feed.run, request.code, request.kind === 'count'));
@@ -209,26 +211,42 @@ class App {
   private async toggleInside(feed: Feed, node: TreeNode): Promise<string> {
     const { view } = this;
     const subject = node.function?.name ?? node.label;
-    try {
-      if (feed.batches.has(node.id)) {
-        this.showProgress('Detaching...');
-        return `Detached ${plural(await feed.detach(node.id), 'site')} inside ${subject}.`;
-      }
-      this.showProgress(`Finding the calls inlined into ${subject}...`);
-      const siteIds = node.tracks.map(({ site }) => site.id);
-      const { found, added } = await feed.attach(node.id, siteIds, this.progress);
-      if (found === 0) return `No call is known to be inlined into ${subject} here.`;
-      view.outline.show(node, 'inlined', true);
-      if (node.kind === 'function') view.outline.show(node, 'sites', false);
-      view.outline.arrange({ asTree: true });
-      if (added === 0) return `The calls inlined into ${subject} are attached already. Try i on one of them.`;
-      return `Attached ${plural(added, 'site')} inside ${subject}; i detaches them.`;
-    } finally {
-      view.progress = null;
-      view.paused = false;
-      view.attachedRows = new Set(feed.batches.keys());
-      if (!this.isFinished) this.refresh();
+    if (feed.batches.has(node.id)) {
+      this.showProgress('Detaching...');
+      return `Detached ${plural(await feed.detach(node.id), 'site')} inside ${subject}.`;
     }
+    this.showProgress(`Finding the calls inlined into ${subject}...`);
+    const siteIds = node.tracks.map(({ site }) => site.id);
+    const { found, added } = await feed.attach(node.id, siteIds, this.progress);
+    if (found === 0) return `No call is known to be inlined into ${subject} here.`;
+    view.outline.show(node, 'inlined', true);
+    if (node.kind === 'function') view.outline.show(node, 'sites', false);
+    view.outline.arrange({ asTree: true });
+    if (added === 0) return `The calls inlined into ${subject} are attached already. Try i on one of them.`;
+    return `Attached ${plural(added, 'site')} inside ${subject}; i detaches them.`;
+  }
+
+  private async toggleCalls(feed: Feed, node: TreeNode): Promise<string> {
+    const { outline } = this.view;
+    const [name, sites] = [node.function?.name ?? node.label, sitesOf(node)];
+    this.showProgress(`Finding the calls in ${name}...`);
+    const before = feed.callees.opened();
+    const text = await feed.callees.toggle(name, sites, this.progress);
+    const opened = feed.callees.opened();
+    if (sites[0]?.call && opened.size < before.size) await feed.detach(node.id);
+    outline.show(node, 'inlined', true);
+    if (node.kind === 'function') outline.show(node, 'sites', false);
+    outline.arrange({ asTree: true, opened });
+    return text;
+  }
+
+  /** After sites were attached or detached, or that has failed. */
+  private settle(feed: Feed): void {
+    const { view } = this;
+    view.progress = null;
+    view.paused = false;
+    view.attachedRows = new Set(feed.batches.keys());
+    if (!this.isFinished) this.refresh();
   }
 }
 

@@ -9,7 +9,7 @@ import { PANE_SIZES, type Prompt, type View } from './view';
 
 export type Request =
   | { readonly kind: 'quit' | 'suspend' | 'redraw' | 'refresh' | 'reset' | 'ask-file' }
-  | { readonly kind: 'inside'; readonly node: TreeNode }
+  | { readonly kind: 'inside' | 'calls'; readonly node: TreeNode }
   | { readonly kind: 'count' | 'stop-counting'; readonly code: SampledCode }
   | { readonly kind: 'save'; readonly path: string };
 
@@ -101,8 +101,11 @@ function rowKey(view: View, row: OutlineRow, key: string): Request | null {
   } else if (key === 'b') {
     if (row.node.kind === 'function') view.outline.show(row.node, 'sites', true);
     view.outline.arrange({ grouping: next(GROUPINGS, view.outline.arrangement.grouping) });
-  } else if (key === 'i')
-    return { kind: 'inside', node: row.node.kind === 'value' ? (row.node.parent ?? row.node) : row.node };
+  } else if (key === 'i' || key === 'c') {
+    const node = row.node.kind === 'value' ? (row.node.parent ?? row.node) : row.node;
+    // Nothing is inlined into a call, so there both keys lead into the callee.
+    return { kind: key === 'c' || node.tracks[0]?.site.call ? 'calls' : 'inside', node };
+  }
   return null;
 }
 
@@ -111,7 +114,7 @@ function tableKey(view: View, key: string): Request | null {
   const { arrangement } = outline;
   const isTop = outline instanceof ShareOutline;
   if (isTop && ['t', 'z', 'e'].includes(key)) return null;
-  if (!outline.isLive && [...(isTop ? ['c', 'x'] : ['i']), 'p', 'r'].includes(key)) {
+  if (!outline.isLive && [isTop ? 'x' : 'i', 'c', 'p', 'r'].includes(key)) {
     view.message = {
       text: `This is a saved result. That key needs a live run of inlinetrace ${isTop ? 'top' : 'attach'}.`,
       style: 'warning',

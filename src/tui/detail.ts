@@ -42,7 +42,10 @@ function countLines({ node, figures }: MeasuredRow, { profile, width }: DetailCo
   }
   const since = figures.firstStart > 0 ? `, counted since ${secondsText(figures.firstStart)}` : '';
   const missed = figures.hits > 0 ? ` ${missedSentence(figures, profile)}.` : '';
-  return wrap(`${countSentence(figures, { selected: node.tracks.length, total })}${since}.${missed}`, width);
+  return wrap(
+    `${countSentence(figures, { selected: node.tracks.length, total }, sitesOf(node)[0]?.call !== undefined)}${since}.${missed}`,
+    width,
+  );
 }
 
 /** A function may have thousands of sites, and this does not change while they count. */
@@ -76,7 +79,10 @@ function siteLines(site: ProfileSite, width: number): Line[] {
   const means = isPlain ? `, by ${site.probes[0].via}` : '';
   return [
     ...alignColumns(chain, ['right', 'left', 'left']).map((text) => [span(text)]),
-    ...wrap(`${site.kind === 'outline' ? 'Out of line at' : 'At'} ${hostText(site)}, ${site.address}${means}`, width),
+    ...wrap(
+      `${site.kind === 'outline' && !site.call ? 'Out of line at' : 'At'} ${hostText(site)}, ${site.address}${means}`,
+      width,
+    ),
     ...(isPlain ? [] : probes.map((text) => [span(text, 'faint')])),
   ];
 }

@@ -8,6 +8,7 @@ import type { Profile } from '../counts/profile';
 import { eventLine } from '../report/events';
 import { copyKey, sitesByKey } from '../select/extend';
 import type { Site } from '../sites/model';
+import { Callees } from './callees';
 import { INLINED_SEPARATOR } from './nodes';
 
 const EVENTS_KEPT = 200;
@@ -25,10 +26,12 @@ export function sitesInlinedInto(copies: readonly Site[], areAllCopies: boolean)
 export class Feed {
   /** The sites attached from the keyboard, by the id of the row that they are inlined into. */
   readonly batches = new Map<string, readonly Site[]>();
+  readonly callees: Callees;
   private baseline: Profile | null = null;
   private events: PlacedEvent[] = [];
 
   constructor(readonly run: LiveRun) {
+    this.callees = new Callees(run);
     run.onEvents((batch) => {
       this.events = [...this.events, ...batch.slice(-EVENTS_KEPT)].slice(-EVENTS_KEPT);
       return true;

@@ -82,6 +82,7 @@ const KEYS: readonly (readonly [string, string])[] = [
   ['Enter, click', "show or hide the row's sites"],
   ['right left, l h', 'open; close, or go to the parent. + and - do it to all'],
   ['i', 'attach the calls inlined into the row, or detach them'],
+  ['c', "attach the row's real calls; on a call, open or close the callee"],
   ['/', 'filter by function, else by host or file; Esc clears'],
   ['s S', 'sort by the next column; reverse'],
   ['b', 'group sites by host, call line or inline chain'],
@@ -93,7 +94,7 @@ const KEYS: readonly (readonly [string, string])[] = [
   ['q, Ctrl-C', 'quit, and leave the table on the terminal'],
 ];
 
-const KEYS_OF_ATTACH = /^(i|b|t z)\b/;
+const KEYS_OF_ATTACH = /^(i|c|b|t z)\b/;
 const TOP_WORDING: Readonly<Record<string, readonly [string, string]>> = {
   'Enter, click': ['Enter, click', "show or hide the function's copies, callers and lines"],
   i: ['c x', "count the function's calls, for their rate and cost; stop"],

@@ -4,6 +4,7 @@
 import { partition } from '../base/collections';
 import { compareText } from '../base/text';
 import type { ChainFrame, ListedSite, Profile, ProfileFunction } from '../counts/profile';
+import { isCallRow } from '../counts/totals';
 import { callText, chainText, functionLabels, hostText, moduleSuffix, placeText } from '../report/wording';
 import { functionKey } from '../sites/model';
 import type { Track, Tracks } from './tracks';
@@ -36,6 +37,20 @@ interface Descendant {
   readonly depth: number;
 }
 
+/** By the id of a call's site: the entry sites of the callee that hangs below it. */
+export type OpenedCalls = ReadonlyMap<string, readonly string[]>;
+
+/** A function that was not asked for, and whose own body is counted. */
+interface Callee {
+  readonly entry: ProfileFunction;
+  readonly members: readonly Track[];
+  readonly descendants: Descendant[];
+}
+
+function isBody({ site }: Track): boolean {
+  return site.kind === 'outline' && site.call === undefined;
+}
+
 function nodeId(parent: TreeNode | null, key: string): string {
   return parent === null ? key : parent.id + INLINED_SEPARATOR + key;
 }
@@ -66,12 +81,14 @@ function addTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
 }
 
 /** The top-level nodes: every function, or as a tree only those asked for, with what is inlined into them below. */
-export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean): TreeNode[] {
+export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean, opened: OpenedCalls): TreeNode[] {
   const labels = functionLabels(profile.functions);
+  /** By name, until they have a place. */
+  const callees = new Map<string, Callee[]>();
   const functionNode = (entry: ProfileFunction, members: readonly Track[], parent: TreeNode | null): TreeNode => {
     const places = parent === null ? [] : [...new Set(members.map(({ site }) => callText(site)))];
     return {
-      id: nodeId(parent, functionKey(entry.name, entry.declared)),
+      id: nodeId(parent, functionKey(entry.name, entry.declared) + (isCallRow(entry) ? '()' : '')),
       kind: 'function',
       label: labels.get(entry) ?? entry.name,
       note: places.length === 0 ? placeText(entry.declared) : places[0] + (places.length > 1 ? ', ...' : ''),
@@ -82,6 +99,24 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
     };
   };
 
+  const calleeNode = ({ entry, members, descendants }: Callee, parent: TreeNode | null): TreeNode => {
+    const node = { ...functionNode(entry, members, parent), note: 'from all callers' };
+    grow(node, descendants);
+    return node;
+  };
+
+  const graft = (call: TreeNode): void => {
+    const entries = new Set(call.tracks.flatMap(({ site }) => opened.get(site.id) ?? []));
+    for (const [name, namesakes] of entries.size === 0 ? [] : callees) {
+      const found = namesakes.filter(({ members }) => members.some(({ site }) => entries.has(site.id)));
+      callees.set(
+        name,
+        namesakes.filter((callee) => !found.includes(callee)),
+      );
+      call.inlined.push(...found.map((callee) => calleeNode(callee, call)));
+    }
+  };
+
   const grow = (parent: TreeNode, descendants: readonly Descendant[]): void => {
     const direct = new Map<ProfileFunction, Track[]>();
     for (const { track, depth } of descendants) if (depth === 0) addTo(direct, track.function, track);
@@ -89,7 +124,11 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
       members.sort((left, right) => callLine(left) - callLine(right));
       parent.inlined.push(functionNode(entry, members, parent));
     }
-    const byName = partition(parent.inlined, (node) => node.function?.name ?? '');
+    const calls = parent.inlined.filter((node) => node.function !== null && isCallRow(node.function));
+    const byName = partition(
+      parent.inlined.filter((node) => !calls.includes(node)),
+      (node) => node.function?.name ?? '',
+    );
     const deeper = new Map<TreeNode, Descendant[]>();
     for (const { track, frames, depth } of descendants) {
       if (depth === 0) continue;
@@ -105,6 +144,7 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
     }
     parent.inlined.sort(byCallLine);
     for (const [child, below] of deeper) grow(child, below);
+    for (const call of calls) graft(call);
   };
 
   const tracksOf = (entry: ProfileFunction): Track[] => entry.sites.map((site) => tracks.of(site));
@@ -115,20 +155,33 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean)
   const rootsByName = partition(roots, (node) => node.function?.name ?? '');
   const inside = new Map<TreeNode, Descendant[]>();
   for (const entry of profile.functions) {
+    const members = isRoot(entry) ? [] : tracksOf(entry).filter(isBody);
+    if (members.length > 0) addTo(callees, entry.name, { entry, members, descendants: [] });
+  }
+  for (const entry of profile.functions) {
     const strays = tracksOf(entry).filter((track) => {
       const frames = track.site.frames ?? [];
+      const host = frames.at(-1);
+      const namesakes = callees.get(host?.name ?? '');
+      const callee = namesakes?.find((each) => each.entry.declared?.file === host?.file) ?? namesakes?.[0];
+      callee?.descendants.push({ track, frames, depth: frames.length - 1 });
       const owners = new Map<TreeNode, number>();
       frames.forEach((frame, depth) => {
         const root = nodeOfFrame(frame, rootsByName.get(frame.name));
         if (root !== undefined) owners.set(root, depth);
       });
       for (const [root, depth] of owners) addTo(inside, root, { track, frames, depth });
-      return owners.size === 0;
+      return owners.size === 0 && callee === undefined && !isBody(track);
     });
     // Metadata without inline chains gives sites that belong under no root. They must still be seen.
     if (!isRoot(entry) && strays.length > 0) roots.push(functionNode(entry, strays, null));
   }
   for (const [root, descendants] of inside) grow(root, descendants);
+  // A saved result does not say where its callees were opened.
+  for (const [name, namesakes] of callees) {
+    callees.delete(name);
+    roots.push(...namesakes.map((callee) => calleeNode(callee, null)));
+  }
   return roots.sort(byLabel);
 }
 

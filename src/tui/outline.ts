@@ -5,7 +5,7 @@ import type { Profile, ProfileSite } from '../counts/profile';
 import { breakdownOf, type Doubts, isSeenBySymbol, meanRate, type Totals, totalsOf } from '../counts/totals';
 import { resultGroupText } from '../report/latency-text';
 import { callText, chainText, hostText, UNTALLIED } from '../report/wording';
-import { byLabel, functionNodes, type Grouping, siteNodes, type TreeNode } from './nodes';
+import { byLabel, functionNodes, type Grouping, type OpenedCalls, siteNodes, type TreeNode } from './nodes';
 import { type Track, Tracks } from './tracks';
 
 const SORT_KEYS = ['hits', 'rate', 'sites', 'missed', 'name'] as const;
@@ -43,6 +43,7 @@ export interface Arrangement {
   readonly reversed: boolean;
   readonly grouping: Grouping;
   readonly asTree: boolean;
+  readonly opened: OpenedCalls;
   readonly hideIdle: boolean;
   readonly filter: string;
 }
@@ -109,7 +110,15 @@ export class Outline {
     readonly isLive: boolean,
   ) {
     const asTree = profile.functions.some((entry) => entry.chosenBy === 'inside') || profile.inside !== null;
-    this.arrangement = { sortKey: 'hits', reversed: false, grouping: 'host', asTree, hideIdle: false, filter: '' };
+    this.arrangement = {
+      sortKey: 'hits',
+      reversed: false,
+      grouping: 'host',
+      asTree,
+      opened: new Map(),
+      hideIdle: false,
+      filter: '',
+    };
     this.tracks.update(profile);
     this.rebuild();
     // One lone row would say little.
@@ -130,7 +139,8 @@ export class Outline {
     const before = this.arrangement;
     const after = { ...before, ...changes };
     this.arrangement = after;
-    if (after.asTree !== before.asTree || after.grouping !== before.grouping) this.rebuild();
+    if (after.asTree !== before.asTree || after.grouping !== before.grouping || after.opened !== before.opened)
+      this.rebuild();
     this.cachedRows = null;
   }
 
@@ -157,7 +167,7 @@ export class Outline {
   }
 
   private rebuild(): void {
-    this.roots = functionNodes(this.profile, this.tracks, this.arrangement.asTree);
+    this.roots = functionNodes(this.profile, this.tracks, this.arrangement.asTree, this.arrangement.opened);
     this.states = new Map();
   }
 
@@ -191,10 +201,13 @@ export class Outline {
       sites: () => 1,
       missed: ({ site }) => (isSeenBySymbol(site) ? 0 : (site.hits ?? 0)),
     };
+    // A step that is not counted itself stands where what it leads to would.
+    const amountOf = (node: TreeNode): number =>
+      node.kind === 'caller' ? sumOf(node.inlined, amountOf) : sumOf(node.tracks, amounts[sortKey]);
     const ranked: { node: TreeNode; amount: number }[] = [];
     const zeros: TreeNode[] = [];
     for (const node of nodes) {
-      const amount = sumOf(node.tracks, amounts[sortKey]);
+      const amount = amountOf(node);
       if (amount === 0) zeros.push(node);
       else ranked.push({ node, amount });
     }

@@ -232,6 +232,7 @@ export class View {
       isLive && isTop && ['c', 'count'],
       isLive && isTop && ['x', 'stop counting'],
       isLive && !isTop && ['i', isAttached ? 'detach' : 'inlined calls'],
+      isLive && !isTop && ['c', this.selectedRow()?.node.tracks[0]?.site.call ? 'callee' : 'calls'],
       ['/', 'filter'],
       ['s', 'sort'],
       isLive && ['p', this.paused ? 'resume' : 'pause'],

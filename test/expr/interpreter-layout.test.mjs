@@ -29,7 +29,7 @@ function enumerators(name) {
 test('opcodes and limits agree with the header', () => {
   assert.deepEqual(enumerators('observe_opcode'), OPCODES);
   assert.deepEqual(enumerators('observe_task'), TASK_VALUES);
-  assert.deepEqual(enumerators('observe_register'), ['zero', 'unknown', 'probe', 'duration']);
+  assert.deepEqual(enumerators('observe_register'), ['zero', 'unknown', 'probe', 'duration', 'flags']);
   assert.deepEqual(enumerators('observe_ending'), ENDINGS);
   assert.deepEqual(enumerators('observe_call_counter'), CALL_COUNTERS);
   assert.match(header, new RegExp(`REGISTER_ZERO = ${REGISTER_ZERO},`));

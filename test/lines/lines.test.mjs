@@ -14,7 +14,7 @@ import { hitsOfLine, hostTruths, linesProgram, metadataOf, simulate } from '../s
 import { callgrindCounts } from '../support/profile-readers.mjs';
 
 const paths = linesProgram('paths.c');
-const LINES = { patterns: ['loops', 'cases'], lines: true };
+const LINES = { patterns: ['loops', 'cases', 'lone'], lines: true };
 const profile = await simulate(paths, LINES);
 const named = ({ functions }, name) => functions.find((entry) => entry.name === name);
 const reopened = (result) => parseSavedResult(Buffer.from(JSON.stringify(result)), 'saved');
@@ -40,7 +40,7 @@ for (const [compiler, level] of [
     const program = level === '-O2' ? paths : linesProgram('paths.c', compiler, level);
     const result = await simulate(program, {
       ...LINES,
-      patterns: ['loops', 'cases', ...(level === '-O0' ? ['note'] : [])],
+      patterns: [...LINES.patterns, ...(level === '-O0' ? ['note'] : [])],
     });
     const truths = hostTruths(program);
     for (const name of LINES.patterns) {
@@ -137,13 +137,13 @@ test('the text has the source, and callgrind_annotate and genhtml read the other
       assert.equal(counts.get(name), instructions[part], `${part} of ${name}`);
   }
   needPackages(['lcov']);
-  assert.match(runTool('genhtml', ['-o', 'html', 'lcov'], { cwd: folder }), /functions\.+: 100\.0% \(3 of 3/);
+  assert.match(runTool('genhtml', ['-o', 'html', 'lcov'], { cwd: folder }), /functions\.+: 100\.0% \(4 of 4/);
   const page = runTool('find', ['html', '-name', 'paths.c.gcov.html'], { cwd: folder }).trim();
   assert.match(readFileSync(join(folder, page), 'utf8'), / 68 : +sink = value;/);
 });
 
 test('a pattern counts every copy of a line', async () => {
-  const expected = paths.expected.filter(([, hits]) => hits > 0);
+  const expected = paths.expected.filter(([, hits]) => hits > 0).slice(0, -1);
   const { functions } = await simulate(paths, { patterns: expected.map(([line]) => `lines/paths.c:${line}`) });
   assert.deepEqual(
     functions.map(({ name, hits }) => [name, hits]),

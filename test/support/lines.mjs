@@ -3,6 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { assembleProfile } from '../../dist/src/counts/assemble.js';
+import { withCodeFigures } from '../../dist/src/counts/code/figures.js';
 import { newRecord, recounted } from '../../dist/src/counts/site-records.js';
 import { prepareRun } from '../../dist/src/run/prepare.js';
 import { sitesToCount } from '../../dist/src/trace/measure.js';
@@ -38,9 +39,14 @@ export function linesProgram(name, compiler = 'gcc', level = '-O2') {
   return { source, binary, btf: metadataOf(binary), expected, executions };
 }
 
-/** `doctor` may change each site's record. */
-export async function simulate({ binary, btf, executions }, request, doctor = (record) => record) {
+export async function simulate(program, request, doctor) {
+  const { binary, btf } = program;
   const { selection, measures } = await prepareRun({ binary, btf, inside: 0, ...request }, { isDryRun: true });
+  return simulatedProfile(program, selection, measures, doctor);
+}
+
+/** `doctor` may change each site's record. */
+export function simulatedProfile({ binary, executions }, selection, measures = [], doctor = (record) => record) {
   const records = new Map(
     sitesToCount(selection, measures).map((site) => {
       const probes = site.refused === null ? site.probes.map((probe) => ({ probe, via: 'uprobe' })) : [];
@@ -51,10 +57,18 @@ export async function simulate({ binary, btf, executions }, request, doctor = (r
       return [site.key, { record: doctor(counted) }];
     }),
   );
-  return measures.reduce(
+  const profile = measures.reduce(
     (profile, measure) => measure.annotate(profile, ({ key }) => records.get(key)?.record),
     assembleProfile(selection, { ...FACTS, program: binary }, records, null),
   );
+  // A probe that reads which way its branch goes has the count of the block there.
+  const withWay = (block) =>
+    block.probe?.way && block.probe.hits !== null
+      ? { ...block, probe: { ...block.probe, hits: executions[Number(block.address)] ?? 0 } }
+      : block;
+  return profile.code
+    ? withCodeFigures({ ...profile, code: profile.code.map((body) => ({ ...body, blocks: body.blocks.map(withWay) })) })
+    : profile;
 }
 
 /** By symbol, cold parts included: callgrind's count, and from objdump the basic blocks and whether there is a `rep`. */

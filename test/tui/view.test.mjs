@@ -75,10 +75,10 @@ test('the tree follows the inline chains, also through a function that is not co
   ]);
   const specs = [NESTED_SPECS[0], NESTED_SPECS[2], [HASH, [[RECEIVE, 1]], { hits: 2 }], [PUT, [], { frames: null }]];
   const view = viewOf(makeProfile(specs, { named: [RECEIVE] }));
-  assert.deepEqual(outlineOf(view), ['receive', ' hash', ' lookup', '  hash', 'put']);
+  assert.deepEqual(outlineOf(view), ['receive', ' lookup', '  hash', ' hash', 'put']);
   assert.deepEqual(
     measuredRows(view).map((row) => row.figures.hits),
-    [1000, 2, 0, 1800, 0],
+    [1000, 0, 1800, 2, 0],
   );
 });
 

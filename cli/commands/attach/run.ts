@@ -18,7 +18,9 @@ async function dryRun(request: RunRequest, flags: AttachFlags): Promise<void> {
   const { planRun } = await import('../../../src/run/dry-run');
   const { jsonDocument } = await import('../../../src/report/json');
   const { planText } = await import('../../../src/report/plan-text');
-  const { planned, check } = planRun(await prepareRun(request, { onProgress, isDryRun: true }));
+  const { planned, check } = planRun(
+    await prepareRun(request, { onProgress, isDryRun: true, format: destination.format }),
+  );
   destination.writeWhole(destination.format === 'json' ? jsonDocument(planned) : planText(planned));
   check();
 }
@@ -34,5 +36,5 @@ export async function runAttach(patterns: string[], command: string[] | undefine
     lines: flags.lines,
   };
   const presenter = new Presenter(flags, shape);
-  await showRun(await prepareRun(request, { onProgress }), presenter);
+  await showRun(await prepareRun(request, { onProgress, format: presenter.format }), presenter);
 }

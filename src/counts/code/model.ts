@@ -7,6 +7,8 @@ import type { Note } from '../../sites/model';
 export interface BlockProbe {
   readonly address: string;
   readonly section: string;
+  /** It is on the branch before the block, and counts only the hits that go this way. */
+  readonly way?: 'taken' | 'passed';
   /** Null if it was refused, and in a plan. */
   readonly hits: number | null;
   /** Its refusal, or why its count may be off. */

@@ -2,25 +2,17 @@
 
 import { NONE } from '../../arch/flow-graph';
 import { hex } from '../../base/text';
-import { type Blocks, isCall } from '../../select/code/blocks';
-import type { HostSource, SourceCopy, SourceLine } from '../../select/code/host-source';
+import { type Blocks, isCall, takesProbe } from '../../select/code/blocks';
+import type { SourceLine } from '../../select/code/host-source';
 import { LineStartFinder } from '../../select/code/line-starts';
-import type { ImageInfo, Site } from '../../sites/model';
+import { type SelectedBody, selectedLines } from '../../select/code/selected-code';
+import type { Note, Probe, Site } from '../../sites/model';
 import { blocksToProbe, junctionsOf, OUTSIDE } from './junctions';
-import type { CodeBlock, CodeBodyCounts, CodeCopy, CodeLine } from './model';
+import type { BlockProbe, CodeBlock, CodeBodyCounts, CodeCopy, CodeLine } from './model';
 
 /** A guess at how much more often a loop's blocks run than those around it. */
 const TURNS_OF_A_LOOP = 8;
-
-export interface BodyRequest {
-  readonly source: HostSource;
-  /** With all that is inlined into them. */
-  readonly copies: Set<SourceCopy>;
-  /** Sites that have probes, which then serve for their blocks too. */
-  readonly attached: Site[];
-  /** Sites whose hits are to follow from the blocks. */
-  readonly derived: Site[];
-}
+const NOT_ANALYSED: Note = { code: 'flow-not-analysed', text: "the host's control flow was not analysed" };
 
 export interface BodyPlan {
   readonly body: CodeBodyCounts;
@@ -37,6 +29,12 @@ function probeNodeOf(blocks: Blocks, block: number): number {
   const { flow } = blocks;
   const starts = nodesOf(blocks.all[block]).filter((node, index) => index === 0 || isCall(flow, node - 1));
   return starts.map((node) => blocks.probeNear(node)).find((node) => node !== NONE) ?? NONE;
+}
+
+/** The branch that alone leads to a block, if that takes a probe. */
+function branchBefore({ all, flow }: Blocks, block: number): number {
+  const { previous, isEntered } = all[block];
+  return !isEntered && previous.length === 1 && takesProbe(flow, all[previous[0]].last) ? all[previous[0]].last : NONE;
 }
 
 /** How often each block is likely to run, if every branch goes each way as often and leaves a loop seldom. */
@@ -63,19 +61,48 @@ function withNeighbours(blocks: Blocks, wanted: Set<number>, probeNodes: readonl
   return [...wanted].sort((left, right) => left - right);
 }
 
-function selectedLines({ source, copies }: BodyRequest): { copies: SourceCopy[]; lines: SourceLine[] } {
-  const selected = new Set<SourceCopy>();
-  for (const copy of source.copies)
-    if (copies.has(copy) || (copy.caller !== null && selected.has(copy.caller.copy))) selected.add(copy);
-  const lines = [...selected].flatMap((copy) => [...copy.lines.values()].filter(({ nodes }) => nodes.length > 0));
-  return { copies: [...new Set(lines.map(({ copy }) => copy))], lines };
+/** Whether the site's hits can follow from the counts of blocks. */
+function isAtInstructions({ flow }: Blocks, { probes }: Site): boolean {
+  const isAtOne = (probe: Probe): boolean => {
+    const node = flow.nodeAt(probe);
+    return node !== NONE && flow.placeOf(node).address === probe.address;
+  };
+  return probes.length > 0 && probes.every(isAtOne);
 }
 
-export function planBody(request: BodyRequest, { name: module, kind }: ImageInfo): BodyPlan {
-  const { source, attached, derived } = request;
+/** What stands for a copy whose code is not known. */
+export function unanalysedBody(site: Site): CodeBodyCounts {
+  const { name, declared } = site.function;
+  return {
+    module: site.image.info.name,
+    symbol: site.host?.symbol ?? null,
+    address: hex(site.address),
+    via: site.image.info.kind === 'program' ? 'uprobe' : 'kprobe',
+    refused: NOT_ANALYSED,
+    caveats: [],
+    blocks: [],
+    copies: [{ name, declared, caller: null }],
+    lines: [{ copy: 0, file: declared?.file ?? null, line: declared?.line ?? null, code: [], starts: [] }],
+    entries: [],
+  };
+}
+
+/**
+ * The probes of the body's own sites serve for their blocks too. The hits of `inlined` are to follow from the blocks.
+ * A block with no safe instruction is counted at the branch before it, if all else fails and that `isWayReadable`.
+ */
+export function planBody(
+  selected: SelectedBody,
+  inlined: readonly Site[],
+  isWayReadable: (branch: number) => boolean,
+): BodyPlan {
+  const { code, source, sites: attached, caveats } = selected;
+  const { name: module, kind } = code.image.info;
   const { blocks, flow } = source;
   const { all, blockOf } = blocks;
-  const { copies, lines } = selectedLines(request);
+  const lines = selectedLines(selected);
+  const copies = [...new Set(lines.map(({ copy }) => copy))];
+  const derived = inlined.filter((site) => isAtInstructions(blocks, site));
   const entries = derived.map(({ key, probes }) => ({
     site: key,
     terms: probes
@@ -109,6 +136,13 @@ export function planBody(request: BodyRequest, { name: module, kind }: ImageInfo
       ...(flow.transfers.get(last)?.kind === 'unknown-jump' && { jumpsUnseen: true }),
     };
   });
+  const branches = new Map<number, number>();
+  for (const block of kept) {
+    const branch = probeNodes[block] === NONE ? branchBefore(blocks, block) : NONE;
+    if (branch === NONE || !isWayReadable(branch)) continue;
+    branches.set(numberOf(block), branch);
+    costs[block] = Number.MAX_VALUE;
+  }
   const probed =
     flow.refused === null
       ? blocksToProbe(
@@ -117,8 +151,17 @@ export function planBody(request: BodyRequest, { name: module, kind }: ImageInfo
         )
       : [];
   const nodes = new Map(
-    [...probed].sort((left, right) => left - right).map((number) => [number, probeNodes[kept[number]]]),
+    [...probed]
+      .sort((left, right) => left - right)
+      .map((number) => [number, branches.get(number) ?? probeNodes[kept[number]]]),
   );
+  const probeOf = (number: number): BlockProbe | null => {
+    const node = nodes.get(number);
+    if (node === undefined) return null;
+    const { address, section } = flow.placeOf(node);
+    const way = all[kept[number]].first === node + 1 ? 'passed' : 'taken';
+    return { address: hex(address), section, ...(branches.has(number) && { way }), hits: null, notes: [] };
+  };
   const finder = new LineStartFinder(source);
   const copyNumbers = new Map(copies.map((copy, number) => [copy, number]));
   const lineNumbers = new Map<SourceLine | null, number>(lines.map((line, number) => [line, number]));
@@ -128,15 +171,8 @@ export function planBody(request: BodyRequest, { name: module, kind }: ImageInfo
     address: hex(flow.placeOf(flow.entry).address),
     via: kind === 'program' ? 'uprobe' : 'kprobe',
     refused: flow.refused,
-    caveats: flow.caveat === null ? [] : [flow.caveat],
-    blocks: shapes.map((shape, number) => {
-      const node = nodes.get(number);
-      const place = node === undefined ? null : flow.placeOf(node);
-      return {
-        ...shape,
-        probe: place && { address: hex(place.address), section: place.section, hits: null, notes: [] },
-      };
-    }),
+    caveats: flow.caveat === null ? caveats : [flow.caveat, ...caveats],
+    blocks: shapes.map((shape, number) => ({ ...shape, probe: probeOf(number) })),
     copies: copies.map(
       ({ function: { name, declared }, caller }): CodeCopy => ({
         name,

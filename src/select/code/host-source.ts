@@ -7,7 +7,9 @@ import type { CodeHost, CodePlace, CodeRanges, InlineInstance } from '../../site
 import type { Blocks } from './blocks';
 
 /** GCC's `f.part.0` and clang's `f.cold.1`. */
-const TAIL_SYMBOL = /\.part\.\d|\.cold\.\d/;
+export function isTailSymbol(symbol: string): boolean {
+  return /\.part\.\d|\.cold\.\d/.test(symbol);
+}
 
 /** A body, or one inlined call in it. */
 export interface SourceCopy {
@@ -105,7 +107,7 @@ export class HostSource {
     const transfer = this.flow.transfers.get(node);
     if (transfer === undefined || !('callee' in transfer) || transfer.callee.kind !== 'direct') return null;
     const { place } = transfer.callee;
-    return TAIL_SYMBOL.test(this.ranges.locate(place).host?.symbol ?? '') ? place : null;
+    return isTailSymbol(this.ranges.locate(place).host?.symbol ?? '') ? place : null;
   }
 
   /** Whether the node runs only when its line does. Compilers move arithmetic and loads to other paths, but not these. */
@@ -113,7 +115,7 @@ export class HostSource {
     const { flow } = this;
     // A split-off tail's way in and way out are the compiler's, as is the call of it.
     if (node === flow.entry || flow.transfers.get(node)?.kind === 'return')
-      return !TAIL_SYMBOL.test(this.host?.symbol ?? '');
+      return !isTailSymbol(this.host?.symbol ?? '');
     return flow.graph.has(node, Trait.Anchored) && this.tailCalledAt(node) === null;
   }
 }

@@ -1,22 +1,42 @@
 // An image's bodies, each with its flow and its source lines, and sites at instructions in them.
 
 import { NONE } from '../../arch/flow-graph';
-import { FlowSums } from '../../arch/flow-sums';
+import { type FlowSum, FlowSums } from '../../arch/flow-sums';
 import { requireCompanion } from '../../sites/companion';
 import type { CodeFlow, HostFlow } from '../../sites/flow';
 import { FLOW } from '../../sites/flow-file/reader';
-import type { ImageMetadata, Site } from '../../sites/model';
+import type { ImageMetadata, Note, Site, SiteRole } from '../../sites/model';
 import { refusalNote } from '../../sites/notes';
 import type { CodePlace, CodeRanges } from '../../sites/ranges';
 import { RANGES } from '../../sites/ranges-file/reader';
-import { Blocks } from './blocks';
+import { Blocks, isCall } from './blocks';
 import { HostSource } from './host-source';
 
 /** C++ and Rust. */
 const MANGLED = /^_[ZR]/;
+const ACROSS_CALL: Note = {
+  code: 'across-call',
+  text: 'a call lies between the site and its probe, so the count is off if that call throws or never returns',
+};
 
 export type SiteIdentity = Required<Pick<Site, 'role' | 'function' | 'frames'>> &
-  Partial<Pick<Site, 'caveats' | 'params' | 'probes'>>;
+  Partial<Pick<Site, 'call' | 'caveats' | 'probes'>>;
+
+type Sum = Pick<FlowSum, 'terms' | 'between'>;
+
+/** Null if no safe instructions add up to it. */
+function sumFor({ flow, blocks }: HostSource, node: number, role: SiteRole): Sum | null {
+  const { graph } = flow;
+  const near = blocks.probeNear(node);
+  const runs: Sum | null =
+    near === NONE ? new FlowSums(graph).insteadOf(node) : { terms: [{ node: near, weight: 1 }], between: [] };
+  const onwards = graph.firstOut[node];
+  if (runs === null || role !== 'call' || isCall(flow, node) || onwards === NONE) return runs;
+  const passed = new FlowSums(graph).ofEdges([onwards]);
+  if (passed === null) return null;
+  const subtracted = passed.terms.map((term) => ({ node: term.node, weight: term.weight > 0 ? -1 : 1 }) as const);
+  return { terms: [...runs.terms, ...subtracted], between: [...runs.between, ...passed.between] };
+}
 
 export class ImageCode {
   readonly ranges: CodeRanges;
@@ -47,13 +67,14 @@ export class ImageCode {
     return source;
   }
 
-  /** A site that counts the executions of one instruction. */
-  siteAt({ flow, blocks }: HostSource, node: number, identity: SiteIdentity): Site {
+  /** A site that counts the executions of one instruction. Of a jump that is a call, it counts those that are taken. */
+  siteAt(source: HostSource, node: number, identity: SiteIdentity): Site {
+    const { flow } = source;
     const place = flow.placeOf(node);
     const { host } = this.ranges.locate(place);
-    const near = blocks.probeNear(node);
-    const terms = near === NONE ? new FlowSums(flow.graph).insteadOf(node)?.terms : [{ node: near, weight: 1 }];
-    const isBlocked = terms === undefined && identity.probes === undefined;
+    const sum = identity.probes === undefined ? sumFor(source, node, identity.role) : undefined;
+    // In the kernel, all calls come back that are followed by more code.
+    const crossesCall = this.image.info.kind === 'program' && sum?.between.some((each) => isCall(flow, each));
     return {
       key: `${this.image.info.name}#${identity.role}:${flow.graph.address[node]}:${identity.function.name}:${identity.frames?.length}`,
       image: this.image,
@@ -63,10 +84,14 @@ export class ImageCode {
       returnType: 'void',
       returnTypeId: 0,
       params: [],
-      probes: (terms ?? [{ node, weight: 1 }]).map((term) => flow.probeAt(term.node, term.weight)),
+      probes: (sum?.terms ?? [{ node, weight: 1 }]).map((term) => flow.probeAt(term.node, term.weight)),
       ...identity,
-      caveats: [...(identity.caveats ?? []), ...(flow.caveat === null ? [] : [flow.caveat])],
-      refused: flow.refused ?? (isBlocked ? (flow.refusalAt(node) ?? refusalNote('instruction')) : null),
+      caveats: [
+        ...(identity.caveats ?? []),
+        ...(flow.caveat === null ? [] : [flow.caveat]),
+        ...(crossesCall ? [ACROSS_CALL] : []),
+      ],
+      refused: flow.refused ?? (sum === null ? (flow.refusalAt(node) ?? refusalNote('instruction')) : null),
       unreachable: flow.unreachable,
     };
   }

@@ -45,6 +45,15 @@ export interface Addresses {
   baseOf(image: ImageMetadata, section: string | null): bigint | null;
 }
 
+/** Values that are read for a measure's own use, at the sites that have them. The other sites are only counted. */
+export interface OwnQuery {
+  readonly query: ExpressionQuery;
+  appliesTo(site: Site): boolean;
+  /** Those that are known at the start. */
+  readonly sites: readonly Site[];
+  readonly keyBytes: number;
+}
+
 export interface SlotMember {
   readonly site: Site;
   /** Its weight is 1 or more. */
@@ -100,15 +109,16 @@ export class Observer {
     selection: Selection,
     images?: ImageSet,
     user: UserStackSettings | null = null,
+    private readonly own?: OwnQuery,
   ) {
     checkCount('--max-events', request.maxEvents, Number.MAX_SAFE_INTEGER);
     checkCount('--max-groups', request.maxGroups, MOST_GROUPS);
-    const sites = selection.functions.flatMap((selected) => selected.sites);
+    const sites = own?.sites ?? selection.functions.flatMap((selected) => selected.sites);
     const kernel = (): ImageMetadata | null =>
       (images?.searched('') ?? sites.map(({ image }) => image)).find(({ info }) => info.kind === 'kernel') ?? null;
     const text = { by: request.by ?? [], hist: request.hist ?? null, where: request.where ?? null };
     const timers = new CallTimers(kernel);
-    const query = new ExpressionQuery(text, sites, kernel, (site) => timers.outcomeOf(site));
+    const query = own?.query ?? new ExpressionQuery(text, sites, kernel, (site) => timers.outcomeOf(site));
     this.wants = {
       query,
       events: request.events === true || request.maxEvents !== undefined,
@@ -124,6 +134,7 @@ export class Observer {
     const symbols = inProgram ? { placeOf: () => null } : (this.stacks?.kernel.symbols ?? new KernelSymbols());
     this.decoder = new RecordDecoder(symbols, this.stacks);
     this.notes = [...query.notes];
+    this.planned.keyBytes = own?.keyBytes ?? 0;
     this.measure(sites);
     if (inProgram && this.wants.stacks && user === null) {
       this.notes.push({
@@ -138,6 +149,10 @@ export class Observer {
         text: "pid and tid are the host's numbers, not those of this PID namespace.",
       });
     }
+  }
+
+  get looksAtAllHits(): boolean {
+    return this.own === undefined;
   }
 
   /** Whether `maxEvents` have been delivered. */
@@ -194,7 +209,7 @@ export class Observer {
     const same = (left: SlotMember, right: SlotMember): boolean =>
       left.site.key === right.site.key && left.probe.address === right.probe.address;
     const bindings = members
-      .filter(({ site }) => !this.timers?.isExit(site))
+      .filter(({ site }) => !this.timers?.isExit(site) && this.looksAt(site))
       .map((member) => before.find((old) => same(old, member)) ?? this.newBinding(slot, member));
     const endings = this.timers?.endingsAt(members.map(({ site }) => site)) ?? { before: [], after: [] };
     const recipes = bindings.flatMap(({ recipe }) => recipe.instructions);
@@ -270,6 +285,10 @@ export class Observer {
     };
     this.opened?.maps.ring?.consume(this.finished ? Number.POSITIVE_INFINITY : EVENTS_PER_DRAIN, take);
     return events;
+  }
+
+  private looksAt(site: Site): boolean {
+    return this.own?.appliesTo(site) ?? true;
   }
 
   private get maps(): ObserveMaps {

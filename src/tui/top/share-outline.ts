@@ -82,6 +82,7 @@ export class ShareOutline {
     reversed: false,
     grouping: 'host',
     asTree: false,
+    opened: new Map(),
     hideIdle: false,
     filter: '',
   };

@@ -1,0 +1,121 @@
+// `--lines`, `file.c:LINE` and `--calls` with real probes.
+
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { attachCommand, attachJson, functionNamed, tracerMetadata } from '../support/attach.mjs';
+import { compileStatic, fixture, guest, kernel } from '../support/index.mjs';
+import { hitsOfLine, hostTruths, linesProgram } from '../support/lines.mjs';
+import { openTerminal, PROMPT } from '../support/tmux.mjs';
+
+const paths = linesProgram('paths.c');
+const [faults, packets] = ['faults', 'packets'].map((name) => compileStatic(fixture(`lines/${name}.c`)));
+tracerMetadata({ kernel: kernel('6.12') });
+
+test("a program's lines, instructions and indirect calls", async () => {
+  const vm = await guest();
+  const flags = ['--json', '--lines', '--calls', '-x', paths.binary, '--btf', paths.btf];
+  const result = JSON.parse(
+    await vm.check(['inlinetrace', 'attach', ...flags, 'loops', 'cases', 'lone', '--', paths.binary]),
+  );
+  for (const name of ['loops', 'cases', 'lone'])
+    assert.equal(functionNamed(result, name).instructions.total, hostTruths(paths).get(name).instructions);
+  for (const [line, hits] of paths.expected) assert.equal(hitsOfLine(result, line) ?? 0, hits, `line ${line}`);
+  assert.ok(result.code.some(({ blocks }) => blocks.some(({ probe }) => probe?.way)));
+  const indirect = result.functions.flatMap(({ name, sites }) =>
+    sites.flatMap(({ call, hits }) => (call?.indirect ? [[name, hits]] : [])),
+  );
+  assert.deepEqual(indirect.sort(), [
+    ['first', 8],
+    ['second', 2],
+  ]);
+});
+
+test('the lines of tcp_v4_rcv agree with probes at its calls, and those of a notrace function are unknown', async (context) => {
+  const vm = await guest();
+  const flags = ['--lines', '--calls', '--max-overhead', '100', '-a'];
+  const result = await attachJson(vm, [...flags, 'tcp_v4_rcv', 'vmlinux:xa_load', '--', packets]);
+  const { hits, lines, instructions, lineNotes } = functionNamed(result, 'tcp_v4_rcv');
+  context.diagnostic(
+    JSON.stringify({
+      hits,
+      instructions,
+      lineNotes,
+      unknown: lines.filter((line) => line.hits === null).length,
+      of: lines.length,
+    }),
+  );
+  assert.ok(hits >= 220);
+  assert.equal(functionNamed(result, 'tcp_v4_send_reset').hits, 10);
+  assert.ok(instructions.self > 50 * hits);
+  const byLine = new Map();
+  for (const { name, sites } of result.functions) {
+    for (const site of sites.filter(
+      ({ call, frames }) => call && frames.length === 1 && frames[0].name === 'tcp_v4_rcv',
+    )) {
+      const { line } = site.frames[0];
+      byLine.set(line, [...(byLine.get(line) ?? []), { name, hits: site.hits }]);
+    }
+  }
+  const lone = [...byLine].filter(([, calls]) => calls.length === 1 && calls[0].hits > 0);
+  assert.ok(lone.length >= 4);
+  for (const [line, [call]] of lone) assert.equal(lines.find((each) => each.line === line).hits, call.hits, call.name);
+
+  const refused = functionNamed(result, 'xa_load');
+  assert.equal(refused.instructions.total, null);
+  assert.ok(
+    refused.lines.length > 0 && refused.lines.every((line) => line.hits === null && line.instructions === null),
+  );
+
+  const [{ file, line }] = functionNamed(result, 'tcp_v4_send_reset').sites.find((site) => site.hits > 0).frames;
+  const [counted] = (await attachJson(vm, [`${file}:${line}`, '--by', 'comm', '-K', '-a', '--', packets])).functions;
+  assert.deepEqual([counted.hits, counted.groups.length], [10, 1]);
+  assert.match(counted.stacks[0].frames.map(({ name }) => name).join(' '), /:\d+ tcp_v4_rcv ip_protocol_deliver_rcu/);
+});
+
+test('the TUI follows page faults three real calls deep', async (context) => {
+  const vm = await guest();
+  const terminal = await openTerminal({ vm, width: 130, height: 50 });
+  context.after(() => terminal.close());
+  await terminal.run(
+    attachCommand(vm, [
+      '--calls',
+      '--no-inside',
+      '--comm',
+      'faulting',
+      '--max-overhead',
+      '100',
+      'vmlinux:handle_mm_fault',
+    ]),
+  );
+  await terminal.waitFor(/\? help/);
+  await terminal.keys('z');
+  for (const [callee, hits] of [
+    ['__handle_mm_fault', 500],
+    ['do_fault', 200],
+    ['__do_fault', 200],
+  ]) {
+    await vm.check([faults]);
+    await terminal.waitFor(new RegExp(`^ +${hits} .* ${callee}\\(\\)`, 'm'));
+    await terminal.type(`/${callee}\rGc/\x15\r`);
+    await terminal.waitFor(new RegExp(`Opened ${callee}\\. The counts below it include its other callers`));
+  }
+  await terminal.keys('r');
+  await terminal.waitFor(/since reset/);
+  await vm.check([faults]);
+  const path = [
+    [500, 'handle_mm_fault '],
+    [500, '__handle_mm_fault\\(\\)'],
+    [500, '__handle_mm_fault +from all callers'],
+    [300, 'do_anonymous_page\\(\\)'],
+    [200, 'do_fault\\(\\)'],
+    [200, '__do_fault\\(\\)'],
+    [200, 'shmem_fault\\(\\) +indirect call'],
+  ];
+  context.diagnostic(
+    await terminal.waitFor(new RegExp(path.map(([hits, row]) => `^ +${hits} .* ${row}`).join('[^]*'), 'm')),
+  );
+  await terminal.type('/__handle_mm_fault\rgjc/\x15\r');
+  assert.doesNotMatch(await terminal.waitFor(/Detached \d+ sites below __handle_mm_fault/), /do_fault/);
+  await terminal.keys('q');
+  await terminal.waitFor(PROMPT);
+});
