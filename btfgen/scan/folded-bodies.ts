@@ -17,7 +17,7 @@ import { InlineTree } from '../plan/inline-tree';
 import { completeCopies } from './copied-bodies';
 import { ImportedDefinitions } from './imported-definitions';
 import { bodyAt, copyTree } from './made-up-scopes';
-import { linkageNameIn, type OriginReader } from './origins';
+import { linkageNameIn, type OriginReader, type ScannedOrigin } from './origins';
 import { RivalSequences } from './own-rows';
 import type { SharedBody } from './results';
 import { type Planner, type Scope, SPLIT_TAIL, type UnitScopes } from './scope';
@@ -83,7 +83,7 @@ export class FoldedBodies {
         continue;
       }
       for (const name of namesOf(symbol)) {
-        tables ??= [this.indexNames(unit, tree.definitions.view()), ...this.imported.of(unit, tree.imports)];
+        tables ??= this.definitionsFor(unit, bodies, tree);
         const stem = symbolStem(name);
         const reference = thunkTarget(name) === null ? tables.find((table) => table.has(stem))?.get(stem) : undefined;
         if (reference === undefined) continue;
@@ -166,6 +166,13 @@ export class FoldedBodies {
       while (index < functions.length && functions[index].start < ranges[at + 1]) symbols.add(functions[index++]);
     }
     return symbols;
+  }
+
+  private definitionsFor(unit: Unit, bodies: readonly Scope[][], tree: TreeReader): ReadonlyMap<string, Reference>[] {
+    const isLinkTime = unit.producer.startsWith('GNU GIMPLE');
+    const origins = isLinkTime ? bodies.map(([{ origin }]) => (origin as ScannedOrigin).reference) : [];
+    const elsewhere = origins.filter((reference) => !unit.holds(reference));
+    return [this.indexNames(unit, tree.definitions.view()), ...this.imported.of(unit, [...tree.imports, ...elsewhere])];
   }
 
   private indexNames(unit: Unit, definitions: Int32Array): Map<string, Reference> {

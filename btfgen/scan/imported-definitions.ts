@@ -1,5 +1,5 @@
-// dwz moves entries that several units have alike into partial units, which each of them imports. A function that GCC
-// folded has no address to set it apart, so its entry is moved too.
+// The entry of a function that GCC folded can be in another unit than its code. dwz moves it into a partial unit if
+// several have it alike, since no address sets it apart. With link-time optimisation it stays in its source's unit.
 
 import { Attribute, DW_TAG } from '../../src/dwarf/constants';
 import type { Reference } from '../../src/dwarf/encoding';
@@ -7,30 +7,32 @@ import { Entry } from '../../src/dwarf/entry';
 import type { Unit } from '../../src/dwarf/unit';
 import { linkageNameIn } from './origins';
 
-interface PartialUnit {
+interface OtherUnit {
   readonly definitions: ReadonlyMap<string, Reference>;
   readonly imports: readonly Reference[];
 }
 
 export class ImportedDefinitions {
   private readonly entry = new Entry();
-  private readonly partialUnits = new Map<Reference, PartialUnit>();
+  private readonly known = new Map<number, OtherUnit>();
 
-  /** The subprograms in all that `unit` imports, however indirectly: a table by symbol name for each partial unit. */
-  of(unit: Unit, imports: readonly Reference[]): ReadonlyMap<string, Reference>[] {
-    const reached = new Set(imports);
-    const tables: ReadonlyMap<string, Reference>[] = [];
+  /** The subprograms, by symbol name, of each unit that `references` lead into and of all that those import. */
+  of(unit: Unit, references: readonly Reference[]): ReadonlyMap<string, Reference>[] {
+    const reached = new Set(references);
+    const tables = new Set<ReadonlyMap<string, Reference>>();
     // A Set's iterator also visits what is added meanwhile.
     for (const reference of reached) {
-      const partial = this.partialUnits.get(reference) ?? this.read(this.entry.follow(unit, reference).unit);
-      this.partialUnits.set(reference, partial);
-      for (const next of partial.imports) reached.add(next);
-      if (partial.definitions.size > 0) tables.push(partial.definitions);
+      const holder = this.entry.follow(unit, reference).unit;
+      const key = (holder.start + holder.rootPosition) * holder.dwarf.sign;
+      const other = this.known.get(key) ?? this.read(holder);
+      this.known.set(key, other);
+      for (const next of other.imports) reached.add(next);
+      if (other.definitions.size > 0) tables.add(other.definitions);
     }
-    return tables;
+    return [...tables];
   }
 
-  private read(unit: Unit): PartialUnit {
+  private read(unit: Unit): OtherUnit {
     const { entry } = this;
     const definitions = new Map<string, Reference>();
     const imports: Reference[] = [];

@@ -19,6 +19,8 @@ for (const [compiler, linker] of [
 
 test('functions that GCC merges are all found, with the calls inlined into them', () => assertCompilerMerging(['-O2']));
 
+test('so are those that it merges at link time', () => assertCompilerMerging(['-O2', '-flto']));
+
 test('functions that rustc merges into aliases name each other', () => {
   if (spawnSync('rustc', ['--version']).status !== 0) needPackages(['rustc']);
   const object = built('rustc', ['-O', '-g', '--crate-type=lib', '--emit=obj', fixture('identity/merged.rs')]);
