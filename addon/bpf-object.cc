@@ -48,6 +48,7 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
                            InstanceMethod<&BpfObject::programMisses>("programMisses"),
                            InstanceMethod<&BpfObject::run>("run"),
                            InstanceMethod<&BpfObject::update>("update"),
+                           InstanceMethod<&BpfObject::remove>("remove"),
                            InstanceMethod<&BpfObject::mapMemory>("mmap"),
                            InstanceMethod<&BpfObject::close>("close"),
                        });
@@ -178,6 +179,12 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
     auto value = info[2].As<Napi::Uint8Array>();
     int result = bpf_map__update_elem(mapOf(info), key.Data(), key.ByteLength(), value.Data(), value.ByteLength(), 0);
     checked(info.Env(), result, "BPF_MAP_UPDATE_ELEM");
+  }
+
+  void remove(const Napi::CallbackInfo &info) {
+    auto key = info[1].As<Napi::Uint8Array>();
+    int result = bpf_map__delete_elem(mapOf(info), key.Data(), key.ByteLength(), 0);
+    if (result != -ENOENT) checked(info.Env(), result, "BPF_MAP_DELETE_ELEM");
   }
 
   Napi::Value mapMemory(const Napi::CallbackInfo &info) {

@@ -98,7 +98,9 @@ struct observe_instruction {
 struct observe_settings {
   __u64 counters_per_cpu;
   __u64 group_limit;
-  __u64 groups_used;
+  // A new group takes its number from it_obs_free at `group_claims`, if that is below `group_grants`.
+  __u64 group_claims;
+  __u64 group_grants;
   // A call is timed only within one even epoch. The loader makes it odd while it changes probes.
   __u64 epoch;
 };
@@ -167,6 +169,8 @@ OBSERVE_ARRAY(it_obs_code, sizeof(struct observe_instruction));
 OBSERVE_ARRAY(it_obs_counters, sizeof(__u64));
 // Each group's key, by the group's number.
 OBSERVE_ARRAY(it_obs_keys, 8);
+// A ring of the group numbers that are free, which the loader fills.
+OBSERVE_ARRAY(it_obs_free, sizeof(__u64));
 
 // How many calls are under way, by a hash of the task.
 OBSERVE_ARRAY(it_obs_callers, sizeof(__u64));

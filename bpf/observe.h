@@ -123,15 +123,19 @@ static __always_inline __u64 observe_task(__u64 which) {
 // Returns -1 if there is no room. Two CPUs that meet a new key at once each get a group, and the reader merges them.
 static __always_inline __s64 observe_group_of(struct observe_settings *settings, struct observe_record *key) {
   __u32 *found = bpf_map_lookup_elem(&it_obs_groups, key);
-  __u64 claimed;
-  __u32 group;
+  __u64 grants, claim, *number;
+  __u32 place, group;
 
   if (found) return *found;
-  if (settings->groups_used >= settings->group_limit) return -1;
-  claimed = __sync_fetch_and_add(&settings->groups_used, 1);
-  group = claimed;
+  // Read before claiming: the loader leaves the places of claims that came too early unfilled.
+  grants = *(volatile __u64 *)&settings->group_grants;
+  if (settings->group_claims >= grants) return -1;
+  claim = __sync_fetch_and_add(&settings->group_claims, 1);
+  place = claim % settings->group_limit;
+  number = bpf_map_lookup_elem(&it_obs_free, &place);
+  if (claim >= grants || !number) return -1;
+  group = *number;
   // The key is written first, because the reader takes a count above 0 to mean that it is whole.
-  if (claimed >= settings->group_limit) return -1;
   key->stamp = (bpf_ktime_get_ns() >> OBSERVE_STAMP_SHIFT) + 1;
   long failure = bpf_map_update_elem(&it_obs_keys, &group, key, BPF_ANY);
   key->stamp = 0;

@@ -2,14 +2,12 @@
 
 import { partition } from '../base/collections';
 import type { SelectedFunction, Selection } from '../select/selection';
-import type { Note, Site } from '../sites/model';
+import type { Site } from '../sites/model';
 import { functionHeading, selectionHeading } from './listing';
 import type { Observations } from './observations';
 import type { ListedFunction, Observed, Profile, ProfileSite } from './profile';
-import { marked, newRecord, withBalanceChecked, withObservations } from './site-records';
+import { marked, newRecord, UNPLACED_LOSS, withBalanceChecked, withObservations } from './site-records';
 import { countedFunction } from './totals';
-
-const UNPLACED_LOSS: Note = { code: 'lost-hits', text: 'The kernel lost hits, and cannot say at which sites.' };
 
 /** What a result says of the run as a whole. */
 export type ProfileHeading = Pick<

@@ -2,9 +2,11 @@
 // differences between two of its profiles, and a saved stream of intervals is read back as their sum.
 
 import { sumOf } from '../base/collections';
+import type { Note } from '../sites/model';
 import { combineCode, withCodeFigures } from './code/figures';
 import type { Profile, ProfileSite, SiteTally } from './profile';
 import { withSamplesCombined } from './sampled-periods';
+import { marked, UNPLACED_LOSS, unmarked, withBalanceChecked, withNotesOfBoth, withNotesSince } from './site-records';
 import { countedFunction } from './totals';
 
 type Operation = (later: number, earlier: number) => number;
@@ -36,6 +38,22 @@ function combineTallies(later: readonly SiteTally[], earlier: readonly SiteTally
   return [...tallies.values()].filter((tally) => tally.hits > 0);
 }
 
+/** A forgotten group's hits move to `untallied`, so only the two together always grow. */
+function combineTallied(later: ProfileSite, earlier: ProfileSite, operation: Operation): Partial<ProfileSite> {
+  const tallies = combineTallies(later.tallies ?? [], earlier.tallies ?? [], operation);
+  const rest = (field: 'untallied' | 'untalliedNanoseconds', amountOf: (tally: SiteTally) => number): number => {
+    const whole = (site: ProfileSite): number => (site[field] ?? 0) + sumOf(site.tallies ?? [], amountOf);
+    return subtract(operation(whole(later), whole(earlier)), sumOf(tallies, amountOf));
+  };
+  return {
+    tallies,
+    untallied: rest('untallied', ({ hits }) => hits),
+    ...(later.untalliedNanoseconds !== undefined && {
+      untalliedNanoseconds: rest('untalliedNanoseconds', ({ duration }) => duration?.nanoseconds ?? 0),
+    }),
+  };
+}
+
 function combineSites(later: ProfileSite, earlier: ProfileSite, startedAt: number, operation: Operation): ProfileSite {
   const isBlank = (site: ProfileSite): boolean => !site.verdicts && site.probes.every((probe) => !probe.hits);
   if (later.hits === null || (later.startedAt === startedAt && !earlier.hits && isBlank(earlier))) return later;
@@ -56,13 +74,7 @@ function combineSites(later: ProfileSite, earlier: ProfileSite, startedAt: numbe
     hits,
     probes,
     ...(later.verdicts && { verdicts: combineFields(later.verdicts, earlier.verdicts, operation) }),
-    ...(later.tallies && {
-      tallies: combineTallies(later.tallies, earlier.tallies ?? [], operation),
-      untallied: operation(later.untallied ?? 0, earlier.untallied ?? 0),
-    }),
-    ...(later.untalliedNanoseconds !== undefined && {
-      untalliedNanoseconds: operation(later.untalliedNanoseconds, earlier.untalliedNanoseconds ?? 0),
-    }),
+    ...(later.tallies && combineTallied(later, earlier, operation)),
   };
 }
 
@@ -96,11 +108,22 @@ function combine(
 
 /** What was counted after `earlier`. Both count from the start of the run. */
 export function profileSince(later: Profile, earlier: Profile): Profile {
-  const difference = combine(later, earlier, subtract, (site, before) => {
+  const hasLost = (later.lostHits ?? 0) > (earlier.lostHits ?? 0);
+  const isLoss = ({ code, endedAt = Infinity }: Note): boolean =>
+    code === UNPLACED_LOSS.code && endedAt > earlier.duration;
+  const isUnplaced = hasLost && !later.functions.some(({ sites }) => sites.some(({ gaps }) => gaps.some(isLoss)));
+  const withLosses = (site: ProfileSite): ProfileSite => {
+    if (isUnplaced && site.hits !== null) return withBalanceChecked(marked(site, 'gaps', UNPLACED_LOSS));
+    return hasLost ? site : unmarked(site, 'gaps', ({ text }) => text === UNPLACED_LOSS.text);
+  };
+  const difference = combine(later, earlier, subtract, (whole, before) => {
+    const site = withLosses(whole);
     const startedAt = subtract(site.startedAt, earlier.duration);
     // A site that was detached and attached again has started from zero.
     const isSameCount = before !== undefined && before.startedAt === site.startedAt;
-    return isSameCount ? combineSites(site, before, startedAt, subtract) : { ...site, startedAt };
+    return isSameCount
+      ? withNotesSince(combineSites(site, before, startedAt, subtract), before)
+      : { ...site, startedAt };
   });
   return { ...withSamplesCombined(difference, [later, earlier], subtract), start: earlier.duration };
 }
@@ -110,7 +133,7 @@ export function joinIntervals(earlier: Profile, later: Profile): Profile {
   const sum = combine(later, earlier, add, (site, before) =>
     before === undefined
       ? { ...site, startedAt: site.startedAt + earlier.duration }
-      : combineSites(site, before, before.startedAt, add),
+      : withNotesOfBoth(combineSites(site, before, before.startedAt, add), before),
   );
   return { ...withSamplesCombined(sum, [later, earlier], add), start: earlier.start };
 }

@@ -15,6 +15,10 @@ const UNBALANCED: Note = {
   text: 'the count is a difference of probes, and these did not all see the same executions',
 };
 
+export const UNPLACED_LOSS: Note = { code: 'lost-hits', text: 'The kernel lost hits, and cannot say at which sites.' };
+/** Of each code. A run of months would otherwise gather thousands. */
+const ENDED_NOTES_KEPT = 4;
+
 export interface SiteOutcome {
   /** The probes really used, which may differ from the site's plan. None if it is refused or unreachable. */
   readonly probes: readonly { readonly probe: Probe; readonly via: ProbeMechanism }[];
@@ -54,9 +58,48 @@ export function withNote(notes: readonly Note[], note: Note): readonly Note[] {
   return notes.some(({ text }) => text === note.text) ? notes : [...notes, note];
 }
 
+/** A note takes the place of one with the same text, which it ends or opens again. */
 export function marked(record: ProfileSite, kind: 'gaps' | 'caveats', note: Note): ProfileSite {
-  const notes = withNote(record[kind], note);
-  return notes === record[kind] ? record : { ...record, [kind]: notes };
+  const same = record[kind].find(({ text }) => text === note.text);
+  if (same !== undefined && same.endedAt === note.endedAt) return record;
+  const notes =
+    same === undefined ? [...record[kind], note] : record[kind].map((each) => (each === same ? note : each));
+  const outdated = notes
+    .filter(({ code, endedAt }) => code === note.code && endedAt !== undefined)
+    .sort((left, right) => (right.endedAt ?? 0) - (left.endedAt ?? 0))
+    .slice(ENDED_NOTES_KEPT);
+  return { ...record, [kind]: notes.filter((each) => !outdated.includes(each)) };
+}
+
+export function unmarked(record: ProfileSite, kind: 'gaps' | 'caveats', goes: (note: Note) => boolean): ProfileSite {
+  return record[kind].some(goes) ? { ...record, [kind]: record[kind].filter((note) => !goes(note)) } : record;
+}
+
+export function withUnjudgedMarked(record: ProfileSite): ProfileSite {
+  const unjudged = record.verdicts?.unjudged ?? 0;
+  if (record.verdicts === undefined) return record;
+  const text = `--where could not judge ${plural(unjudged, 'hit')}: a value was unavailable`;
+  const others = unmarked(record, 'gaps', ({ code }) => code === 'unjudged');
+  return unjudged > 0 ? marked(others, 'gaps', { code: 'unjudged', text }) : others;
+}
+
+/** Takes a period's record with the notes of the whole run, and leaves those that bear on the period. */
+export function withNotesSince(record: ProfileSite, earlier: ProfileSite): ProfileSite {
+  if (record.gaps.length + record.caveats.length === 0) return record;
+  const before = [...earlier.gaps, ...earlier.caveats];
+  const isOver = ({ text, endedAt }: Note): boolean =>
+    endedAt !== undefined && before.some((note) => note.text === text && note.endedAt === endedAt);
+  const current = withUnjudgedMarked(unmarked(unmarked(record, 'gaps', isOver), 'caveats', isOver));
+  const isBalanced = current.gaps.length === 0 && weightedSum(current.probes) >= 0;
+  return isBalanced ? unmarked(current, 'caveats', ({ code }) => code === UNBALANCED.code) : current;
+}
+
+/** Takes the record of two periods with the later one's notes, and adds the earlier one's. */
+export function withNotesOfBoth(record: ProfileSite, earlier: ProfileSite): ProfileSite {
+  if (earlier.gaps.length + earlier.caveats.length === 0) return record;
+  let joined = { ...record, gaps: earlier.gaps, caveats: earlier.caveats };
+  for (const kind of ['gaps', 'caveats'] as const) for (const note of record[kind]) joined = marked(joined, kind, note);
+  return withUnjudgedMarked(joined);
 }
 
 export function subtracts({ probes }: ProfileSite): boolean {
@@ -91,10 +134,8 @@ export function withObservations(
   // A call that is in the hits and not yet in a tally would be in the mean without its time.
   const record = caughtUp(counted, sumOf(tallies, (tally) => tally.hits) + untallied, !observations.latency);
   const verdicts = { rejected: 0, unjudged: 0, ...observations.verdicts.get(record.id), matched: record.hits ?? 0 };
-  const text = `--where could not judge ${plural(verdicts.unjudged, 'hit')}: a value was unavailable`;
   return {
-    ...(verdicts.unjudged > 0 ? marked(record, 'gaps', { code: 'unjudged', text }) : record),
-    ...(observations.where !== null && { verdicts }),
+    ...(observations.where === null ? record : withUnjudgedMarked({ ...record, verdicts })),
     ...(timing && { timing }),
     ...(observations.latency && { untalliedNanoseconds }),
     ...(isTallied(observations) && {

@@ -254,6 +254,11 @@ export function ownerOf(record: Buffer): number {
   return record.readUInt32LE(0);
 }
 
+/** The key as the kernel looks it up. */
+export function withoutStamp(key: Buffer): Buffer {
+  return Buffer.from(key).fill(0, 4, 8);
+}
+
 /** When a group's key was first seen, in monotonic nanoseconds. It must be less than an hour before `now`. */
 export function firstSeenOf(key: Buffer, now: bigint): number {
   const units = (now >> BigInt(STAMP_SHIFT)) + 1n;

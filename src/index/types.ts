@@ -59,6 +59,8 @@ export type Location = { readonly [Field in keyof Place]: Place[Field] | null } 
 export interface Note {
   readonly code: string;
   readonly text: string;
+  /** Of a gap or caveat that arose in a run: the seconds into the run at which it last ceased to apply. */
+  readonly endedAt?: number;
 }
 
 /** One function of an inline chain, and the place in it that calls the next one inwards. */

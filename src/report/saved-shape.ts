@@ -27,7 +27,7 @@ import { savedCost, savedSampling, withoutPaths } from './top/saved-samples';
 const orNull = <Value>(shape: Shape<Value>): Shape<Value | null> => optional(nullable(shape), null);
 const ifPresent = <Value>(shape: Shape<Value>): Shape<Value | undefined> => optional(shape, undefined);
 
-const note = record({ code: text, text });
+const note = record({ code: text, text, endedAt: ifPresent(amount) });
 const notes = optional(list(note), []);
 const address = matching(/^0x[0-9a-f]{1,16}$/i, 'an address in hex');
 const bound = matching(/^-?\d{1,40}$/, 'a whole number as text');

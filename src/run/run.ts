@@ -6,13 +6,14 @@ import { codeKey, type SampledCode } from '../counts/call-paths';
 import { listedSite } from '../counts/listing';
 import type { EventListener, LiveRun } from '../counts/live-run';
 import type { Profile } from '../counts/profile';
-import { extendSelection, sitesByKey } from '../select/extend';
+import { extendSelection, sitesByKey, withFunctions } from '../select/extend';
 import { countSites, selectByKey } from '../select/select';
 import type { SelectedFunction, Selection } from '../select/selection';
 import type { ImageSet } from '../sites/image-set';
 import { functionKey, type Site, type SourceFunction } from '../sites/model';
 import { LaunchedCommand } from '../trace/launcher';
 import { Session } from '../trace/session';
+import { lateModuleChooser } from './late-modules';
 import type { PreparedRun } from './prepare';
 import { LONGEST_SECONDS } from './request';
 import { requireComplete } from './strict';
@@ -46,6 +47,9 @@ export class Run implements LiveRun {
   /** Every site that was ever attached: an event may arrive after its site was taken out. */
   private readonly sites: Map<string, Site>;
   private untakenEvents = 0;
+  /** What the patterns have chosen, in later modules too. */
+  private chosen: Selection;
+  private following: Promise<void> = Promise.resolve();
 
   /** Attaches, and starts counting. If it throws, it leaves nothing behind. */
   static async start(prepared: PreparedRun, { signal, progress, commandOutput = STDOUT }: RunHooks = {}): Promise<Run> {
@@ -62,7 +66,9 @@ export class Run implements LiveRun {
       session.start();
       command?.release();
       await command?.running;
-      return new Run(prepared, session, command, signal);
+      const run = new Run(prepared, session, command, signal);
+      session.onModulesLoaded((modules) => run.followModules(modules));
+      return run;
     } catch (error) {
       command?.terminate();
       await session?.close();
@@ -76,6 +82,7 @@ export class Run implements LiveRun {
     private readonly command: LaunchedCommand | null = null,
     signal?: AbortSignal,
   ) {
+    this.chosen = prepared.selection;
     this.selection = prepared.selection;
     this.sites = sitesByKey(this.selection);
     const { duration } = prepared.request;
@@ -206,8 +213,39 @@ export class Run implements LiveRun {
     return this.completed;
   }
 
+  private followModules(modules: readonly string[]): void {
+    const { request } = this.prepared;
+    // Lines and calls are planned for the first selection as a whole, so under them a later module stays a gap.
+    if (this.chosen.functions.length === 0 || request.lines || request.calls) return;
+    const chooseIn = lateModuleChooser(request, this.chosen.insideDepth);
+    for (const module of modules) {
+      this.following = this.following
+        .then(async () => this.cover(module, await chooseIn(module)))
+        .catch((error: unknown) => this.session.remarkModuleFailure(module, error));
+    }
+  }
+
+  /** `found` is null if the module has no metadata. */
+  private async cover(module: string, found: readonly SelectedFunction[] | null): Promise<void> {
+    if (found === null) return;
+    const own = (site: Site): Site => {
+      const { buildId } = site.image.info;
+      const isOtherBuild = (this.sites.get(site.key) ?? site).image.info.buildId !== buildId;
+      const key = isOtherBuild ? `${buildId}/${site.key}` : site.key;
+      if (!this.sites.has(key)) this.sites.set(key, { ...site, key });
+      return this.sites.get(key) ?? site;
+    };
+    const functions = found.map((entry) => ({ ...entry, sites: entry.sites.map(own) }));
+    const sites = functions.flatMap((entry) => entry.sites);
+    // What was added by hand is not followed into the module.
+    await this.session.coverModule(module, sites, (site) => sites.length > 0 && this.added.has(site));
+    if (sites.length === 0) return;
+    this.chosen = withFunctions(this.chosen, functions);
+    this.reselect();
+  }
+
   private reselect(): void {
-    const { selection } = this.prepared;
+    const selection = this.chosen;
     const functions = [...selection.functions, ...this.counted.values()];
     this.selection = extendSelection({ ...selection, functions }, this.added, this.countSites);
   }

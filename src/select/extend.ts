@@ -3,7 +3,7 @@
 import { partition } from '../base/collections';
 import { someOf } from '../base/text';
 import type { Frame, Note, Site, SourceFunction } from '../sites/model';
-import type { Selection } from './selection';
+import type { SelectedFunction, Selection } from './selection';
 
 export function sitesByKey(selection: Selection): Map<string, Site> {
   return new Map(selection.functions.flatMap((entry) => entry.sites.map((site) => [site.key, site] as const)));
@@ -14,6 +14,21 @@ function gapsAround({ functions }: Selection, sites: readonly Site[]): Note[] {
   const enclosing = new Set(sites.flatMap(({ frames }) => frames?.map((frame) => frame.function.key) ?? []));
   const gaps = functions.flatMap((entry) => (enclosing.has(entry.function.key) ? entry.gaps : []));
   return [...new Map(gaps.map((gap) => [gap.text, gap])).values()];
+}
+
+/** Adds what the same patterns chose in another image, but no site twice. */
+export function withFunctions(selection: Selection, more: readonly SelectedFunction[]): Selection {
+  const functions = new Map(selection.functions.map((entry) => [entry.function.key, entry]));
+  const taken = sitesByKey(selection);
+  for (const entry of more) {
+    const known = functions.get(entry.function.key);
+    const fresh = entry.sites.filter(({ key }) => !taken.has(key));
+    if (fresh.length === 0) continue;
+    const sites = [...(known?.sites ?? []), ...fresh];
+    const totalSites = (known?.totalSites ?? 0) + entry.totalSites;
+    functions.set(entry.function.key, { ...(known ?? entry), sites, totalSites });
+  }
+  return { ...selection, functions: [...functions.values()] };
 }
 
 export function extendSelection(

@@ -10,6 +10,8 @@ export type ImageKind = 'kernel' | 'module' | 'program';
 export interface Note {
   readonly code: string;
   readonly text: string;
+  /** Of a gap or caveat that arose in a run: the seconds into the run at which it last ceased to apply. */
+  readonly endedAt?: number;
 }
 
 /** Copies of a header's function are one function, also across modules; unrelated statics of one name are not. */

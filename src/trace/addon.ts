@@ -27,6 +27,8 @@ export interface BpfObject {
 
   /** Not for use during a run: the kernel drops a CPU's kprobe hits while it is inside a map system call. */
   update(map: string, key: Uint8Array, value: Uint8Array): void;
+  /** With the same cost. A key that is not there is no error. */
+  remove(map: string, key: Uint8Array): void;
 
   /** An array with BPF_F_MMAPABLE, its values padded to 8 bytes. The buffer is detached by `close`. */
   mmap(map: string): ArrayBuffer;

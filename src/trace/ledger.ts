@@ -1,17 +1,18 @@
 // The run's books: which slots each site is counted from, and the arithmetic from their counters to its hits.
 
 import type { ProfileSite } from '../counts/profile';
-import { marked, recounted, subtracts } from '../counts/site-records';
+import { marked, recounted, subtracts, unmarked } from '../counts/site-records';
 import type { Note, Probe, Site } from '../sites/model';
 import type { Batch, Point } from './target';
 
 /** One instrumented address, which any number of sites may share. */
 export interface Tap {
-  readonly point: Point;
-  readonly batch: Batch;
+  /** These two change when it is put back. Its slot never does. */
+  point: Point;
+  batch: Batch;
   /** The slot's counter when the tap began to count. */
   baseline: number;
-  /** Taken out for its cost. Its count stays as it was. */
+  /** Taken out, for its cost or with its module. Its count stays as it was. */
   cut: boolean;
   readonly users: Set<SiteAccount>;
 }
@@ -44,11 +45,15 @@ export function withCounterweights(taps: Iterable<Tap>): Set<Tap> {
   return all;
 }
 
+type NoteKind = 'gaps' | 'caveats';
+
 export class Ledger {
   /** By `Site.key`. */
   readonly entries = new Map<string, SiteAccount>();
   /** By slot. */
   readonly taps = new Map<number, Tap>();
+  /** The notes that end by themselves, each with whether it was given again since the last look. */
+  private readonly passing = new Map<SiteAccount, Map<string, { kind: NoteKind; note: Note; isFresh: boolean }>>();
 
   add(entries: readonly SiteAccount[]): void {
     for (const entry of entries) {
@@ -74,17 +79,51 @@ export class Ledger {
   }
 
   /** Gives a gap or a caveat to every site that is counted from one of the slots. */
-  markSlots(slots: Iterable<number>, kind: 'gaps' | 'caveats', note: Note): void {
+  markSlots(slots: Iterable<number>, kind: NoteKind, note: Note, isPassing = false): void {
     for (const slot of slots) {
-      for (const entry of this.taps.get(slot)?.users ?? []) entry.record = marked(entry.record, kind, note);
+      for (const entry of this.taps.get(slot)?.users ?? []) this.mark(entry, kind, note, isPassing);
     }
   }
 
   /** Gives a gap to the counted sites that it affects, and says whether there is any. */
-  markSites(affects: (site: Site) => boolean, note: Note): boolean {
+  markSites(affects: (site: Site) => boolean, note: Note, isPassing = false): boolean {
     const affected = [...this.entries.values()].filter(({ site, terms }) => terms.length > 0 && affects(site));
-    for (const entry of affected) entry.record = marked(entry.record, 'gaps', note);
+    for (const entry of affected) this.mark(entry, 'gaps', note, isPassing);
     return affected.length > 0;
+  }
+
+  /** The gap stays in the run's counts, and is in no period that begins later. */
+  endGap(entries: Iterable<SiteAccount>, gap: Note, endedAt: number): void {
+    for (const entry of entries) {
+      if (entry.record.gaps.some((note) => note.text === gap.text && note.endedAt === undefined))
+        entry.record = marked(entry.record, 'gaps', { ...gap, endedAt });
+    }
+  }
+
+  /** For a gap that has turned out to be none. */
+  withdrawGap(entries: Iterable<SiteAccount>, gap: Note): void {
+    for (const entry of entries) entry.record = unmarked(entry.record, 'gaps', ({ text }) => text === gap.text);
+  }
+
+  /** Ends the passing notes that were not given again since the last call. */
+  endPassing(endedAt: number): void {
+    for (const [entry, notes] of this.passing) {
+      for (const [text, each] of notes) {
+        if (!each.isFresh) {
+          entry.record = marked(entry.record, each.kind, { ...each.note, endedAt });
+          notes.delete(text);
+        }
+        each.isFresh = false;
+      }
+      if (notes.size === 0) this.passing.delete(entry);
+    }
+  }
+
+  private mark(entry: SiteAccount, kind: NoteKind, note: Note, isPassing: boolean): void {
+    entry.record = marked(entry.record, kind, note);
+    if (!isPassing) return;
+    const notes = this.passing.get(entry) ?? new Map();
+    this.passing.set(entry, notes.set(note.text, { kind, note, isFresh: true }));
   }
 
   /** Brings every record up to date. */

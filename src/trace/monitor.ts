@@ -4,8 +4,8 @@ import { sumOf } from '../base/collections';
 import type { Profile } from '../counts/profile';
 import { withNote } from '../counts/site-records';
 import { onlineCpus } from '../host/cpus';
-import type { Note } from '../sites/model';
-import { type Ledger, pointsByBatch, type Tap, withCounterweights } from './ledger';
+import type { Note, Site } from '../sites/model';
+import { type Ledger, pointsByBatch, type SiteAccount, type Tap, withCounterweights } from './ledger';
 import { CAVEAT, GAP, REMARK } from './notes';
 import { type Load, OverheadMeter, type Relief } from './overhead';
 import type { Slots } from './slots';
@@ -16,7 +16,8 @@ export class Monitor {
   private readonly meter: OverheadMeter<Tap>;
   /** The hits of each tap that the meter has booked. */
   private readonly booked = new WeakMap<Tap, { readonly seen: number; readonly byCpu: readonly number[] }>();
-  private readonly lasting: Incident[] = [];
+  /** By the module's name: its loading, while its copies have no probes. */
+  private readonly uncovered = new Map<string, Incident>();
   private bookedUntil = 0;
   /** The price of a hit; null while the target has not measured any. */
   private sampleCost: number | null = null;
@@ -68,26 +69,43 @@ export class Monitor {
     const { hits, complete, slots } = this.target.takeLosses(final);
     this.lost += hits;
     this.lossesAreComplete &&= complete;
-    this.ledger.markSlots(slots, 'gaps', GAP.lostHits);
+    this.ledger.markSlots(slots, 'gaps', GAP.lostHits, true);
   }
 
-  collectIncidents(final: boolean): void {
-    for (const incident of this.target.takeIncidents(final)) this.record(incident);
+  collectIncidents(final: boolean, seconds: number): Incident[] {
+    const incidents = this.target.takeIncidents(final);
+    for (const incident of incidents) {
+      this.record(incident);
+      const { module } = incident;
+      if (module?.isLoaded) this.uncovered.set(module.name, incident);
+      else if (module !== undefined && this.uncovered.delete(module.name))
+        this.ledger.endGap(this.ledger.entries.values(), GAP.moduleLoaded(module.name), seconds);
+    }
     if (this.slots.read('untracked_tasks') > 0) this.record({ note: GAP.untrackedTasks, affects: () => true });
+    return incidents;
   }
 
   /** A module that was loaded earlier is as uncovered for sites that are attached now. */
   recallLastingIncidents(): void {
-    for (const incident of this.lasting) this.mark(incident);
+    for (const incident of this.uncovered.values()) this.record(incident);
   }
 
-  record(incident: Incident): void {
-    if (incident.note.code === 'module-loaded') this.lasting.push(incident);
-    this.mark(incident);
+  record({ note, affects, isPassing }: Incident): void {
+    if (this.ledger.markSites(affects, note, isPassing)) this.remark(note);
   }
 
-  private mark({ note, affects }: Incident): void {
-    if (this.ledger.markSites(affects, note)) this.remark(note);
+  /** The module has been searched, and `sites` are all that the run wants in it. `staysOpen` are not settled by that. */
+  settleModule(module: string, sites: readonly Site[], staysOpen: (site: Site) => boolean): void {
+    const keys = new Set(sites.map(({ key }) => key));
+    const entries = [...this.ledger.entries.values()];
+    const gap = GAP.moduleLoaded(module);
+    const isOpen = ({ site, terms }: SiteAccount): boolean =>
+      staysOpen(site) || (keys.has(site.key) && terms.some(({ tap }) => tap.cut));
+    const settled = entries.filter((entry) => !isOpen(entry));
+    this.uncovered.delete(module);
+    this.ledger.withdrawGap(settled, gap);
+    if (settled.length === entries.length) this.notes = this.notes.filter(({ text }) => text !== gap.text);
+    this.record({ note: GAP.probedLate(module), affects: ({ key }) => keys.has(key), isPassing: true });
   }
 
   /** Books the cost up to `seconds` of counting, and says what should go if it is too high. */
@@ -119,7 +137,7 @@ export class Monitor {
   }
 
   /** Stops the hottest taps' counts at once, and then takes their probes out. */
-  async relieve({ probes, urgent, limit }: Relief<Tap>, seconds: number): Promise<void> {
+  async relieve({ probes, urgent, limit }: Relief<Tap>, seconds: number): Promise<{ taps: Tap[]; gap: Note }> {
     const taps = withCounterweights(probes);
     for (const tap of taps) {
       this.slots.setCounting(tap.point.slot, false);
@@ -130,6 +148,7 @@ export class Monitor {
     this.ledger.markSlots(cutSlots, 'gaps', note);
     this.remark(REMARK.cut(limit));
     await this.drop(taps, urgent, seconds);
+    return { taps: [...taps], gap: note };
   }
 
   /** Takes probes out of their batches, and marks the counts of the others if that disturbs them. */
@@ -138,10 +157,10 @@ export class Monitor {
       if (urgent) {
         // Beforehand, since the run may end while the batch is down.
         const others = batch.points.filter((point) => !points.has(point)).map(({ slot }) => slot);
-        this.ledger.markSlots(others, 'gaps', GAP.interrupted(seconds));
+        this.ledger.markSlots(others, 'gaps', GAP.interrupted(seconds), true);
       }
       const disturbed = await batch.drop(points, urgent);
-      if (!urgent) this.ledger.markSlots(disturbed, 'caveats', CAVEAT.handover);
+      if (!urgent) this.ledger.markSlots(disturbed, 'caveats', CAVEAT.handover, true);
     }
   }
 }

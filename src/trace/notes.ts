@@ -57,6 +57,10 @@ export const GAP = {
     code: 'module-loaded',
     text: `the module ${module} was loaded during the run, and any copies in it are not counted`,
   }),
+  probedLate: (module: string): Note => ({
+    code: 'module-loaded',
+    text: `the module ${module} was loaded during the run, and its copies were not counted until they had probes`,
+  }),
   cpuOffline: (cpus: string): Note => ({ code: 'cut-short', text: `cut short on CPU ${cpus}, which went offline` }),
   cpuOnline: (cpus: string): Note => ({
     code: 'cpu-online',
@@ -92,6 +96,14 @@ export const REMARK = {
   cut: (limit: string): Note => ({
     code: 'overhead',
     text: `the hottest probes were taken out to keep their cost under ${limit} (--max-overhead)`,
+  }),
+  groupsForgotten: {
+    code: 'groups-forgotten',
+    text: 'the hits of some small, idle groups were moved to no group, so one that came back shows too few (--max-groups)',
+  },
+  moduleFailed: (module: string, cause: string): Note => ({
+    code: 'module-not-probed',
+    text: `the module ${module} could not be probed: ${cause}`,
   }),
   departed: (task: string): Note => ({ code: 'target-exited', text: `the run ended because ${task} exited` }),
 } as const;

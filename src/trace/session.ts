@@ -1,7 +1,7 @@
 // One run, from a selection to its counts: plan, load, attach, start, stop. It prints nothing, handles no signal and
 // keeps no process-wide state, so several can be open in one process.
 
-import { InlinetraceError } from '../base/error';
+import { InlinetraceError, messageOf } from '../base/error';
 import type { Progress } from '../base/progress';
 import { assembleProfile, type ProfileHeading } from '../counts/assemble';
 import type { HitEvent, Observations } from '../counts/observations';
@@ -31,6 +31,7 @@ import {
   submittedPlaces,
 } from './plan';
 import { type Batch, SPARE_SLOTS, type Target } from './target';
+import { Upkeep } from './upkeep';
 
 export interface SessionOptions {
   readonly filters?: Filters;
@@ -66,6 +67,8 @@ export class Session {
   private fail: (error: unknown) => void = () => {};
   private readonly ledger = new Ledger();
   private readonly monitor: Monitor;
+  private readonly upkeep: Upkeep;
+  private onModules: (modules: readonly string[]) => void = () => {};
   private readonly pump: EventPump | null;
   private readonly kernel = runningKernel().release;
   private readonly stopping = new AbortController();
@@ -95,6 +98,13 @@ export class Session {
     });
     this.ended.catch(() => {});
     this.monitor = new Monitor(target, program.slots, this.ledger, options.maxOverhead ?? target.defaultMaxOverhead);
+    this.upkeep = new Upkeep(target, program.slots, this.ledger, this.monitor, {
+      adopt: (batches) => {
+        this.batches = [...this.batches.filter(({ points }) => points.length > 0), ...batches];
+      },
+      relocate: (tap) => options.observer?.relocate(tap.point.slot) && this.bind(tap),
+      seconds: () => clock.seconds,
+    });
     this.pump = options.observer === undefined ? null : new EventPump(options.observer, this.end, this.fail);
   }
 
@@ -174,25 +184,33 @@ export class Session {
 
   /** Counts more sites from now on, in a batch of their own. An error leaves the run as it was. */
   add(sites: readonly Site[], progress?: Progress): Promise<void> {
+    return this.inTurn('attach the probes', () => this.attachMore(sites, progress));
+  }
+
+  /** The listener should answer for each module with `coverModule`. Until then it is a gap. */
+  onModulesLoaded(listener: (modules: readonly string[]) => void): void {
+    this.onModules = listener;
+  }
+
+  /**
+   * Counts `sites`, which are all that the run wants in a module that was loaded; those that it had in an earlier
+   * loading go on from their counts. The gap of the sites that `staysOpen` does not end.
+   */
+  coverModule(module: string, sites: readonly Site[], staysOpen: (site: Site) => boolean): Promise<void> {
     return this.inTurn('attach the probes', async () => {
-      const fresh = [...new Map(this.withExits(sites).map((site) => [site.key, site])).values()].filter(
-        ({ key }) => !this.ledger.entries.has(key),
-      );
-      const planned = fresh.map((site) => planSite(site, this.options.observer?.looksAtAllHits ?? false));
-      const probes = this.ledger.taps.size + submittedPlaces(planned).size;
-      checkProbeLimit(probes, this.ledger.entries.size + fresh.length, this.options.maxProbes ?? DEFAULT_MAX_PROBES);
-      const images = [...new Set(fresh.map(({ image }) => image))];
-      this.target.verify(images);
-      this.pacer.listener = progress ?? null;
-      try {
-        await this.target.admit?.(images);
-        await this.attach(planned, []);
-        for (const note of this.target.notes) this.monitor.remark(note);
-        this.tellMeasures();
-      } finally {
-        this.pacer.listener = null;
-      }
+      this.target.forgetModule?.(module);
+      const wasAbsent = ({ key }: Site): boolean =>
+        this.ledger.entries.get(key)?.record.refused?.code === 'module-absent';
+      if (sites.some(wasAbsent)) await this.detach(this.withExits(sites.filter(wasAbsent)));
+      const out = this.upkeep.outOf(module);
+      if (out.length > 0) await this.unsteadily(() => this.upkeep.putBack(out));
+      if (sites.some(({ key }) => !this.ledger.entries.has(key))) await this.attachMore(sites);
+      this.monitor.settleModule(module, sites, staysOpen);
     });
+  }
+
+  remarkModuleFailure(module: string, error: unknown): void {
+    if (!this.stopping.signal.aborted) this.monitor.remark(REMARK.moduleFailed(module, messageOf(error)));
   }
 
   /** Takes sites out of the run, and out of its counts. */
@@ -209,7 +227,7 @@ export class Session {
 
   /** Stops counting and disarms every probe, until `resume`. Every count then has a gap. */
   suspend(): Promise<void> {
-    if (this.clock.running) this.monitor.record({ note: GAP.suspended, affects: () => true });
+    if (this.clock.running) this.monitor.record({ note: GAP.suspended, affects: () => true, isPassing: true });
     this.pause();
     return this.inTurn('disarm the probes', async () => {
       this.pause();
@@ -271,6 +289,26 @@ export class Session {
       .catch((error: unknown) => Promise.reject(explainFailure(error, doing)));
     this.queue = turn.catch(() => {});
     return turn;
+  }
+
+  private async attachMore(sites: readonly Site[], progress?: Progress): Promise<void> {
+    const fresh = [...new Map(this.withExits(sites).map((site) => [site.key, site])).values()].filter(
+      ({ key }) => !this.ledger.entries.has(key),
+    );
+    const planned = fresh.map((site) => planSite(site, this.options.observer?.looksAtAllHits ?? false));
+    const probes = this.ledger.taps.size + submittedPlaces(planned).size;
+    checkProbeLimit(probes, this.ledger.entries.size + fresh.length, this.options.maxProbes ?? DEFAULT_MAX_PROBES);
+    const images = [...new Set(fresh.map(({ image }) => image))];
+    this.target.verify(images);
+    this.pacer.listener = progress ?? null;
+    try {
+      await this.target.admit?.(images);
+      await this.attach(planned, []);
+      for (const note of this.target.notes) this.monitor.remark(note);
+      this.tellMeasures();
+    } finally {
+      this.pacer.listener = null;
+    }
   }
 
   private async attach(planned: readonly PlannedSite[], rescuable: readonly SelectedFunction[]): Promise<void> {
@@ -349,15 +387,35 @@ export class Session {
     this.inTurn('watch the probes', async () => {
       if (!this.clock.running) return;
       this.monitor.collectLosses(false);
-      this.monitor.collectIncidents(false);
-      const relief = this.monitor.measure(this.clock.seconds);
-      this.calibrate();
-      if (relief !== null) await this.unsteadily(() => this.monitor.relieve(relief, this.clock.seconds));
+      const incidents = this.monitor.collectIncidents(false, this.clock.seconds);
+      this.ledger.endPassing(this.clock.seconds);
+      const orphans = this.upkeep.orphanedBy(incidents);
+      if (orphans.length > 0) await this.unsteadily(() => this.upkeep.retire(orphans));
+      const loaded = incidents.flatMap(({ module }) => (module?.isLoaded ? module.name : []));
+      if (loaded.length > 0) this.onModules(loaded);
+      if (this.options.observer?.sweepGroups()) this.monitor.remark(REMARK.groupsForgotten);
+      await this.guardOverhead();
     })
       .catch((error: unknown) => this.stopping.signal.aborted || this.fail(error))
       .finally(() => {
         this.isTicking = false;
       });
+  }
+
+  private async guardOverhead(): Promise<void> {
+    const relief = this.monitor.measure(this.clock.seconds);
+    this.calibrate();
+    if (relief !== null) {
+      return this.unsteadily(async () => {
+        const { taps, gap } = await this.monitor.relieve(relief, this.clock.seconds);
+        this.upkeep.rest(taps, gap);
+      });
+    }
+    const rested = this.upkeep.rested();
+    if (rested.length === 0) return;
+    // A probe that cannot come back keeps its gap, and is no reason to end the others' counts.
+    await this.unsteadily(() => this.upkeep.putBack(rested)).catch(() => {});
+    this.upkeep.postpone(rested);
   }
 
   private checkDeparture(): void {
@@ -383,7 +441,7 @@ export class Session {
       if (this.started) {
         this.monitor.measure(this.clock.seconds);
         this.calibrate();
-        this.monitor.collectIncidents(true);
+        this.monitor.collectIncidents(true, this.clock.seconds);
         this.monitor.collectLosses(true);
       }
       // This also waits for the hits that other CPUs were in the middle of.

@@ -54,6 +54,10 @@ export interface Incident {
   /** A gap in the count of each site that it `affects`, and if there is any, one of the run's notes. */
   readonly note: Note;
   affects(site: Site): boolean;
+  /** The gap ends unless the next call reports it again. Any other lasts. */
+  readonly isPassing?: boolean;
+  /** The module that came or went. */
+  readonly module?: { readonly name: string; readonly isLoaded: boolean };
 }
 
 export interface TargetContext {
@@ -93,6 +97,8 @@ export interface Target {
   /** These two tell what is new since their last call. They are called once a second, and when counting has stopped. */
   takeLosses(final: boolean): Losses;
   takeIncidents(final: boolean): Incident[];
+  /** Forgets where a module was, once no batch has a point of that earlier loading. */
+  forgetModule?(name: string): void;
   /** After its batches are closed, and also when `open` failed or never ran. */
   close(): Promise<void>;
 }

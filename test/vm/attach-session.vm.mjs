@@ -93,11 +93,11 @@ test('kprobes that are switched off for part of a run cut it short', () => {
 
 test('a module is probed only if it is the same build, and only until it is unloaded', () => {
   assert.deepEqual(found.modules, {
-    site: '41 cut-short',
+    site: '41 cut-short module-loaded',
     amongOthers: 'module-mismatch',
     absent: 'module-absent',
     alone: 'mismatch',
-    notes: ['cut-short'],
+    notes: ['cut-short', 'module-loaded'],
   });
 });
 

@@ -111,6 +111,13 @@ export class RunningImages {
     return gone;
   }
 
+  /** An image that may still have probes is kept, and shows as unloaded in its turn. */
+  forget(name: string): void {
+    for (const [image, { problem }] of this.modules) {
+      if (image.info.name === name && (this.unloaded.delete(image) || problem !== null)) this.modules.delete(image);
+    }
+  }
+
   private moduleOf(image: ImageMetadata): LoadedModule {
     const loaded = this.modules.get(image) ?? new LoadedModule(image.info);
     this.modules.set(image, loaded);

@@ -35,13 +35,19 @@ export class Surroundings {
   }
 
   private *moduleIncidents(): Iterable<Incident> {
-    for (const image of this.images.takeUnloaded()) {
-      yield { note: GAP.moduleUnloaded(image.info.name), affects: (site) => site.image === image };
-    }
+    const gone = this.images.takeUnloaded();
     const modules = new Set(loadedModules());
-    for (const module of modules) {
-      if (this.modules.has(module)) continue;
-      yield { note: GAP.moduleLoaded(module), affects: (site) => mayBeCopiedAnywhere(site.function) };
+    // One that has probes is known to have gone even if it is back already.
+    const left = [...gone.map(({ info }) => info.name), ...[...this.modules].filter((name) => !modules.has(name))];
+    for (const name of new Set(left)) {
+      this.modules.delete(name);
+      const affects = ({ image }: Site): boolean => image.info.name === name && gone.includes(image);
+      yield { note: GAP.moduleUnloaded(name), affects, isPassing: true, module: { name, isLoaded: false } };
+    }
+    for (const name of modules) {
+      if (this.modules.has(name)) continue;
+      const affects = (site: Site): boolean => mayBeCopiedAnywhere(site.function) || site.image.info.name === name;
+      yield { note: GAP.moduleLoaded(name), affects, module: { name, isLoaded: true } };
     }
     this.modules = modules;
   }
@@ -51,7 +57,11 @@ export class Surroundings {
     const gone = this.cpus.filter((cpu) => !online.includes(cpu) || stoppedCpus.includes(cpu));
     const come = online.filter((cpu) => !this.cpus.includes(cpu));
     this.cpus = online;
-    if (gone.length > 0) yield { note: GAP.cpuOffline(formatCpuList(gone)), affects: () => true };
+    if (gone.length > 0) {
+      const note = GAP.cpuOffline(formatCpuList(gone));
+      yield { note, affects: (site) => !hasBreakpoint(site), isPassing: true };
+      yield { note, affects: hasBreakpoint };
+    }
     if (come.length > 0) yield { note: GAP.cpuOnline(formatCpuList(come)), affects: hasBreakpoint };
   }
 

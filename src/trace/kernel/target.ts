@@ -43,6 +43,7 @@ interface Opened {
   readonly canary: Canary;
   readonly images: RunningImages;
   readonly safety: SafetyCheck;
+  readonly newSafetyCheck: () => SafetyCheck;
   readonly refusals: Refusals;
   readonly losses: KprobeLosses;
   readonly surroundings: Surroundings;
@@ -89,8 +90,9 @@ export class KernelTarget implements Target {
     const images = new RunningImages(text);
     const refusals = new Refusals(code, images);
     const losses = new KprobeLosses(context, group);
-    const safety = new SafetyCheck(memory);
-    this.state = { context, code, canary, images, safety, refusals, losses, surroundings: new Surroundings(images) };
+    const newSafetyCheck = (): SafetyCheck => new SafetyCheck(memory);
+    const checks = { safety: newSafetyCheck(), newSafetyCheck };
+    this.state = { context, code, canary, images, ...checks, refusals, losses, surroundings: new Surroundings(images) };
   }
 
   locate(site: Site, probe: Probe): bigint | Note {
@@ -155,8 +157,16 @@ export class KernelTarget implements Target {
       this.hasStrays = true;
       incidents.push({ note: GAP.strays, affects: () => true });
     }
-    if (!(final ? canary.fires() : canary.looksArmed())) incidents.push({ note: GAP.disarmed, affects: () => true });
+    if (!(final ? canary.fires() : canary.looksArmed()))
+      incidents.push({ note: GAP.disarmed, affects: () => true, isPassing: true });
     return incidents;
+  }
+
+  forgetModule(name: string): void {
+    const { opened } = this;
+    opened.images.forget(name);
+    // It remembers symbols and verdicts by address, and other code may be at those now.
+    this.state = { ...opened, safety: opened.newSafetyCheck() };
   }
 
   async close(): Promise<void> {

@@ -2,6 +2,7 @@
 
 import { InlinetraceError } from '../../base/error';
 import { encodeInstructions, INSTRUCTION_BYTES, type Instruction } from '../../expr/instructions';
+import { withoutStamp } from '../../expr/recipe';
 import type { BpfObject } from '../addon';
 import { Ring } from './ring';
 
@@ -36,7 +37,8 @@ export interface Capacity {
 enum Setting {
   COUNTERS_PER_CPU,
   GROUP_LIMIT,
-  GROUPS_USED,
+  GROUP_CLAIMS,
+  GROUP_GRANTS,
   EPOCH,
 }
 enum Slot {
@@ -55,6 +57,7 @@ export function sizeMaps(object: BpfObject, capacity: Capacity): void {
   if (groups > 0) {
     object.setMaxEntries('it_obs_keys', groups);
     object.setValueSize('it_obs_keys', keyBytes);
+    object.setMaxEntries('it_obs_free', groups);
     object.setMaxEntries('it_obs_groups', groups);
     object.setKeySize('it_obs_groups', keyBytes);
   }
@@ -82,11 +85,12 @@ export class ObserveMaps {
   private readonly code: Buffer;
   private readonly counters: BigUint64Array;
   private readonly keys: Buffer;
+  private readonly free: BigUint64Array;
   /** Instruction 0 is the empty recipe. */
   private instructionsUsed = 1;
 
   constructor(
-    object: BpfObject,
+    private readonly object: BpfObject,
     readonly capacity: Capacity,
   ) {
     this.settings = new BigUint64Array(object.mmap('it_obs_settings'));
@@ -97,6 +101,9 @@ export class ObserveMaps {
     this.ring = capacity.events ? new Ring(object, 'it_obs_events', RING_BYTES) : null;
     this.settings[Setting.COUNTERS_PER_CPU] = BigInt(capacity.groupCounters + capacity.counters);
     this.settings[Setting.GROUP_LIMIT] = BigInt(capacity.groups);
+    this.free = new BigUint64Array(object.mmap('it_obs_free'));
+    for (let group = 0; group < capacity.groups; group++) this.free[group] = BigInt(group);
+    this.settings[Setting.GROUP_GRANTS] = BigInt(capacity.groups);
   }
 
   /** Code is only ever appended, so a hit that is running the slot's earlier recipes can finish them. */
@@ -124,8 +131,33 @@ export class ObserveMaps {
     return sum;
   }
 
-  get groupsUsed(): number {
-    return Math.min(Number(this.settings[Setting.GROUPS_USED]), this.capacity.groups);
+  /** No group has had this number, or a higher one. */
+  get groupsEverUsed(): number {
+    return Math.min(this.groupSupply.claims, this.capacity.groups);
+  }
+
+  get groupSupply(): { readonly claims: number; readonly free: number } {
+    const claims = Number(this.settings[Setting.GROUP_CLAIMS]);
+    return { claims, free: Math.max(0, Number(this.settings[Setting.GROUP_GRANTS]) - claims) };
+  }
+
+  /** The next hit with its key makes a new group. This is a system call, during which the CPU's hits are lost. */
+  unlinkGroup(group: number): void {
+    this.object.remove('it_obs_groups', withoutStamp(this.keyOf(group)));
+  }
+
+  /** Of groups that were unlinked so long ago that no hit is still adding to them. */
+  freeGroups(numbers: readonly number[]): void {
+    if (numbers.length === 0) return;
+    const { cpus, groups, groupCounters, counters } = this.capacity;
+    let place = Math.max(this.groupSupply.claims, Number(this.settings[Setting.GROUP_GRANTS]));
+    for (const number of numbers) {
+      for (let cpu = 0; cpu < cpus; cpu++)
+        for (let at = number; at < groupCounters; at += groups)
+          this.counters[cpu * (groupCounters + counters) + at] = 0n;
+      this.free[place++ % groups] = BigInt(number);
+    }
+    Atomics.store(this.settings, Setting.GROUP_GRANTS, BigInt(place));
   }
 
   /** Whole only once the group's count is above 0. */

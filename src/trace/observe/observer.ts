@@ -1,6 +1,7 @@
 // Everything that works hit by hit: gives each slot its recipes, and reads back verdicts, tallies and events.
 
 import { statSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import { sumOf } from '../../base/collections';
 import { InlinetraceError } from '../../base/error';
 import { withCommas } from '../../base/text';
@@ -23,6 +24,7 @@ import type { ImageMetadata, Note, Probe, Site } from '../../sites/model';
 import { addon, type BpfObject } from '../addon';
 import { closeDescriptors } from '../links';
 import { RecordDecoder } from './decoder';
+import { type DecodedGroup, GroupTable } from './groups';
 import { type Capacity, noRoomForRecipes, ObserveMaps, sizeMaps, TASK_FREE_PROGRAM } from './maps';
 import { DEFAULT_MAX_GROUPS, MOST_GROUPS, type ObserveRequest } from './request';
 import { StackReader } from './stacks';
@@ -63,17 +65,12 @@ export interface SlotMember {
 /** One probe of one site, with its recipe. */
 interface Binding extends SlotMember {
   readonly slot: number;
-  readonly recipe: Recipe;
+  /** The number in its records. */
+  readonly owner: number;
+  recipe: Recipe;
   /** The slot's count of crowded-out hits when the binding began, and when it ended. */
   readonly crowdedBefore: number;
   crowdedAfter: number | null;
-}
-
-interface Group {
-  readonly binding: Binding;
-  readonly tally: Omit<Tally, 'hits'>;
-  /** Equal for groups that show the same. */
-  readonly identity: string;
 }
 
 function checkCount(flag: string, value: number | undefined, most: number): void {
@@ -98,7 +95,7 @@ export class Observer {
   /** Those that count: when a site is attached anew, its earlier bindings are left out. */
   private readonly bySite = new Map<string, Binding[]>();
   private readonly bySlot = new Map<number, Binding[]>();
-  private readonly groups: (Group | undefined)[] = [];
+  private groups: GroupTable<Binding> | null = null;
   private began = 0n;
   private delivered = 0;
   private skipped = 0;
@@ -184,6 +181,7 @@ export class Observer {
   open(object: BpfObject, addresses: Addresses): void {
     if (this.capacity === null) throw new Error('the observer was opened before it was configured');
     this.opened = { maps: new ObserveMaps(object, this.capacity), addresses };
+    if (this.capacity.groups > 0) this.groups = new GroupTable(this.maps, (key) => this.decodeGroup(key));
     if (this.timers === null) return;
     this.links.push(addon().linkRawTracepoint(object.programDescriptor(TASK_FREE_PROGRAM), 'sched_process_free'));
   }
@@ -222,6 +220,23 @@ export class Observer {
     }
   }
 
+  /** Compiles the slot's recipes for where its module is now. Says whether they changed, and have to be bound again. */
+  relocate(slot: number): boolean {
+    let hasChanged = false;
+    for (const binding of this.bySlot.get(slot) ?? []) {
+      const recipe = this.compile(binding, binding.owner);
+      hasChanged ||= !isDeepStrictEqual(recipe.instructions, binding.recipe.instructions);
+      binding.recipe = recipe;
+    }
+    return hasChanged;
+  }
+
+  /** Once a second. Says whether any group has been forgotten. */
+  sweepGroups(): boolean {
+    this.groups?.sweep();
+    return this.groups?.hasForgotten ?? false;
+  }
+
   /** Just before counting starts. */
   activate(): void {
     this.began = process.hrtime.bigint();
@@ -243,14 +258,16 @@ export class Observer {
     const untallied = new Map<string, number>();
     for (const [key, bindings] of this.bySite) {
       if (query.where !== null) verdicts.set(key, this.verdictsOf(bindings));
-      const hits = this.withoutRoom(bindings, 'tally');
+      const forgotten = (what: 'hits' | 'nanoseconds'): number =>
+        sumOf(bindings, (binding) => this.groups?.forgottenOf(binding)[what] ?? 0);
+      const hits = this.withoutRoom(bindings, 'tally') + forgotten('hits');
       if (hits > 0) untallied.set(key, hits);
       if (this.timers === null) continue;
       const timeOf = ({ recipe: { tally } }: Binding): number =>
         tally?.duration ? this.maps.count(tally.counter + 1) : 0;
       timings.set(key, {
         timing: this.timers.timingOf(bindings[0].site),
-        untalliedNanoseconds: sumOf(bindings, timeOf),
+        untalliedNanoseconds: sumOf(bindings, timeOf) + forgotten('nanoseconds'),
       });
     }
     const { delivered, skipped } = this;
@@ -318,21 +335,26 @@ export class Observer {
     this.notes.push({ code: 'record-full', text });
   }
 
-  private newBinding(slot: number, { site, probe }: SlotMember): Binding {
-    const { groupCounters, counters, keyBytes, callBytes } = this.maps.capacity;
-    const owner = this.owners.length;
-    const needed = countersNeeded(this.wants);
-    const recipe = compileRecipe(site, probe, {
+  private compile({ site, probe }: SlotMember, owner: number): Recipe {
+    const { groupCounters, keyBytes } = this.maps.capacity;
+    return compileRecipe(site, probe, {
       ...this.wants,
       timer: this.timers?.timerOf(site) ?? null,
       owner,
-      firstCounter: groupCounters + owner * needed,
+      firstCounter: groupCounters + owner * countersNeeded(this.wants),
       keyBytes,
       baseOf: (section) => this.opened?.addresses.baseOf(site.image, section) ?? null,
     });
+  }
+
+  private newBinding(slot: number, { site, probe }: SlotMember): Binding {
+    const { counters, keyBytes, callBytes } = this.maps.capacity;
+    const owner = this.owners.length;
+    const needed = countersNeeded(this.wants);
+    const recipe = this.compile({ site, probe }, owner);
     const fits = (recipe.tally?.size ?? 0) <= keyBytes && (recipe.calls?.size ?? 0) <= callBytes;
     if ((owner + 1) * needed > counters || !fits) throw noRoomForRecipes();
-    const binding = { site, probe, slot, recipe, crowdedBefore: this.maps.crowdedOut(slot), crowdedAfter: null };
+    const binding = { site, probe, slot, owner, recipe, crowdedBefore: this.maps.crowdedOut(slot), crowdedAfter: null };
     this.owners.push(binding);
     return binding;
   }
@@ -390,35 +412,16 @@ export class Observer {
   }
 
   private tallies(): Tally[] {
-    const { maps } = this;
-    const merged = new Map<string, Tally>();
-    for (let number = 0, used = maps.groupsUsed; number < used; number++) {
-      const count = maps.count(number);
-      if (count === 0) continue;
-      this.groups[number] ??= this.decodeGroup(maps.keyOf(number));
-      const group = this.groups[number];
-      if (group === undefined || !this.bySite.get(group.tally.siteKey)?.includes(group.binding)) continue;
-      const [known, { duration }] = [merged.get(group.identity), group.tally];
-      const hits = (known?.hits ?? 0) + count * group.binding.probe.weight;
-      const nanoseconds =
-        (known?.duration?.nanoseconds ?? 0) + (duration ? maps.count(maps.capacity.groups + number) : 0);
-      merged.set(group.identity, { ...group.tally, hits, ...(duration && { duration: { ...duration, nanoseconds } }) });
-    }
-    return [...merged.values()];
+    return this.groups?.tallies((binding) => this.bySite.get(binding.site.key)?.includes(binding) === true) ?? [];
   }
 
   private decodeNewGroups(): void {
-    if (this.isOver) return;
-    for (let number = 0, used = this.maps.groupsUsed; number < used; number++) {
-      if (this.groups[number] === undefined && this.maps.count(number) > 0)
-        this.groups[number] = this.decodeGroup(this.maps.keyOf(number));
-    }
+    if (!this.isOver) this.groups?.decodeNew();
   }
 
-  private decodeGroup(key: Buffer): Group | undefined {
-    const binding = this.owners[ownerOf(key)];
-    if (binding.recipe.tally === null) return undefined;
-    const tally = this.decoder.tally(binding.site, binding.recipe.tally, key);
-    return { binding, tally, identity: JSON.stringify(tally) };
+  private decodeGroup(key: Buffer): DecodedGroup<Binding> {
+    const owner = this.owners[ownerOf(key)];
+    if (owner.recipe.tally === null) throw new Error('a group came from a recipe that makes none');
+    return { owner, weight: owner.probe.weight, tally: this.decoder.tally(owner.site, owner.recipe.tally, key) };
   }
 }
