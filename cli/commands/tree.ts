@@ -10,6 +10,7 @@ import { registerDoctor } from './doctor/command';
 import { registerList } from './list/command';
 import { registerLocate } from './locate/command';
 import { registerReport } from './report';
+import { registerServe } from './serve/command';
 import { registerTop } from './top';
 
 const EXAMPLES = `
@@ -30,6 +31,7 @@ export function inlinetraceCommand(): Command {
   registerList(program);
   registerAttach(program);
   registerLocate(program);
+  registerServe(program);
   registerReport(program);
   registerDiff(program);
   registerDoctor(program);

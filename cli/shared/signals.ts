@@ -7,11 +7,11 @@ const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 /** One Ctrl-C can arrive twice, as when sudo or npm passes on what the terminal has already sent to the group. */
 const ECHO_MILLISECONDS = 1000;
 
-/** The first of SIGINT, SIGTERM and SIGHUP aborts the result, with its name as the reason. A later one exits at once. */
-export function watchEndingSignals(): AbortSignal {
+/** The first of the signals aborts the result, with its name as the reason. A later one exits at once. */
+export function watchEndingSignals(names: readonly NodeJS.Signals[] = ENDING_SIGNALS): AbortSignal {
   const controller = new AbortController();
   let firstAt = 0;
-  for (const name of ENDING_SIGNALS) {
+  for (const name of names) {
     process.on(name, () => {
       if (!controller.signal.aborted) {
         firstAt = performance.now();
@@ -28,7 +28,7 @@ export function watchEndingSignals(): AbortSignal {
  * Makes Ctrl-Z disarm the probes before the process stops, since a stopped process cannot watch their cost.
  * It waits for a run that is still attaching.
  */
-export function disarmWhileStopped(starting: Promise<Run>): void {
+export function disarmWhileStopped(starting: Promise<Pick<Run, 'suspend' | 'resume'>>): void {
   let isStopping = false;
   let isWanted = false;
   // A SIGCONT that comes while the probes are being disarmed would not wake a process that stops after it.

@@ -68,7 +68,7 @@ export const SHORTEST_SECONDS = 0.001;
 /** A timer cannot be set for more than 2^31 ms. */
 export const LONGEST_SECONDS = 24 * 24 * 3600;
 
-type OptionRule = readonly [holds: (value: unknown) => boolean, requirement: string];
+export type OptionRule = readonly [holds: (value: unknown) => boolean, requirement: string];
 
 const isText = (value: unknown): boolean => typeof value === 'string';
 const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && Number(value) >= 0;

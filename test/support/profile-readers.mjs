@@ -8,7 +8,7 @@ import { needPackages } from './packages.mjs';
 const PPROF_PACKAGE = 'golang-github-google-pprof-dev';
 
 /** Debian ships Google's pprof as source only, so it is built once. */
-function pprofProgram() {
+export function pprofProgram() {
   needPackages(['golang-go', PPROF_PACKAGE]);
   const version = runTool('dpkg-query', ['-W', PPROF_PACKAGE]);
   const folder = cached(`pprof/${digest(version)}`, (directory) => {
