@@ -48,7 +48,8 @@ export class SkippedCalls {
       if (statement < 0 || graph.nextOut[other] !== NONE) continue;
       this.findPastBody(statement, one, other);
       this.findPastBody(statement, other, one);
-      const bucket = (markers.lineOf(statement) + markers.scope[statement] * SCOPE_STRIDE) % BUCKETS;
+      // A damaged line program can give a negative line.
+      const bucket = ((markers.lineOf(statement) + markers.scope[statement] * SCOPE_STRIDE) >>> 0) % BUCKETS;
       for (let twin = lastTest[bucket]; twin !== NONE; twin = this.previousTest[twin]) {
         const copy = paths.sourceAfter(twin);
         if (copy === statement || !this.isCopyOf(copy, statement)) continue;
