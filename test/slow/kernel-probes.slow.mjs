@@ -19,7 +19,7 @@ import { buildModule, cached, compileStatic, digest, fixture, guest, kernel, nee
 import { selectedBy, tallyText } from '../support/safety.mjs';
 
 const BOOTS = { retpolines: 'spectre_v2=retpoline,generic', unmitigated: 'mitigations=off' };
-const BATCHES = 4;
+const BATCHES = 8;
 const SAMPLE = 20_000;
 const SEED = 11;
 const FOLDER = '/sys/kernel/debug/bulk';
