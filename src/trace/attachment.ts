@@ -64,7 +64,8 @@ class Attacher {
       }
       if (batch !== undefined) {
         this.adopt(batch);
-        this.notes.push(REMARK.breakpoints(rescue.name, points.length));
+        const unsafe = refusedSites.find(({ refused }) => refused?.code === 'unsafe')?.refused ?? null;
+        this.notes.push(REMARK.breakpoints(rescue.name, points.length, unsafe));
       }
       available -= points.length;
       for (const { site } of rescue.sites) this.rescued.add(site);

@@ -81,9 +81,10 @@ export const CAVEAT = {
 } as const;
 
 export const REMARK = {
-  breakpoints: (name: string, count: number): Note => ({
+  /** `cause` is a refusal that the user can do something about. */
+  breakpoints: (name: string, count: number, cause: Note | null = null): Note => ({
     code: 'breakpoints',
-    text: `${name} is counted with ${plural(count, 'hardware breakpoint')} where kprobes are refused (--no-breakpoints turns this off)`,
+    text: `${name} is counted with ${plural(count, 'hardware breakpoint')} where kprobes are refused (--no-breakpoints turns this off)${cause === null ? '' : `; ${cause.text}`}`,
   }),
   noBreakpoints: (name: string, cause: string): Note => ({
     code: 'no-breakpoints',
