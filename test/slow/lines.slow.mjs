@@ -1,4 +1,4 @@
-// `--lines` and `--calls` on SQLite, against callgrind, objdump and gcov.
+// `--lines` and `--calls` on real programs, against callgrind, objdump and gcov.
 
 import assert from 'node:assert/strict';
 import { readdirSync } from 'node:fs';
@@ -22,6 +22,13 @@ const simulateAll = () =>
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const percent = (part, all) => `${part} of ${all} (${((100 * part) / all).toFixed(1)}%)`;
 
+/** Probes for each block, where a call ends one as it does for callgrind and gcov, and where only jumps do. */
+function probeShare(context, probes, hosts) {
+  const blocks = sum(hosts.map(({ leaders, returnPoints }) => new Set([...leaders, ...returnPoints]).size));
+  context.diagnostic(`probes on blocks: ${percent(probes, blocks)}; between jumps: ${percent(probes, sum(hosts.map(({ leaders }) => leaders.size)))}`);
+  return probes / blocks;
+}
+
 test("every host, with callgrind's counts in place of the probes'", async (context) => {
   const whole = await simulateAll();
   const ran = whole.code.filter(({ symbol }) => truths.get(symbol).instructions > 0 && !truths.get(symbol).repeats);
@@ -31,11 +38,9 @@ test("every host, with callgrind's counts in place of the probes'", async (conte
     known.filter(({ symbol, value }) => value !== truths.get(symbol).instructions),
     [],
   );
-  const blocks = sum(whole.code.map(({ symbol }) => truths.get(symbol).leaders.size));
-  const probes = probesOf({ ...whole, functions: [] }).length;
-  context.diagnostic(`exact: ${percent(known.length, ran.length)}; probes on blocks: ${percent(probes, blocks)}`);
-  context.diagnostic(`not exact: ${totals.filter(({ margin }) => margin > 0).map(({ symbol }) => symbol)}`);
-  assert.ok(known.length > 0.98 * ran.length);
+  assert.deepEqual(totals.filter(({ margin }) => margin > 0), []);
+  context.diagnostic(`${known.length} hosts ran`);
+  assert.ok(probeShare(context, probesOf({ ...whole, functions: [] }).length, whole.code.map(({ symbol }) => truths.get(symbol))) <= 0.6);
 });
 
 test('every call instruction is a site, with the count that callgrind gives it', async (context) => {
@@ -63,28 +68,29 @@ test('every call instruction is a site, with the count that callgrind gives it',
   context.diagnostic(`counted: ${percent(counted.length, sites.size)}`);
 });
 
-test("lines, against gcov's counts of an unoptimised build", async (context) => {
-  const whole = await simulateAll();
-  trueCalls('sqlite');
-  const { folder } = buildProgram('sqlite', 'gcc', COVERAGE_FLAGS);
-  const [data] = readdirSync(folder).filter((name) => name.endsWith('.gcda'));
-  const { files } = JSON.parse(run('gcov', ['--json-format', '--stdout', data], folder));
-  const counts = new Map(
-    files.find(({ file }) => basename(file) === 'sqlite3.c').lines.map((line) => [line.line_number, line.count]),
-  );
-  const lines = whole.functions
-    .flatMap((entry) => entry.lines ?? [])
-    .filter(
-      ({ file, line, hits }) =>
-        file?.endsWith('sqlite3.c') && hits !== null && counts.has(line) && hits + counts.get(line) > 0,
-    );
-  const [sure, doubted] = [false, true].map((isDoubted) => {
-    const some = lines.filter(({ doubt }) => (doubt !== undefined) === isDoubted);
-    return [some.filter(({ line, hits }) => hits === counts.get(line)).length, some.length];
+for (const name of ['cmark', 'duktape']) {
+  test(`the lines of ${name}, against gcov's counts of an unoptimised build`, async (context) => {
+    trueCalls(name);
+    const { folder } = buildProgram(name, 'gcc', COVERAGE_FLAGS);
+    const counts = new Map();
+    const placeOf = (file, line) => `${basename(file)}:${line}`;
+    for (const data of readdirSync(folder).filter((each) => each.endsWith('.gcda')))
+      for (const { file, lines } of JSON.parse(run('gcov', ['--json-format', '--stdout', data], folder)).files)
+        for (const { line_number: line, count } of lines) counts.set(placeOf(file, line), (counts.get(placeOf(file, line)) ?? 0) + count);
+    const optimised = optimisedRun(name, 'gcc');
+    const { functions } = await simulate({ ...optimised, btf: metadataOf(optimised.binary) }, { patterns: ['*'], lines: true, maxProbes: 1e6 });
+    const ran = functions
+      .flatMap(({ lines = [] }) => lines)
+      .flatMap(({ file, line, hits, doubt }) => (hits === null ? [] : { hits, doubt, truth: counts.get(placeOf(file ?? '', line)) }))
+      .filter(({ hits, truth }) => hits + truth > 0);
+    const [sure, doubted] = [false, true].map((isDoubted) => {
+      const some = ran.filter(({ doubt }) => (doubt !== undefined) === isDoubted);
+      return [some.filter(({ hits, truth }) => hits === truth).length, some.length];
+    });
+    context.diagnostic(`equal without a doubt: ${percent(...sure)}; with one: ${percent(...doubted)}`);
+    assert.ok(sure[0] > 0.9 * sure[1]);
   });
-  context.diagnostic(`equal without a doubt: ${percent(...sure)}; with one: ${percent(...doubted)}`);
-  assert.ok(sure[0] > 0.9 * sure[1]);
-});
+}
 
 test('50 functions with real probes', async (context) => {
   // Spread evenly over the sizes of those that have one copy, and are cheap enough for an emulated CPU.
@@ -118,10 +124,6 @@ test('50 functions with real probes', async (context) => {
     assert.equal(result.functions.find(({ name }) => name === symbol).instructions.total, instructions, symbol);
     assert.equal(annotated.get(symbol), instructions, symbol);
   }
-  const [probes, blocks] = [probesOf(result).length, sum(chosen.map(({ leaders }) => leaders.size))];
-  context.diagnostic(
-    `${sum(chosen.map(({ instructions }) => instructions))} instructions; probes on blocks: ${percent(probes, blocks)}`,
-  );
-  assert.ok(probes <= 0.6 * blocks);
+  assert.ok(probeShare(context, probesOf(result).length, chosen) <= 0.6);
   assert.match(runTool('genhtml', ['-o', 'html', 'lcov'], { cwd }), /lines\.+: [1-9]/);
 });

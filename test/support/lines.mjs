@@ -71,15 +71,15 @@ export function simulatedProfile({ binary, executions }, selection, measures = [
     : profile;
 }
 
-/** By symbol, cold parts included: callgrind's count, and from objdump the basic blocks and whether there is a `rep`. */
+/** By symbol, cold parts included: callgrind's count, and from objdump where blocks begin and whether there is a `rep`. */
 export function hostTruths({ binary, executions }) {
   const hosts = new Map();
   let host;
   for (const line of runTool('objdump', ['-d', '--no-show-raw-insn', binary], { maxBuffer: 1 << 30 }).split('\n')) {
     const symbol = /^[0-9a-f]+ <(.+?)(?:\.cold)?>:$/.exec(line)?.[1];
     if (symbol !== undefined) {
-      host = hosts.get(symbol) ?? { instructions: 0, leaders: new Set(), repeats: false };
-      hosts.set(symbol, Object.assign(host, { symbol, isAfterJump: true }));
+      host = hosts.get(symbol) ?? { instructions: 0, leaders: new Set(), returnPoints: new Set(), repeats: false };
+      hosts.set(symbol, Object.assign(host, { symbol, isAfterJump: true, isAfterCall: false }));
     }
     const [, address, text] = /^ +([0-9a-f]+):\t(.*)/.exec(line) ?? [];
     if (address === undefined) continue;
@@ -87,6 +87,8 @@ export function hostTruths({ binary, executions }) {
     host.repeats ||= /^rep\w* +(?!ret)/.test(text);
     if (/nop|xchg +%ax,%ax/.test(text)) continue;
     if (host.isAfterJump) host.leaders.add(address);
+    if (host.isAfterCall) host.returnPoints.add(address);
+    host.isAfterCall = text.startsWith('call');
     host.isAfterJump = /^(?:notrack )?(?:j|ret|ud2)/.test(text);
     const [, target, owner] = /^j\w+ +([0-9a-f]+) <(.+?)(?:\.cold)?[+>]/.exec(text) ?? [];
     if (owner === host.symbol) host.leaders.add(target);

@@ -15,6 +15,7 @@ Examples:
   inlinetrace attach folio_put -p 4242 -d 10       one process, for ten seconds
   inlinetrace attach 'skb_*' --in tcp_ack -i 1     a table each second
   inlinetrace attach vfs_fsync --by datasync,comm  grouped by an argument and by task
+  inlinetrace attach handle_mm_fault --calls       the real calls that it makes
   inlinetrace attach --lines tcp_v4_rcv -d 10      how often each of its lines runs
   inlinetrace attach tcp_ack --cost -d 10          slow, or only frequent?
   inlinetrace attach spin_lock --dry-run           the probes that a run would place

@@ -15,6 +15,7 @@ import { type SelectedBody, SelectedCode, selectedLines } from './selected-code'
 
 const INDIRECT = '(indirect call)';
 const PATCHED = '(call chosen at boot)';
+const STATIC_CALL_PREFIX = '__SCT__';
 const MAYBE_NO_CALL: Note = {
   code: 'patched-call',
   text: 'the kernel rewrites this instruction as it runs or boots, and it may then call nothing',
@@ -59,7 +60,7 @@ function callSite({ code, source, caveats }: SelectedBody, line: SourceLine, nod
     call: { symbol, tail: flow.transfers.get(node)?.kind === 'tail-call', indirect: callee.kind === 'indirect' },
     function: calledFunction(name),
     frames: framesOfLine(line),
-    caveats: callee.kind === 'patched' ? [...caveats, MAYBE_NO_CALL] : caveats,
+    caveats: callee.kind === 'patched' || symbol?.startsWith(STATIC_CALL_PREFIX) ? [...caveats, MAYBE_NO_CALL] : caveats,
     ...(read && { probes: [{ ...flow.probeAt(read.node), locations: [read.location] }] }),
   });
 }
