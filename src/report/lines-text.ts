@@ -12,6 +12,8 @@ import { absenceText, functionLabels, moduleSuffix, roundedText, scopeText } fro
 
 /** More lines than this with no code are left out of a listing. */
 const LONGEST_GAP = 4;
+const LINES_ARE_COMPILED =
+  "A line's hits are those of its machine code, which an optimiser may share with other lines or skip.";
 const UNKNOWN_TEXT = 'unknown';
 const DOUBTS = { ...LINE_DOUBTS, unbalanced: 'the count follows from probes that do not quite add up' };
 
@@ -112,6 +114,7 @@ export function lineParagraph(entry: ProfileFunction, findSource: SourceFinder):
     ...lineNoteTexts(entry),
     ...sourceListing(entry, findSource).map(({ text }) => text),
     ...lineDoubtTexts(entry),
+    LINES_ARE_COMPILED,
   ];
 }
 

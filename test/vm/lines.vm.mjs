@@ -47,18 +47,12 @@ test('the lines of tcp_v4_rcv agree with probes at its calls, and those of a not
   assert.ok(hits >= 220);
   assert.equal(functionNamed(result, 'tcp_v4_send_reset').hits, 10);
   assert.ok(instructions.self > 50 * hits);
-  const byLine = new Map();
-  for (const { name, sites } of result.functions) {
-    for (const site of sites.filter(
-      ({ call, frames }) => call && frames.length === 1 && frames[0].name === 'tcp_v4_rcv',
-    )) {
-      const { line } = site.frames[0];
-      byLine.set(line, [...(byLine.get(line) ?? []), { name, hits: site.hits }]);
-    }
+  for (const name of ['tcp_v4_fill_cb', 'tcp_v4_do_rcv', 'tcp_v4_send_reset']) {
+    const calls = functionNamed(result, name).sites.filter(({ call, hits }) => call && hits > 0);
+    assert.ok(calls.length > 0, name);
+    for (const { frames, hits } of calls)
+      assert.equal(lines.find(({ line }) => line === frames.at(-1).line).hits, hits, name);
   }
-  const lone = [...byLine].filter(([, calls]) => calls.length === 1 && calls[0].hits > 0);
-  assert.ok(lone.length >= 4);
-  for (const [line, [call]] of lone) assert.equal(lines.find((each) => each.line === line).hits, call.hits, call.name);
 
   const refused = functionNamed(result, 'xa_load');
   assert.equal(refused.instructions.total, null);
@@ -74,7 +68,7 @@ test('the lines of tcp_v4_rcv agree with probes at its calls, and those of a not
 
 test('the TUI follows page faults three real calls deep', async (context) => {
   const vm = await guest();
-  const terminal = await openTerminal({ vm, width: 130, height: 50 });
+  const terminal = await openTerminal({ vm, width: 130, height: 90 });
   context.after(() => terminal.close());
   await terminal.run(
     attachCommand(vm, [
@@ -96,8 +90,9 @@ test('the TUI follows page faults three real calls deep', async (context) => {
   ]) {
     await vm.check([faults]);
     await terminal.waitFor(new RegExp(`^ +${hits} .* ${callee}\\(\\)`, 'm'));
-    await terminal.type(`/${callee}\rGc/\x15\r`);
-    await terminal.waitFor(new RegExp(`Opened ${callee}\\. The counts below it include its other callers`));
+    await terminal.type(`/${callee}\rGcz`);
+    await terminal.waitFor(new RegExp(` ${callee} since .*from all callers`));
+    await terminal.type('z/\x15\r');
   }
   await terminal.keys('r');
   await terminal.waitFor(/since reset/);
@@ -115,7 +110,7 @@ test('the TUI follows page faults three real calls deep', async (context) => {
     await terminal.waitFor(new RegExp(path.map(([hits, row]) => `^ +${hits} .* ${row}`).join('[^]*'), 'm')),
   );
   await terminal.type('/__handle_mm_fault\rgjc/\x15\r');
-  assert.doesNotMatch(await terminal.waitFor(/Detached \d+ sites below __handle_mm_fault/), /do_fault/);
+  await terminal.waitFor((screen) => /__handle_mm_fault\(\)/.test(screen) && !/do_fault|from all callers/.test(screen));
   await terminal.keys('q');
   await terminal.waitFor(PROMPT);
 });

@@ -84,13 +84,21 @@ class FunctionSum {
   private readonly notes = new Map<string, Note>();
   private readonly unknownBlocks = new Set<object>();
   private margin = 0;
+  /** The copies that ran: in all, and by the lines that they have. */
+  private copies = 0;
+  private readonly copiesWith = new Map<string, number>();
 
   note(notes: readonly Note[]): void {
     for (const note of notes) this.notes.set(note.code, note);
   }
 
-  addOwn(solved: SolvedLine): void {
+  addCopy(hasRun: boolean): void {
+    this.copies += Number(hasRun);
+  }
+
+  addOwn(solved: SolvedLine, hasCopyRun: boolean): void {
     const key = `${solved.line.line} ${solved.line.file}`;
+    this.copiesWith.set(key, (this.copiesWith.get(key) ?? 0) + Number(hasCopyRun));
     const before = this.lines.get(key);
     const mayHaveRun = solved.hits.value + solved.hits.margin + solved.own.value > 0;
     const doubt = before?.line.doubt ?? (mayHaveRun ? solved.line.doubt : undefined);
@@ -116,17 +124,29 @@ class FunctionSum {
   }
 
   figures(): LineFigures {
-    const lines = [...this.lines.values()].map(({ line: { file, line, doubt }, hits, own, inlined }): LineCount => {
-      const isInexact = hits.margin > 0 && figureOf(hits) !== null;
-      return {
-        file,
-        line,
-        hits: line === null ? null : figureOf(hits),
-        instructions: figureOf(own),
-        ...(inlined !== null && { inlined: figureOf(inlined) }),
-        ...(line !== null && (doubt !== undefined || isInexact) && { doubt: doubt ?? UNBALANCED }),
-      };
-    });
+    const lines = [...this.lines].map(
+      ([
+        key,
+        {
+          line: { file, line, doubt: ownDoubt },
+          hits,
+          own,
+          inlined,
+        },
+      ]): LineCount => {
+        const isInexact = hits.margin > 0 && figureOf(hits) !== null;
+        const doubt =
+          ownDoubt ?? (this.copiesWith.get(key) !== this.copies ? 'lost-line' : isInexact ? UNBALANCED : undefined);
+        return {
+          file,
+          line,
+          hits: line === null ? null : figureOf(hits),
+          instructions: figureOf(own),
+          ...(inlined !== null && { inlined: figureOf(inlined) }),
+          ...(line !== null && doubt !== undefined && { doubt }),
+        };
+      },
+    );
     lines.sort((left, right) => compareText(left.file ?? '', right.file ?? '') || (left.line ?? 0) - (right.line ?? 0));
     const unknown = this.unknownBlocks.size;
     const text = `${plural(unknown, 'block')} could not be determined; the others ran ${plural(this.total.value, 'instruction')}`;
@@ -147,16 +167,18 @@ function addBody(sums: Map<string, FunctionSum>, solved: SolvedBody): void {
   const notes = body.refused === null ? doubtsOf(solved) : [body.refused];
   const own: FunctionSum[] = [];
   const enclosing: Set<FunctionSum>[] = [];
-  for (const { name, declared, caller } of body.copies) {
+  const hasRun = (copy: number): boolean => solved.totals[copy].value > 0;
+  for (const [copy, { name, declared, caller }] of body.copies.entries()) {
     const key = functionKey(name, declared);
     const sum = sums.get(key) ?? new FunctionSum();
     sums.set(key, sum);
     sum.note(notes);
+    sum.addCopy(hasRun(copy));
     own.push(sum);
     enclosing.push(new Set([sum, ...(caller === null ? [] : enclosing[body.lines[caller].copy])]));
   }
   for (const line of lines) {
-    own[line.line.copy].addOwn(line);
+    own[line.line.copy].addOwn(line, hasRun(line.line.copy));
     for (const sum of enclosing[line.line.copy]) sum.addToTotal(line, solved);
   }
 }

@@ -60,7 +60,8 @@ function callSite({ code, source, caveats }: SelectedBody, line: SourceLine, nod
     call: { symbol, tail: flow.transfers.get(node)?.kind === 'tail-call', indirect: callee.kind === 'indirect' },
     function: calledFunction(name),
     frames: framesOfLine(line),
-    caveats: callee.kind === 'patched' || symbol?.startsWith(STATIC_CALL_PREFIX) ? [...caveats, MAYBE_NO_CALL] : caveats,
+    caveats:
+      callee.kind === 'patched' || symbol?.startsWith(STATIC_CALL_PREFIX) ? [...caveats, MAYBE_NO_CALL] : caveats,
     ...(read && { probes: [{ ...flow.probeAt(read.node), locations: [read.location] }] }),
   });
 }

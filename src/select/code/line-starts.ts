@@ -11,6 +11,8 @@ import { type HostSource, outwardsFrom, type SourceLine } from './host-source';
 export const LINE_DOUBTS = {
   'moved-code': 'the line is only arithmetic and loads, which the compiler may run where the source does not',
   'split-line': 'some paths run only part of the line, and may be missed',
+  'merged-code': 'other lines may jump into the end of this one, which then counts their executions too',
+  'lost-line': 'some copies of the function have no code for the line, and it may have run in them too',
   unrolled: 'the compiler may have put several turns of a loop in a row, which then count as one',
 } as const;
 export type LineDoubt = keyof typeof LINE_DOUBTS;
@@ -45,9 +47,21 @@ export class LineStartFinder {
       (loop) => candidates.some((block) => loop.blocks.has(block)) && !this.callersOf(loop).includes(line),
     );
     const { starts, isMixed } = this.firstOnEachWay(candidates, new Set(loops.map(({ header }) => header)));
-    const doubt =
-      anchors.length === 0 ? 'moved-code' : isMixed ? 'split-line' : this.isRepeated(line, loops) ? 'unrolled' : null;
-    return { nodes: starts.flatMap((block) => firstIn.get(block) ?? []), doubt };
+    const nodes = starts.flatMap((block) => firstIn.get(block) ?? []);
+    if (anchors.length === 0) return { nodes, doubt: 'moved-code' };
+    if (isMixed) return { nodes, doubt: 'split-line' };
+    if (this.isJoined(line, starts)) return { nodes, doubt: 'merged-code' };
+    return { nodes, doubt: this.isRepeated(line, loops) ? 'unrolled' : null };
+  }
+
+  /** Whether the line has begun on some of the ways into one of these blocks, and not on others. */
+  private isJoined(line: SourceLine, starts: readonly number[]): boolean {
+    const { all, blockOf } = this.source.blocks;
+    const holders = new Set(line.nodes.map((node) => blockOf[node]));
+    return starts.some((block) => {
+      const ways = all[block].previous.filter((earlier) => earlier < block);
+      return ways.some((earlier) => holders.has(earlier)) && !ways.every((earlier) => holders.has(earlier));
+    });
   }
 
   private firstOnEachWay(
