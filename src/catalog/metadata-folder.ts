@@ -8,7 +8,7 @@ import { modinfoOf } from '../elf/notes';
 import { carrierSection, UPSTREAM_CARRIER_MODULE } from '../host/carrier-names';
 import { compressionOf } from '../host/compression';
 import { withElf } from '../host/elf-source';
-import { readBytes, readHead } from '../host/files';
+import { readBytes, readHead, stampOf } from '../host/files';
 import { requireTrusted } from '../host/trust';
 
 export interface MetadataFolder {
@@ -20,6 +20,19 @@ export interface MetadataFolder {
   read(file: string): Uint8Array;
   /** Reads the start of the file. */
   peek?(file: string, length: number): Buffer;
+}
+
+const LEAST_SHARED_BYTES = 1 << 20;
+/** By path, for as long as some image uses them. */
+const sharedFiles = new Map<string, { readonly stamp: string | null; readonly bytes: WeakRef<Uint8Array> }>();
+
+/** A kernel's files are some 20 MB, and each of an exporter's probes and each later module opens them again. */
+function readShared(path: string): Uint8Array {
+  const stamp = stampOf(path);
+  const known = sharedFiles.get(path);
+  const bytes = (known?.stamp === stamp ? known.bytes.deref() : undefined) ?? readBytes(path);
+  if (bytes.length >= LEAST_SHARED_BYTES) sharedFiles.set(path, { stamp, bytes: new WeakRef(bytes) });
+  return bytes;
 }
 
 /** Null if there is no such folder. `vet` throws for a path that must not be read. */
@@ -37,7 +50,7 @@ export function diskFolder(folder: string, vet: (path: string) => void = () => {
     label: (file) => join(folder, file),
     read(file) {
       vet(join(folder, file));
-      return readBytes(join(folder, file));
+      return readShared(join(folder, file));
     },
     peek(file, length) {
       vet(`${folder}/${file}`);
