@@ -13,7 +13,7 @@ export const ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
 export const ADDON_PACKAGES = ['g++', 'make', 'python3', 'libbpf-dev'];
 export const BPF_PACKAGES = ['clang', 'llvm', 'libbpf-dev', 'linux-libc-dev'];
 
-function run(program, args) {
+export function run(program, args) {
   const { status, error, stdout, stderr } = spawnSync(program, args, { cwd: ROOT, encoding: 'utf8' });
   if (error?.code === 'ENOENT') throw new Error(`${program} is not installed`);
   if (status === 0) return;
@@ -23,34 +23,35 @@ function run(program, args) {
 }
 
 /** The files, but not the folders, in one of the project's folders. */
-function filesIn(folder) {
+export function filesIn(folder) {
   if (!existsSync(join(ROOT, folder))) return [];
   const entries = readdirSync(join(ROOT, folder), { withFileTypes: true });
   return entries.filter((entry) => entry.isFile()).map((entry) => join(folder, entry.name));
 }
 
-function isStale(output, inputs) {
+export function isStale(output, inputs) {
   const built = statSync(join(ROOT, output), { throwIfNoEntry: false })?.mtimeMs ?? -1;
   return inputs.some((input) => statSync(join(ROOT, input)).mtimeMs > built);
 }
 
 /** Has `write` make the file under another name first, so that a running process never sees half of it. */
-function replace(output, write) {
+export function replace(output, write) {
   const path = join(ROOT, output);
   mkdirSync(dirname(path), { recursive: true });
   write(`${path}.${process.pid}`);
   renameSync(`${path}.${process.pid}`, path);
 }
 
-/** Compiles each bpf/NAME.bpf.c into dist/bpf/NAME.bpf.o. */
-export function buildBpf() {
+/** Compiles each bpf/NAME.bpf.c into FOLDER/bpf/NAME.bpf.o. `arch` is as in `process.arch`. */
+export function buildBpf({ arch = process.arch, folder = 'dist' } = {}) {
   const inputs = filesIn('bpf');
   for (const source of inputs.filter((name) => name.endsWith('.bpf.c'))) {
-    const output = join('dist', source.replace(/\.c$/, '.o'));
+    const output = join(folder, source.replace(/\.c$/, '.o'));
     if (!isStale(output, inputs)) continue;
     replace(output, (path) => {
-      const includes = ['-Ibpf', `-I/usr/include/${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu`];
-      const target = ['-target', 'bpf', '-D__TARGET_ARCH_x86', '-fdebug-compilation-dir=.'];
+      const triple = `${arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu`;
+      const includes = ['-Ibpf', arch === process.arch ? `-I/usr/include/${triple}` : `-I/usr/${triple}/include`];
+      const target = ['-target', 'bpf', `-D__TARGET_ARCH_${arch === 'arm64' ? 'arm64' : 'x86'}`, '-fdebug-compilation-dir=.'];
       run('clang', ['-O2', '-g', '-Wall', '-Werror', ...target, ...includes, '-c', source, '-o', path]);
       // libbpf needs the BTF that -g gives. The DWARF only takes room, so a missing llvm-strip is no failure.
       spawnSync('llvm-strip', ['-g', path]);

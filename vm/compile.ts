@@ -5,11 +5,21 @@ import { basename, dirname, join } from 'node:path';
 import { cached, digest } from './cache';
 import { type DebianKernel, kernelHeaders } from './kernels';
 import { needPackages } from './packages';
+import { DEFAULT_PLATFORM, PLATFORMS, type PlatformName } from './platforms';
 import { runTool } from './tools';
 
 export interface CompileOptions {
   readonly compiler?: 'gcc' | 'clang';
   readonly flags?: readonly string[];
+  /** For a program. A module is for its kernel's. */
+  readonly platform?: PlatformName;
+}
+
+/** The program and first arguments that compile for a platform. It installs them. */
+export function compilerCommand(compiler: 'gcc' | 'clang', platform: PlatformName): [string, ...string[]] {
+  const { compilerPackages, toolPrefix, triple } = PLATFORMS[platform];
+  needPackages([compiler, ...compilerPackages]);
+  return compiler === 'gcc' ? [`${toolPrefix}gcc`] : ['clang', `--target=${triple}`];
 }
 
 /** The source and the headers beside it. */
@@ -23,11 +33,12 @@ function digestOf(source: string, settings: readonly string[]): string {
 }
 
 /** The path of a static executable, named after its C file. */
-export function compileStatic(source: string, { compiler = 'gcc', flags = [] }: CompileOptions = {}): string {
+export function compileStatic(source: string, options: CompileOptions = {}): string {
+  const { compiler = 'gcc', flags = [], platform = DEFAULT_PLATFORM } = options;
   const name = basename(source, '.c');
-  const directory = cached(`programs/${digestOf(source, [compiler, ...flags])}`, (output) => {
-    needPackages([compiler, 'libc6-dev']);
-    runTool(compiler, ['-O2', '-g', '-Wall', '-static', '-pthread', '-o', join(output, name), source, ...flags]);
+  const directory = cached(`programs/${digestOf(source, [compiler, platform, ...flags])}`, (output) => {
+    const [program, ...target] = compilerCommand(compiler, platform);
+    runTool(program, [...target, '-O2', '-g', '-Wall', '-static', '-pthread', '-o', join(output, name), source, ...flags]);
   });
   return join(directory, name);
 }
@@ -83,7 +94,9 @@ export function buildModule(kernel: DebianKernel, source: string, options: Compi
     for (const file of inputsOf(source)) copyFileSync(file, join(output, basename(file)));
     writeFileSync(join(output, 'Kbuild'), `obj-m := ${name}.o\nccflags-y := -g ${flags.join(' ')}\n`);
     const settings = compiler === 'clang' ? clangSettings(output) : [];
-    runTool('make', ['-C', kernelHeaders(kernel), `M=${output}`, ...settings, 'modules']);
+    const { kbuild, toolPrefix } = PLATFORMS[kernel.platform];
+    const target = [`ARCH=${kbuild}`, `CROSS_COMPILE=${toolPrefix}`];
+    runTool('make', ['-C', kernelHeaders(kernel), `M=${output}`, ...target, ...settings, 'modules']);
   });
   return join(directory, `${name}.ko`);
 }

@@ -3,6 +3,7 @@
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { InlinetraceError } from '../src/base/error';
+import { arm64Root } from './arm64-root';
 import { CACHE_ROOT, cached, digest, PROJECT_ROOT } from './cache';
 import { compileStatic } from './compile';
 import type { BootableKernel, DebianKernel } from './kernels';
@@ -57,14 +58,33 @@ function readDriver(file: string): Buffer {
   return readFileSync(join(directory, 'driver.ko'));
 }
 
-function settings(layout: GuestLayout): string {
+/** Where the guest's programs come from. */
+interface Userland {
+  /** On the host; empty for the host's own. */
+  readonly root: string;
+  /** In the guest. */
+  readonly node: string;
+  /** The folder on the host whose `addon` and `bpf` stand in for those of dist/; empty for none. */
+  readonly native: string;
+}
+
+function userlandFor({ platform }: BootableKernel): Userland {
+  if (platform === 'x86-64') return { root: '', node: process.execPath, native: '' };
+  runTool(process.execPath, [join(PROJECT_ROOT, 'scripts/build-arm64.mjs')]);
+  return { root: arm64Root(), node: '/usr/bin/node', native: join(PROJECT_ROOT, 'dist/arm64') };
+}
+
+function settings(layout: GuestLayout, { root, node, native }: Userland): string {
   const { kernel } = layout;
-  const nodeFolder = dirname(process.execPath);
+  const nodeFolder = dirname(node);
   const folders = [PROJECT_ROOT, CACHE_ROOT, ...layout.hostFolders];
   const absent = layout.hostFolders.find((folder) => !existsSync(folder));
   if (absent !== undefined) throw new InlinetraceError('not-found', `Cannot share ${absent}: there is no such folder.`);
   if (!nodeFolder.startsWith('/usr/')) folders.push(dirname(nodeFolder));
   const values = {
+    root,
+    native,
+    project: PROJECT_ROOT,
     release: kernel.release,
     modules: kernel.modules === null ? '' : realpathSync(kernel.modules),
     config: kernel.config ?? '',
@@ -82,20 +102,22 @@ function settings(layout: GuestLayout): string {
 
 export function buildInitramfs(layout: GuestLayout): Buffer {
   const drivers = layout.kernel.modules === null ? [] : driverFiles(layout.kernel.modules);
+  const userland = userlandFor(layout.kernel);
+  const agent = compileStatic(join(GUEST_SOURCES, 'agent.c'), { flags: ['-s'], platform: layout.kernel.platform });
   const commands = ['btfgen', 'inlinetrace'].map((name) => {
     const script = join(PROJECT_ROOT, 'dist/cli', `${name}.js`);
     return cpioMember(
       `commands/${name}`,
       PROGRAM,
-      `#!/bin/sh\nexec ${quote(process.execPath)} ${quote(script)} "$@"\n`,
+      `#!/bin/sh\nexec ${quote(userland.node)} ${quote(script)} "$@"\n`,
     );
   });
   return Buffer.concat([
     ...['bin', 'modules', 'commands'].map((name) => cpioMember(name, DIRECTORY)),
-    cpioMember('bin/busybox', PROGRAM, readFileSync('/bin/busybox')),
+    cpioMember('bin/busybox', PROGRAM, readFileSync(`${userland.root}/bin/busybox`)),
     cpioMember('init', PROGRAM, readFileSync(join(GUEST_SOURCES, 'init.sh'))),
-    cpioMember('agent', PROGRAM, readFileSync(compileStatic(join(GUEST_SOURCES, 'agent.c'), { flags: ['-s'] }))),
-    cpioMember('settings', PROGRAM, settings(layout)),
+    cpioMember('agent', PROGRAM, readFileSync(agent)),
+    cpioMember('settings', PROGRAM, settings(layout, userland)),
     ...drivers.map((file, index) => cpioMember(`modules/${100 + index}.ko`, PROGRAM, readDriver(file))),
     ...commands,
     cpioMember('TRAILER!!!', 0),

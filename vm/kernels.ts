@@ -6,21 +6,20 @@ import { join, resolve } from 'node:path';
 import { InlinetraceError } from '../src/base/error';
 import { readBytes } from '../src/host/files';
 import { CACHE_ROOT, cached } from './cache';
-import { needPackages, withArchive } from './packages';
+import { type Archive, needPackages, withArchive, withArm64Archive } from './packages';
+import { DEFAULT_PLATFORM, PLATFORMS, type PlatformName } from './platforms';
 import { runTool } from './tools';
 
-const DEBUG_METAPACKAGES = {
-  '6.12': 'linux-image-6.12-cloud-amd64-dbg',
-  '6.1': 'linux-image-cloud-amd64-dbg',
-} as const;
+const METAPACKAGES = { '6.12': 'linux-image-6.12-cloud', '6.1': 'linux-image-cloud' } as const;
 
-export type Series = keyof typeof DEBUG_METAPACKAGES;
-export const ALL_SERIES = Object.keys(DEBUG_METAPACKAGES) as readonly Series[];
+export type Series = keyof typeof METAPACKAGES;
+export const ALL_SERIES = Object.keys(METAPACKAGES) as readonly Series[];
 
 export interface BootableKernel {
+  readonly platform: PlatformName;
   /** As `uname -r` prints it. */
   readonly release: string;
-  /** The bzImage. */
+  /** The bzImage, or arm64's Image. */
   readonly image: string;
   /** What belongs at /lib/modules/RELEASE. */
   readonly modules: string | null;
@@ -38,14 +37,24 @@ export interface DebianKernel extends BootableKernel {
   readonly debugModules: string;
 }
 
-export function debianKernel(series: Series = '6.12'): DebianKernel {
+function withArchiveOf(platform: PlatformName, work: (archive: Archive) => void): void {
+  if (platform === 'arm64') withArm64Archive(['bookworm', 'bookworm-security'], work);
+  else withArchive(work);
+}
+
+function cacheEntry(series: Series, platform: PlatformName): string {
+  return platform === 'x86-64' ? `kernels/${series}` : `kernels/${series}-${platform}`;
+}
+
+export function debianKernel(series: Series = '6.12', platform: PlatformName = DEFAULT_PLATFORM): DebianKernel {
   if (!ALL_SERIES.includes(series)) {
     throw new InlinetraceError('usage', `There is no test kernel ${series}. Choose ${ALL_SERIES.join(' or ')}.`);
   }
-  const root = cached(`kernels/${series}`, (directory) => {
+  const root = cached(cacheEntry(series, platform), (directory) => {
     needPackages(['kmod']);
-    withArchive((archive) => {
-      const [debugPackage] = archive.dependencies(DEBUG_METAPACKAGES[series], /^linux-image-.*-dbg$/);
+    withArchiveOf(platform, (archive) => {
+      const metapackage = `${METAPACKAGES[series]}-${PLATFORMS[platform].debian}-dbg`;
+      const [debugPackage] = archive.dependencies(metapackage, /^linux-image-.*-dbg$/);
       const release = debugPackage.replace(/^linux-image-|-dbg$/g, '');
       archive.unpack([`linux-image-${release}-unsigned`], directory);
       runTool('mkdir', ['-p', join(directory, 'debug')]);
@@ -57,6 +66,7 @@ export function debianKernel(series: Series = '6.12'): DebianKernel {
   const release = readFileSync(join(root, 'release'), 'utf8');
   const debugRoot = join(root, 'debug');
   return {
+    platform,
     series,
     release,
     image: join(root, 'boot', `vmlinuz-${release}`),
@@ -69,8 +79,8 @@ export function debianKernel(series: Series = '6.12'): DebianKernel {
 }
 
 /** Drops a cached kernel, so that the next use fetches Debian's current point release. */
-export function forgetKernel(series: Series): void {
-  rmSync(join(CACHE_ROOT, 'kernels', series), { recursive: true, force: true });
+export function forgetKernel(series: Series, platform: PlatformName): void {
+  rmSync(join(CACHE_ROOT, cacheEntry(series, platform)), { recursive: true, force: true });
 }
 
 /** The folder that `make -C` takes to build a module for this kernel. */
@@ -78,15 +88,19 @@ export function kernelHeaders(kernel: DebianKernel): string {
   const name = `linux-headers-${kernel.release}`;
   const entry = `headers/${kernel.release}`;
   const root = cached(entry, (directory) => {
-    withArchive((archive) => {
-      archive.unpack([name, ...archive.dependencies(name, /^linux-(headers-.*-common|kbuild-)/)], directory);
+    let tools: string[] = [];
+    withArchiveOf(kernel.platform, (archive) => {
+      archive.unpack([name, ...archive.dependencies(name, /^linux-headers-.*-common/)], directory);
+      tools = archive.dependencies(name, /^linux-kbuild-/);
     });
+    // Kbuild's own programs run on the host.
+    withArchive((archive) => archive.unpack(tools, directory));
     // Debian's makefile names the common headers by the place where they would be installed.
     const makefile = join(directory, 'usr/src', name, 'Makefile');
     const sources = join(CACHE_ROOT, entry, 'usr/src/');
     writeFileSync(makefile, readFileSync(makefile, 'utf8').replaceAll('/usr/src/', sources));
   });
-  needPackages(['make', 'gcc', 'libelf1', 'libssl3', 'pahole']);
+  needPackages(['make', 'gcc', 'libelf1', 'libssl3', 'pahole', ...PLATFORMS[kernel.platform].compilerPackages]);
   return join(root, 'usr/src', name);
 }
 
@@ -106,5 +120,5 @@ export function ownKernel(image: string, modules: string | null = null): Bootabl
   if (modules !== null && !(existsSync(modules) && readdirSync(modules).includes('modules.dep'))) {
     throw new InlinetraceError('usage', `${modules} has no modules.dep. Name the installed lib/modules/${release}.`);
   }
-  return { release, image: resolve(image), modules: modules === null ? null : resolve(modules) };
+  return { platform: 'x86-64', release, image: resolve(image), modules: modules === null ? null : resolve(modules) };
 }

@@ -13,6 +13,7 @@ import { compileShared } from './compile';
 import { buildInitramfs } from './initramfs';
 import { type BootableKernel, debianKernel, type Series } from './kernels';
 import { needPackages } from './packages';
+import { PLATFORMS, type PlatformName } from './platforms';
 import { removeFolder, sharedFolder, temporaryFolder } from './shared-folder';
 import { lastLines } from './tools';
 
@@ -23,14 +24,10 @@ const CONSOLE_LINES = 80;
 const FILE_SERVERS = ['/usr/lib/qemu/virtiofsd', '/usr/libexec/virtiofsd'];
 
 const KERNEL_ARGUMENTS = [
-  'console=ttyS0',
   'loglevel=5',
   // With QEMU's -no-reboot, an oops or a panic ends the machine.
   'oops=panic',
   'panic=-1',
-  // A busy host makes the guest's timers look broken.
-  'no_timer_check',
-  'tsc=reliable',
   // Work that only costs time under emulation.
   'cryptomgr.notests',
   'init_on_alloc=0',
@@ -41,6 +38,8 @@ const KERNEL_ARGUMENTS = [
 export interface BootOptions {
   /** Default 6.12. */
   readonly kernel?: Series | BootableKernel;
+  /** For Debian's kernel. Default x86-64. */
+  readonly platform?: PlatformName;
   /** More kernel arguments. */
   readonly append?: string;
   readonly cpus?: number;
@@ -82,15 +81,16 @@ function acceptOne(path: string): Promise<Socket> {
 function qemuArguments(directory: string, kernel: BootableKernel, options: BootOptions): string[] {
   const memory = `${options.memoryMegabytes ?? 2048}M`;
   const socket = (name: string): string[] => ['-chardev', `socket,id=${name},path=${join(directory, name)}.socket`];
-  const kvm = options.kvm ?? process.env.INLINETRACE_VM_KVM === '1';
+  const { board, cpu, kernelArguments } = PLATFORMS[kernel.platform];
+  const kvm = kernel.platform === 'x86-64' && (options.kvm ?? process.env.INLINETRACE_VM_KVM === '1');
   return [
     ['-nodefaults', '-no-user-config', '-no-reboot', '-display', 'none'],
     // With a thread for each CPU, the guest panics in int3 while it patches its own text.
-    kvm ? ['-accel', 'kvm', '-cpu', 'host'] : ['-accel', 'tcg,thread=single', '-cpu', 'qemu64,+rdrand'],
+    kvm ? ['-accel', 'kvm', '-cpu', 'host'] : ['-accel', 'tcg,thread=single', '-cpu', cpu],
     ['-smp', String(options.cpus ?? 2), '-m', memory],
-    ['-object', `memory-backend-memfd,id=memory,size=${memory},share=on`, '-machine', 'pc,memory-backend=memory'],
+    ['-object', `memory-backend-memfd,id=memory,size=${memory},share=on`, '-machine', `${board},memory-backend=memory`],
     ['-kernel', kernel.image, '-initrd', join(directory, 'initramfs')],
-    ['-append', [...KERNEL_ARGUMENTS, options.append ?? ''].join(' ')],
+    ['-append', [...kernelArguments, ...KERNEL_ARGUMENTS, options.append ?? ''].join(' ')],
     ['-serial', `file:${join(directory, 'console.log')}`],
     ['host', 'shared'].flatMap((tag) => [...socket(tag), '-device', `vhost-user-fs-pci,chardev=${tag},tag=${tag}`]),
     ['-device', 'virtio-serial-pci,max_ports=2'],
@@ -129,10 +129,9 @@ export class VirtualMachine implements MachineDescription {
 
   /** Resolves once the guest takes commands. */
   static async start(options: BootOptions = {}): Promise<VirtualMachine> {
-    needPackages(VM_PACKAGES);
-    const machine = new VirtualMachine(
-      typeof options.kernel === 'object' ? options.kernel : debianKernel(options.kernel),
-    );
+    const kernel = typeof options.kernel === 'object' ? options.kernel : debianKernel(options.kernel, options.platform);
+    needPackages([...VM_PACKAGES, PLATFORMS[kernel.platform].qemuPackage]);
+    const machine = new VirtualMachine(kernel);
     let timer: NodeJS.Timeout | undefined;
     const late = new Promise<string>((expire) => {
       timer = setTimeout(expire, BOOT_SECONDS * 1000, `The guest did not boot within ${BOOT_SECONDS} s.`);
@@ -172,7 +171,7 @@ export class VirtualMachine implements MachineDescription {
     }
     for (const tag of ['host', 'shared']) removeLockFile(socket(tag));
     const connections = Promise.all(['channel', 'terminal', 'monitor'].map((name) => acceptOne(socket(name))));
-    const ended = this.launch(['qemu-system-x86_64', ...qemuArguments(directory, kernel, options)]);
+    const ended = this.launch([PLATFORMS[kernel.platform].qemu, ...qemuArguments(directory, kernel, options)]);
     const ready = connections.then((sockets) => {
       [this.channel, this.terminal, this.monitor] = sockets;
       this.monitor.resume();

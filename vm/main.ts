@@ -1,11 +1,12 @@
 // `npm run vm`: one command, or a shell, in the VM.
 
 import { resolve } from 'node:path';
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { InlinetraceError, messageOf } from '../src/base/error';
 import { guestOf } from './guest';
 import { ALL_SERIES, debianKernel, forgetKernel, kernelHeaders, ownKernel, type Series } from './kernels';
 import { VirtualMachine } from './machine';
+import { PLATFORMS, type PlatformName } from './platforms';
 import { runOnTerminal, runStreaming } from './terminal';
 import { quote } from './tools';
 
@@ -13,6 +14,7 @@ import { quote } from './tools';
 const REPLACED_FOLDERS = /^\/(tmp|root|run|var\/tmp)?$|^\/(proc|sys|dev)(\/|$)/;
 
 interface Flags {
+  readonly arch: PlatformName;
   readonly kernel: string;
   readonly modules?: string;
   readonly append?: string;
@@ -28,9 +30,9 @@ async function main(words: string[], flags: Flags): Promise<number> {
   // npm runs scripts in the checkout, and says here where the user was.
   const here = process.env.INIT_CWD ?? process.cwd();
   const debian = ALL_SERIES.includes(flags.kernel as Series) ? (flags.kernel as Series) : null;
-  if (debian !== null && flags.refresh) forgetKernel(debian);
+  if (debian !== null && flags.refresh) forgetKernel(debian, flags.arch);
   if (flags.paths) {
-    const kernel = debianKernel(flags.kernel as Series);
+    const kernel = debianKernel(flags.kernel as Series, flags.arch);
     process.stdout.write(`${JSON.stringify({ ...kernel, headers: kernelHeaders(kernel) }, null, 2)}\n`);
     return 0;
   }
@@ -38,10 +40,14 @@ async function main(words: string[], flags: Flags): Promise<number> {
   if (words.length === 0 && !onTerminal) {
     throw new InlinetraceError('usage', 'A shell needs a terminal. Name a command to run.');
   }
+  if (debian === null && flags.arch !== 'x86-64') {
+    throw new InlinetraceError('usage', `--arch ${flags.arch} boots only Debian's kernels: ${ALL_SERIES.join(' or ')}.`);
+  }
   const cwd = REPLACED_FOLDERS.test(here) ? '/' : here;
   const modules = flags.modules === undefined ? null : resolve(here, flags.modules);
   const machine = await VirtualMachine.start({
     kernel: debian ?? ownKernel(resolve(here, flags.kernel), modules),
+    platform: flags.arch,
     append: flags.append,
     debugFiles: flags.debugFiles,
     kvm: flags.kvm,
@@ -65,6 +71,7 @@ function parseSeconds(text: string): number {
 const program = new Command('npm run vm --')
   .description("Runs a command as root in a throwaway VM that sees this machine's files, and exits with its status.")
   .argument('[command...]', 'a program and its arguments, or one word of shell text (default: a shell)')
+  .addOption(new Option('--arch <arch>', 'the kind of machine').choices(Object.keys(PLATFORMS)).default('x86-64'))
   .option('--kernel <kernel>', `${ALL_SERIES.join(' or ')} for Debian's, or the path of a bzImage`, '6.12')
   .option('--modules <dir>', "that bzImage's lib/modules/RELEASE folder")
   .option('--append <arguments>', 'more kernel arguments')

@@ -1,7 +1,7 @@
 // Debian packages: installing the tools that development needs, and unpacking kernels without installing them.
 
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { InlinetraceError } from '../src/base/error';
 import { CACHE_ROOT, withLock } from './cache';
@@ -73,9 +73,15 @@ export class Archive {
     return found;
   }
 
+  /** The packages with all that they depend on. */
+  closure(names: readonly string[]): string[] {
+    const text = runTool('apt-get', [...this.options, '--simulate', '--no-install-recommends', 'install', ...names]);
+    return [...text.matchAll(/^Inst (\S+)/gm)].map((match) => match[1]);
+  }
+
   /** Unpacks the packages' files into `directory`. */
   unpack(names: readonly string[], directory: string): void {
-    announce(`Fetching ${names.join(' ')}`);
+    announce(`Fetching ${names.length > 5 ? `${names.length} packages` : names.join(' ')}`);
     const downloads = mkdtempSync(join(directory, 'download-'));
     try {
       const options = [...APT_OPTIONS, ...this.options, '-o', 'APT::Sandbox::User=root'];
@@ -102,4 +108,37 @@ export function withArchive<Result>(work: (archive: Archive) => Result): Result 
       return work(new Archive(options));
     });
   }
+}
+
+/** The mirror that this machine uses for a suite of Debian 12. It has the other releases too. */
+function mirrorOf(suite: string): string {
+  const release = suite.endsWith('-security') ? 'bookworm-security' : 'bookworm';
+  const format = ['--no-release-info', '--format', '$(REPO_URI)'];
+  const [mirror] = runTool('apt-get', ['indextargets', ...format, `Release: ${release}`]).split('\n');
+  if (mirror === '') throw new InlinetraceError('not-found', `apt's sources must include Debian 12's ${release}.`);
+  return mirror;
+}
+
+/** Runs `work` on fresh lists of arm64 packages. apt gets a state of its own, so dpkg never learns of arm64. */
+export function withArm64Archive<Result>(suites: readonly string[], work: (archive: Archive) => Result): Result {
+  const state = join(CACHE_ROOT, `apt-arm64-${suites[0]}`);
+  return withLock(state, () => {
+    announce(`Fetching the arm64 package lists of ${suites.join(' and ')}`);
+    mkdirSync(join(state, 'lists/partial'), { recursive: true });
+    writeFileSync(join(state, 'status'), '');
+    const key = '[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]';
+    writeFileSync(join(state, 'sources.list'), suites.map((suite) => `deb ${key} ${mirrorOf(suite)} ${suite} main\n`).join(''));
+    const options = [
+      `Dir::State::Lists=${state}/lists`,
+      `Dir::State::status=${state}/status`,
+      `Dir::Etc::sourcelist=${state}/sources.list`,
+      'Dir::Etc::sourceparts=-',
+      `Dir::Cache=${state}`,
+      'Dir::Cache::pkgcache=packages.bin',
+      'APT::Architecture=arm64',
+      'APT::Architectures=arm64',
+    ].flatMap((setting) => ['-o', setting]);
+    runTool('apt-get', [...APT_OPTIONS, ...options, '-o', 'APT::Sandbox::User=root', 'update']);
+    return work(new Archive(options));
+  });
 }

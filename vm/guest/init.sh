@@ -1,5 +1,5 @@
 #!/bin/busybox sh
-# The guest's first process. It makes a root from the host's own files, with every write kept in the guest's memory,
+# The guest's first process. It makes a root from the host's files, with every write kept in the guest's memory,
 # and hands over to the agent. /settings is written by vm/initramfs.ts.
 set -e
 export PATH=/bin
@@ -20,7 +20,7 @@ done
 mount -t virtiofs -o ro host /host || fail "the kernel needs CONFIG_VIRTIO_PCI and CONFIG_VIRTIO_FS"
 mount -t tmpfs -o mode=755 changes /changes
 mkdir /changes/root /changes/root.work /changes/modules /changes/modules.work
-mount -t overlay -o lowerdir=/host,upperdir=/changes/root,workdir=/changes/root.work root /new ||
+mount -t overlay -o "lowerdir=/host$root,upperdir=/changes/root,workdir=/changes/root.work" root /new ||
 	fail "the kernel needs CONFIG_OVERLAY_FS"
 
 mount -t proc proc /new/proc
@@ -49,6 +49,7 @@ for folder; do
 	mkdir -p "/new$folder"
 	mount -o bind "/host$folder" "/new$folder"
 done
+for part in ${native:+addon bpf}; do mount -o bind "/host$native/$part" "/new$project/dist/$part"; done
 mkdir -p "/new$shared"
 mount -t virtiofs shared "/new$shared"
 [ -z "$hidden" ] || mount -t tmpfs -o ro hidden "/new$hidden"
