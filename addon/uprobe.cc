@@ -12,7 +12,7 @@
 
 #include "addon.h"
 
-// Two functions for the canary. The kernel emulates a push, and has to single-step a move, which costs much more.
+// Two functions for the canary. The kernel emulates a push or a return, and has to single-step a move, which costs much more.
 extern "C" void inlinetrace_emulated();
 extern "C" void inlinetrace_stepped();
 #ifdef __x86_64__
@@ -23,8 +23,13 @@ asm(".pushsection .text\n"
     "inlinetrace_stepped: mov %rdi, %rax; ret\n"
     ".popsection");
 #else
-void inlinetrace_emulated() {}
-void inlinetrace_stepped() {}
+asm(".pushsection .text\n"
+    ".globl inlinetrace_emulated, inlinetrace_stepped\n"
+    ".hidden inlinetrace_emulated, inlinetrace_stepped\n"
+    ".balign 4\n"
+    "inlinetrace_emulated: ret\n"
+    "inlinetrace_stepped: mov x1, x0; ret\n"
+    ".popsection");
 #endif
 
 namespace {

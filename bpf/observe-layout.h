@@ -81,7 +81,8 @@ enum observe_call_counter { CALLS_STARTED, CALLS_FINISHED, CALLS_GIVEN_UP };
 
 enum observe_task { TASK_PID, TASK_TID, TASK_CPU, TASK_TIME };
 
-// Registers 0 to 15 hold the probed CPU's, by DWARF number. REGISTER_PROBE is the probed instruction's address.
+// Registers 0 to 15 hold the probed CPU's, by DWARF number. Where it has 32, the others are in 48 to 63, which a recipe
+// that reads none of them may use freely. REGISTER_PROBE is the probed instruction's address.
 enum observe_register { REGISTER_ZERO = 16, REGISTER_UNKNOWN, REGISTER_PROBE, REGISTER_DURATION, REGISTER_FLAGS };
 
 struct observe_instruction {

@@ -6,7 +6,6 @@
 
 #pragma once
 
-#include <asm/ptrace.h>
 #include <linux/bpf.h>
 #include <stdbool.h>
 
@@ -14,6 +13,7 @@
 
 #include "observe-calls.h"
 #include "observe-layout.h"
+#include "registers.h"
 #include "user-stack.h"
 
 struct observe_frame {
@@ -148,7 +148,7 @@ static __always_inline __s64 observe_group_of(struct observe_settings *settings,
 static __always_inline void observe_user_stack(void *context, __u64 *words) {
   words[0] = current_ids(&settings.own_namespace) >> 32;
   long bytes = bpf_get_stack(context, words + 2, OBSERVE_STACK_BYTES - 16, BPF_F_USER_STACK);
-  words[1] = bytes > 0 ? user_stack_top(saved_stack_pointer()) : 0;
+  words[1] = bytes > 0 ? user_stack_top(saved_return_place()) : 0;
 }
 
 static __always_inline __u64 observe_set_bit(__u64 bits, __u8 bit, __u64 value) {
@@ -238,7 +238,7 @@ static __always_inline void observe_act(const struct observe_frame *frame, const
       observe_clear(field, OBSERVE_COMM_BYTES);
       known = bpf_get_current_comm(field, OBSERVE_COMM_BYTES) == 0;
       break;
-    case OP_STACK: known = bpf_get_stack(frame->context, field, OBSERVE_STACK_BYTES, 0) > 0; break;
+    case OP_STACK: known = kernel_stack(frame->context, field, OBSERVE_STACK_BYTES) > 0; break;
     case OP_USER_STACK:
       observe_user_stack(frame->context, field);
       known = 1;
@@ -311,28 +311,8 @@ static __always_inline struct observe_scratch *observe_claim_scratch(bool user) 
   return 0;
 }
 
-// A context may only be read at constant offsets, so the registers are copied out one by one.
-static __always_inline void observe_save_registers(__u64 *to, const volatile struct pt_regs *regs) {
-  to[0] = regs->rax;
-  to[1] = regs->rdx;
-  to[2] = regs->rcx;
-  to[3] = regs->rbx;
-  to[4] = regs->rsi;
-  to[5] = regs->rdi;
-  to[6] = regs->rbp;
-  to[7] = regs->rsp;
-  to[8] = regs->r8;
-  to[9] = regs->r9;
-  to[10] = regs->r10;
-  to[11] = regs->r11;
-  to[12] = regs->r12;
-  to[13] = regs->r13;
-  to[14] = regs->r14;
-  to[15] = regs->r15;
-}
-
 // Runs the recipes of a slot that has just been hit.
-static __always_inline void observe_hit(void *context, const struct pt_regs *regs, __u32 slot_index, __u64 address,
+static __always_inline void observe_hit(void *context, const cpu_registers *regs, __u32 slot_index, __u64 address,
                                         bool user, bool counted) {
   __u32 zero = 0;
   struct observe_settings *settings = bpf_map_lookup_elem(&it_obs_settings, &zero);
@@ -349,9 +329,9 @@ static __always_inline void observe_hit(void *context, const struct pt_regs *reg
     return;
   }
   frame.scratch = scratch;
-  observe_save_registers(scratch->registers, regs);
+  save_registers(scratch->registers, regs);
   scratch->registers[REGISTER_PROBE] = address;
-  scratch->registers[REGISTER_FLAGS] = regs->eflags;
+  scratch->registers[REGISTER_FLAGS] = CONDITION_FLAGS(regs);
   scratch->unknown_registers = 1ULL << REGISTER_UNKNOWN;
   scratch->next_instruction = counted ? slot->first_instruction : slot->first_if_uncounted;
   bpf_loop(OBSERVE_MAX_STEPS, observe_step, &frame, 0);

@@ -4,7 +4,6 @@
 // Plain counting touches only arrays, whose lookups the verifier inlines and which the loader reads and writes
 // through mmap: the kernel drops the hits on a CPU that is inside a map system call.
 
-#include <asm/ptrace.h>
 #include <linux/bpf.h>
 #include <stdbool.h>
 
@@ -12,6 +11,7 @@
 
 #include "filters.h"
 #include "probe.h"
+#include "registers.h"
 
 // One observed hit in this many is timed, for the overhead estimate.
 #define TIMING_PERIOD 64
@@ -35,7 +35,7 @@ static __always_inline void increment(__u64 *count, bool preemptible) {
   else ++*count;
 }
 
-static __always_inline void hit(struct pt_regs *context, __u32 slot, __u64 address, bool user) {
+static __always_inline void hit(cpu_registers *context, __u32 slot, __u64 address, bool user) {
   __u32 cpu = bpf_get_smp_processor_id();
   struct control *control = element(&it_control, 0);
   struct slot *state = element(&it_slots, slot);
@@ -44,7 +44,7 @@ static __always_inline void hit(struct pt_regs *context, __u32 slot, __u64 addre
 
   bool counted = control->running && state->counting && passes_filters(cpu);
   increment(counted ? &counter->counted : &counter->skipped, user);
-  if (counts_masked_hits && counted && !(context->eflags & X86_EFLAGS_IF)) __sync_fetch_and_add(&state->masked_hits, 1);
+  if (counts_masked_hits && counted && MASKS_INTERRUPTS(context)) __sync_fetch_and_add(&state->masked_hits, 1);
 
 #ifdef OBSERVE
   if (!counted && !(observe_call_bytes && control->running)) return;
@@ -76,9 +76,8 @@ static __always_inline struct route *find_route(__u64 address, __u32 batch) {
 
 // The cookie is the batch. All of a batch's points share one event, so only the address tells them apart.
 SEC("kprobe")
-int it_kprobe(struct pt_regs *context) {
-  // However the kernel implements a kprobe, it shows the state after an int3.
-  __u64 address = context->rip - 1;
+int it_kprobe(cpu_registers *context) {
+  __u64 address = KPROBE_ADDRESS(context);
   struct route *route = find_route(address, bpf_get_attach_cookie(context));
   if (route) hit(context, route->slot, address, false);
   return 0;
@@ -86,28 +85,28 @@ int it_kprobe(struct pt_regs *context) {
 
 // The cookie is the slot. A perf event's context begins with the registers.
 SEC("perf_event")
-int it_breakpoint(struct pt_regs *context) {
-  hit(context, bpf_get_attach_cookie(context), context->rip, false);
+int it_breakpoint(cpu_registers *context) {
+  hit(context, bpf_get_attach_cookie(context), PROGRAM_COUNTER(context), false);
   return 0;
 }
 
 // The cookie has the slot in its low half and the link's generation in its high one. The kernel takes long to remove a
 // link, and one that its slot no longer names must not count.
-static __always_inline int uprobe_hit(struct pt_regs *context) {
+static __always_inline int uprobe_hit(cpu_registers *context) {
   __u64 cookie = bpf_get_attach_cookie(context);
   struct slot *state = element(&it_slots, cookie);
-  if (state && state->generation == cookie >> 32) hit(context, cookie, context->rip, true);
+  if (state && state->generation == cookie >> 32) hit(context, cookie, PROGRAM_COUNTER(context), true);
   return 0;
 }
 
 SEC("uprobe")
-int it_uprobe(struct pt_regs *context) {
+int it_uprobe(cpu_registers *context) {
   return uprobe_hit(context);
 }
 
 // The same again, because a program's attach type is fixed when it is loaded.
 SEC("uprobe")
-int it_uprobe_multi(struct pt_regs *context) {
+int it_uprobe_multi(cpu_registers *context) {
   return uprobe_hit(context);
 }
 

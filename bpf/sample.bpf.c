@@ -35,7 +35,8 @@ static __always_inline __u64 missed_ticks(struct bpf_perf_event_data *context, s
 }
 
 static __always_inline __u64 take_addresses(void *context, __u64 *into, __u64 flags) {
-  __u64 depth = (__u64)bpf_get_stack(context, into, SAMPLE_DEPTH * 8, flags) / 8;
+  long bytes = flags ? bpf_get_stack(context, into, SAMPLE_DEPTH * 8, flags) : kernel_stack(context, into, SAMPLE_DEPTH * 8);
+  __u64 depth = (__u64)bytes / 8;
   opaque(depth);
   return depth <= SAMPLE_DEPTH ? depth : 0;
 }
@@ -75,9 +76,9 @@ static __always_inline void tally(struct bpf_perf_event_data *context, struct sa
   stack->is_idle_task = bpf_get_current_pid_tgid() == 0;
   stack->comm[0] = stack->comm[1] = 0;
   bpf_get_current_comm(stack->comm, sizeof(stack->comm));
-  __u64 pointer = context->regs.rsp;
+  __u64 pointer = RETURN_PLACE(&context->regs);
   opaque(pointer);
-  stack->stack_top = user_depth > 0 ? user_stack_top(kernel_depth > 0 ? saved_stack_pointer() : pointer) : 0;
+  stack->stack_top = user_depth > 0 ? user_stack_top(kernel_depth > 0 ? saved_return_place() : pointer) : 0;
 
   __u32 *bucket = &table->buckets[bucket_of(words)];
   __u64 known = (__u64)*bucket - 1;

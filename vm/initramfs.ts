@@ -91,6 +91,7 @@ function settings(layout: GuestLayout, { root, node, native }: Userland): string
     hidden: layout.debugFiles ? '' : (kernel.debugRoot ?? ''),
     shared: layout.shared,
     jobs: layout.jobs,
+    host_node: process.execPath,
     node_folder: nodeFolder,
     // Sorted, so that a folder is mounted before those inside it.
     host_folders: [...new Set(folders)].sort().map(quote).join(' '),

@@ -3,26 +3,11 @@
 
 import { SequenceInterner } from '../../src/base/interners';
 import { locParamRecord } from '../../src/sites/loc-param';
-import type { Location } from '../../src/sites/location';
+import { type Location, registersOf } from '../../src/sites/location';
 import { encodeLocation } from '../../src/sites/sites-file/details';
 import type { CodeImage } from '../image/code-image';
 
 export const NO_ARGUMENT = 0;
-
-function registersOf(location: Location): number {
-  switch (location.kind) {
-    case 'register':
-    case 'offset':
-    case 'memory':
-      return 1 << location.register;
-    case 'pair':
-      return (1 << location.low) | (1 << location.high);
-    case 'expression':
-      return location.steps.reduce((bits, step) => bits | (step.op === 'register' ? 1 << step.register : 0), 0);
-    default:
-      return 0;
-  }
-}
 
 function isInMemory(location: Location): boolean {
   return (
@@ -48,7 +33,7 @@ export class ArgumentTable {
     if (location === null) return NO_ARGUMENT;
     const record = locParamRecord(location, size);
     this.slots.push(record === null ? 0 : this.locParams.internArray(record) + 1);
-    this.registers.push(registersOf(location));
+    this.registers.push(registersOf(location).reduce((bits, register) => bits | (1 << register), 0));
     this.readsMemory.push(isInMemory(location));
     this.encodings.push(
       encodeLocation(location, (name) => this.image.sections.findIndex((section) => section.name === name)),

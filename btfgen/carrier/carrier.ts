@@ -5,6 +5,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { errnoOf, fileError, InlinetraceError } from '../../src/base/error';
+import { HOST_ARCHITECTURE } from '../../src/host/architecture';
 import { CARRIER_MODULE, carrierSection } from '../../src/host/carrier-names';
 import { compress } from '../../src/host/compression';
 import { readBytes, writeAtomically } from '../../src/host/files';
@@ -66,6 +67,14 @@ function toolchainOf(headers: string): string[] {
   return configures(headers, 'LD_IS_LLD') ? ['LLVM=1'] : ['CC=clang'];
 }
 
+/** Kbuild takes the machine that it runs on for the target, unless it is told. */
+function crossSettings(headers: string): string[] {
+  const isArm64 = configures(headers, 'ARM64');
+  if (HOST_ARCHITECTURE === (isArm64 ? 'arm64' : 'x86-64')) return [];
+  const prefix = process.env.CROSS_COMPILE ?? `${isArm64 ? 'aarch64' : 'x86_64'}-linux-gnu-`;
+  return [`ARCH=${isArm64 ? 'arm64' : 'x86'}`, `CROSS_COMPILE=${prefix}`];
+}
+
 function makeScratchFolder(): string {
   // kbuild cannot cope with spaces and the like in the path of a module's folder.
   const parent = /^\/[\w./+-]*$/.test(tmpdir()) ? tmpdir() : '/tmp';
@@ -91,7 +100,7 @@ export async function buildCarrier(request: CarrierRequest): Promise<{ name: str
     writeAtomically(new Map(sources.map(([name, contents]) => [join(folder, name), contents])));
     // Debug information would record the scratch folder's name, and BTF of the module's own would need pahole.
     const plain = ['CONFIG_DEBUG_INFO=', 'CONFIG_DEBUG_INFO_BTF_MODULES=', `KCFLAGS=-ffile-prefix-map=${folder}/=`];
-    await make(['-s', '-C', headers, `M=${folder}`, ...plain, ...toolchainOf(headers), 'modules']);
+    await make(['-s', '-C', headers, `M=${folder}`, ...plain, ...toolchainOf(headers), ...crossSettings(headers), 'modules']);
     const name = `${CARRIER_MODULE}.ko`;
     const bytes = readBytes(join(folder, name));
     const format = request.compress;

@@ -4,6 +4,7 @@
 import type { IntList } from '../base/int-list';
 import type { FlowGraph } from './flow-graph';
 import type { PatchTables } from './patch-tables';
+import type { KernelCode, ReadMemory } from './running-code';
 import type { Exclusion, Handling } from './safe-list';
 
 export const enum Flow {
@@ -100,7 +101,11 @@ export type Thunk = 'return' | 'hook' | number;
 
 /** Where a method takes `code` and `end`, the instruction ends at that index of those bytes. */
 export interface InstructionSet<Instruction extends DecodedInstruction = DecodedInstruction> {
+  /** In bytes. A probe's trap is as long as the shortest. */
+  readonly shortestInstruction: number;
   readonly longestInstruction: number;
+  /** Whether a call leaves its return address in a register, and not on the stack. */
+  readonly hasLinkRegister: boolean;
   newDecoder(): Instruction;
 
   /** For a call, that is what the ABI lets the callee change by the time it returns. It errs towards more. */
@@ -131,6 +136,8 @@ export interface InstructionSet<Instruction extends DecodedInstruction = Decoded
   isOrdinary(instruction: Instruction): boolean;
   /** Gives an obstacle to the instructions on which a probe is unsafe, or is refused, because of those around them. */
   markHazards(body: DecodedBody<Instruction>): void;
+  /** The same for one uprobe. `earlier` gives up to that many bytes of its function, which end where it is. */
+  uprobeHazardAfter(earlier: (size: number) => Uint8Array): Exclusion | null;
 
   findJumpTables(image: CodeSource, graph: FlowGraph, ranges: readonly CodeRange[]): JumpTable[];
   /** The GOT slot that the PLT stub at `stub` jumps through. */
@@ -145,6 +152,9 @@ export interface InstructionSet<Instruction extends DecodedInstruction = Decoded
   readonly ftraceEntryBias: number;
   /** The NAME of each `__NAME_text_start` that is blacklisted here, besides those that are everywhere. */
   readonly blacklistedText: readonly string[];
+  /** Before a system call's name, in the symbol of its handler. */
+  readonly systemCallPrefix: string;
+  kernelCode(read: ReadMemory): KernelCode;
 }
 
 export function readInt32(bytes: Uint8Array, at: number): number {

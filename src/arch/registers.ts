@@ -17,6 +17,11 @@ export function stackPointer(architecture: Architecture): number {
   return architecture === 'x86-64' ? 7 : 31;
 }
 
+/** Where a function finds its first integers and pointers, in order. */
+export function argumentRegisters(architecture: Architecture): readonly number[] {
+  return architecture === 'x86-64' ? [5, 4, 1, 2, 8, 9] : [0, 1, 2, 3, 4, 5, 6, 7];
+}
+
 /** Where a function leaves an integer or a pointer that it returns. */
 export function resultRegister(architecture: Architecture): number {
   return GENERAL_REGISTERS[architecture].indexOf(architecture === 'x86-64' ? 'rax' : 'x0');

@@ -14,6 +14,7 @@ import {
   REGISTER_UNKNOWN,
   REGISTER_ZERO,
   REGISTERS,
+  UPPER_REGISTERS,
   STACK_BYTES,
 } from './instructions';
 import { type Fetch, isUnavailable } from './reading';
@@ -75,6 +76,8 @@ function tooComplex(): InlinetraceError {
 }
 
 export class Assembler {
+  private highestTarget = 0;
+  private registerLimit = REGISTERS;
   readonly instructions: Instruction[] = [];
 
   /** Where the entry of a timed call has put its fetches. */
@@ -130,8 +133,15 @@ export class Assembler {
 
   /** Returns the instruction's index. */
   add(instruction: Instruction): number {
-    if (this.instructions.length >= MAX_INSTRUCTIONS || (instruction.target ?? 0) >= REGISTERS) throw tooComplex();
+    this.highestTarget = Math.max(this.highestTarget, instruction.target ?? 0);
+    if (this.instructions.length >= MAX_INSTRUCTIONS || this.highestTarget >= this.registerLimit) throw tooComplex();
     return this.instructions.push(instruction) - 1;
+  }
+
+  private cpuRegister(number: number): number {
+    if (number < REGISTER_ZERO) return number;
+    this.registerLimit = UPPER_REGISTERS;
+    return UPPER_REGISTERS + number - REGISTER_ZERO;
   }
 
   private skipping(instruction: Instruction, body: () => void): void {
@@ -199,7 +209,7 @@ export class Assembler {
   /** Here and below, registers from `free` up may be overwritten. */
   private sum(term: Term, free: number): Sum {
     if (term.kind === 'constant') return { register: REGISTER_ZERO, addend: term.value };
-    if (term.kind === 'register') return { register: term.register, addend: 0n };
+    if (term.kind === 'register') return { register: this.cpuRegister(term.register), addend: 0n };
     if (term.kind === 'unknown') return { register: REGISTER_UNKNOWN, addend: 0n };
     if (term.kind === 'flags') return { register: REGISTER_FLAGS, addend: 0n };
     if (term.kind === 'outcome')

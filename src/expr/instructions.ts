@@ -1,6 +1,6 @@
 // The instruction set and limits of the BPF interpreter. bpf/observe-layout.h says what each instruction does.
 
-import { CPU_REGISTERS, OPERATORS } from './term';
+import { OPERATORS } from './term';
 
 export const OPCODES = [
   'end',
@@ -34,7 +34,7 @@ export type EndingKind = (typeof ENDINGS)[number];
 /** The counters of a `start-call`. */
 export const CALL_COUNTERS = ['started', 'finished', 'given-up'] as const;
 
-export const REGISTER_ZERO = CPU_REGISTERS;
+export const REGISTER_ZERO = 16;
 export const REGISTER_UNKNOWN = REGISTER_ZERO + 1;
 /** The run-time address of the probed instruction. */
 export const REGISTER_PROBE = REGISTER_UNKNOWN + 1;
@@ -42,6 +42,8 @@ export const REGISTER_PROBE = REGISTER_UNKNOWN + 1;
 export const REGISTER_DURATION = REGISTER_PROBE + 1;
 export const REGISTER_FLAGS = REGISTER_DURATION + 1;
 export const FIRST_FREE_REGISTER = REGISTER_FLAGS + 1;
+/** Where the CPU's registers from 16 on are. */
+export const UPPER_REGISTERS = 48;
 export const REGISTERS = 64;
 
 export const INSTRUCTION_BYTES = 16;

@@ -1,5 +1,6 @@
 // A run's expressions, checked against every selected function, and what they come to at each probe.
 
+import { readableOn } from '../sites/location';
 import { plural, printable } from '../base/text';
 import type { Location } from '../sites/location';
 import type { ImageMetadata, Note, Site } from '../sites/model';
@@ -144,7 +145,7 @@ export class ExpressionQuery {
     return {
       types: this.scopeOf(image),
       params,
-      locations,
+      locations: locations.map((location) => readableOn(site.image.info.architecture, location)),
       parameterNames: this.parameterNames,
       witness: null,
       returnTypeId,

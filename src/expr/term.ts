@@ -66,9 +66,6 @@ export type Place = { readonly address: Term } | { readonly low: Term; readonly 
 
 export const UNKNOWN: Term = { kind: 'unknown' };
 
-/** A probe sees rax to r15, and no vector register. */
-export const CPU_REGISTERS = 16;
-
 export function constant(value: bigint | number): Term {
   return { kind: 'constant', value: BigInt.asUintN(64, BigInt(value)) };
 }
@@ -111,7 +108,7 @@ export function extend(term: Term, bits: number, signed: boolean): Term {
 }
 
 function register(number: number): Term {
-  return number < CPU_REGISTERS ? { kind: 'register', register: number } : UNKNOWN;
+  return { kind: 'register', register: number };
 }
 
 function run(steps: readonly Step[]): Term[] {

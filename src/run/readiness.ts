@@ -1,6 +1,7 @@
 // What `doctor` reports: every check that a run makes before it starts, and some that only slow it down.
 // It loads nothing into the kernel and generates nothing.
 
+import { HOST_ARCHITECTURE } from '../host/architecture';
 import { existsSync } from 'node:fs';
 import { InlinetraceError } from '../base/error';
 import { plural } from '../base/text';
@@ -45,8 +46,8 @@ async function attempt(check: string, examine: () => Finding[] | Promise<Finding
 }
 
 function checkArchitecture(facts: HostFacts): Finding {
-  if (process.arch === 'x64') return checkKernelAge(facts);
-  const text = `\`attach\` works on x86-64 only, and this machine is ${process.arch}.`;
+  if (HOST_ARCHITECTURE !== null) return checkKernelAge(facts);
+  const text = `\`attach\` works on x86-64 and arm64 only, and this machine is ${process.arch}.`;
   return problem('kernel', 'unsupported', text, '`btfgen`, `list` and `report` work here.');
 }
 

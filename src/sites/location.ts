@@ -1,5 +1,7 @@
 // Where an argument's value is at one address: the forms of LOC_PARAM, and small expressions for the rest.
 
+import { generalRegisterCount } from '../arch/registers';
+
 /** Both limits are part of the `.sites` format: the BPF program's evaluator is sized by them. */
 export const MAX_EXPRESSION_STEPS = 16;
 export const MAX_EXPRESSION_DEPTH = 4;
@@ -65,4 +67,16 @@ export function resultWords(steps: readonly Step[]): number {
 export function fitsLimits(steps: readonly Step[]): boolean {
   const words = resultWords(steps);
   return words === 1 || words === 2;
+}
+
+export function registersOf(location: Location): number[] {
+  if (location.kind === 'pair') return [location.low, location.high];
+  if (location.kind === 'expression') return location.steps.flatMap((step) => (step.op === 'register' ? step.register : []));
+  return 'register' in location ? [location.register] : [];
+}
+
+/** Null if it needs a register that a probe cannot read. Other producers' BTF may name a vector register. */
+export function readableOn(architecture: 'x86-64' | 'arm64', location: Location | null): Location | null {
+  const count = generalRegisterCount(architecture);
+  return location !== null && registersOf(location).every((register) => register < count) ? location : null;
 }

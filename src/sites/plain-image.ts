@@ -1,6 +1,7 @@
 // An image known from its BTF and its symbols alone, which is all that a stock Linux 7.4 offers.
 // The LOCSECs give the inlined copies, and the symbols give the out-of-line ones and every site's host.
 
+import { argumentRegisters } from '../arch/registers';
 import { lastAtOrBelow } from '../base/search';
 import type { Btf } from '../btf/btf';
 import { Kind } from '../btf/kinds';
@@ -60,8 +61,6 @@ const UNPLACED: Note = {
 /** Freed after boot, or after a module's start. The kernel's own exit code goes with it. */
 const FREED_SECTION = /^\.(?:init|meminit|altinstr)/;
 const NOT_AN_ENTRY = /\.(?:part|cold)\b|^__(?:pfx|cfi)_/;
-/** The DWARF numbers of rdi, rsi, rdx, rcx, r8 and r9. */
-const X86_ARGUMENT_REGISTERS = [5, 4, 1, 2, 8, 9];
 const WORD_KINDS = new Set([Kind.INT, Kind.PTR, Kind.ENUM, Kind.ENUM64]);
 
 function append<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
@@ -251,14 +250,14 @@ class PlainImage implements ImageMetadata {
     const { types } = this;
     const name = types.name(funcId);
     const isVouchedFor = funcId < types.firstId || !this.inlined.has(name);
-    if (!isVouchedFor || this.info.architecture !== 'x86-64' || this.copiesOf(name).length > 1) return [];
+    if (!isVouchedFor || this.copiesOf(name).length > 1) return [];
     const { returnTypeId, params } = prototypeOf(types, funcId);
     // A large result is returned through a hidden first argument.
     if (sizeOf(types, returnTypeId) > 16) return [];
     const firstOther = params.findIndex(
       ({ typeId }) => !WORD_KINDS.has(types.kind(underlying(types, typeId))) || sizeOf(types, typeId) > 8,
     );
-    const registers = X86_ARGUMENT_REGISTERS.slice(0, firstOther < 0 ? params.length : firstOther);
+    const registers = argumentRegisters(this.info.architecture).slice(0, firstOther < 0 ? params.length : firstOther);
     return registers.map((register) => ({ kind: 'register', register }));
   }
 }

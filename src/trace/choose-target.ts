@@ -16,7 +16,7 @@ export function chooseTarget(selection: Selection, scope: TargetScope): Target {
   const images = imagesOf(selection);
   const isOpenEnded = selection.functions.length === 0;
   if (!isOpenEnded && !images.some(({ info }) => info.kind === 'program')) return new KernelTarget();
-  // Loaded only now, so that a run on the kernel does not pay for the x86 decoder at its start.
+  // Loaded only now, so that a run on the kernel does not pay for it at its start.
   const { ProgramTarget } = require('./program/target') as typeof import('./program/target');
   const programs = new ProgramTarget(images, scope);
   return isOpenEnded ? new EitherTarget(new KernelTarget(), programs) : programs;

@@ -10,7 +10,7 @@ import { REFUSED, REMARK } from './notes';
 
 /** Lets `spin_lock` through, with a loaded machine's modules, and stops a careless glob. */
 export const DEFAULT_MAX_PROBES = 5000;
-/** The debug registers of x86. */
+/** The debug registers of x86-64. An arm64 CPU has at least two, and most have six. */
 export const MAX_BREAKPOINTS = 4;
 
 export interface PlannedSite {

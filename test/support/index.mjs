@@ -6,3 +6,4 @@ export * from './bench.mjs';
 export * from './host.mjs';
 export * from './packages.mjs';
 export * from './vm.mjs';
+export * from './platform.mjs';

@@ -1,14 +1,16 @@
 // The fixtures that have an instruction of each kind, and their labels: `at_KIND` is allowed, and `not_EXCLUSION` is not.
 
 import assert from 'node:assert/strict';
-import { buildModule, compileStatic, fixture, runBtfgen, runTool, temporaryDirectory } from './index.mjs';
+import { buildModule, compileStatic, fixture, guestTool, onArm64, runBtfgen, runTool, temporaryDirectory } from './index.mjs';
 
-export const kindsModule = (kernel) => buildModule(kernel, fixture('safety/kinds.c'));
-export const kindsProgram = () => compileStatic(fixture('safety/program-kinds.c'));
+const kindsFile = (platform, name) => fixture(`safety/${platform === 'arm64' ? 'arm64/' : ''}${name}`);
+export const kindsModule = (kernel) => buildModule(kernel, kindsFile(kernel.platform, 'kinds.c'));
+export const kindsProgram = (platform = onArm64 ? 'arm64' : 'x86-64') =>
+  compileStatic(kindsFile(platform, 'program-kinds.c'), { platform });
 
 /** Each has its `name`, `section`, `address` (a number) and `host`, and its `kind` or its `exclusion`. */
-export function labelsOf(path) {
-  const listing = runTool('objdump', ['-t', path], { maxBuffer: 1 << 28 });
+export function labelsOf(path, platform) {
+  const listing = runTool(guestTool('objdump', platform), ['-t', path], { maxBuffer: 1 << 28 });
   const symbols = [...listing.matchAll(/^([0-9a-f]{16}) (.{7}) (\.text\S*)\t([0-9a-f]+) +(\S+)$/gm)].map(
     ([, address, flags, section, size, name]) => ({
       name,

@@ -82,9 +82,9 @@ test('past the limit, the error gives the count and the ways out', () => {
   });
 });
 
-test('arm64 is refused by name', () => {
+test('another machine\'s kernel is refused by name', () => {
   const arm = { info: { ...image.info, architecture: 'arm64' } };
-  assert.throws(() => new KernelTarget().verify([arm]), { code: 'unsupported', message: /only on x86-64.*is arm64/ });
+  assert.throws(() => new KernelTarget().verify([arm]), { code: 'unsupported', message: /is for arm64, and this machine is x86-64/ });
 });
 
 test('cutting one probe of a difference cuts all that it is tied to', () => {

@@ -7,6 +7,7 @@ import {
   compileStatic,
   fixture,
   guest,
+  handlerOf,
   kernel,
   kernelHeaders,
   kernelMetadata,
@@ -82,12 +83,12 @@ test('BTF and kallsyms alone give the same counts, in the kernel and in a module
     'vfs_fsync',
     'vfs_fsync_range',
     'loop:loop_control_*',
-    '__x64_sys_fsync',
+    handlerOf('fsync'),
   ]);
   const summary = (name) => [named[name].hits, named[name].accuracy];
   assert.deepEqual(summary('vfs_fsync'), [100, 'approximate']);
   assert.deepEqual(summary('loop_control_get_free'), [50, 'approximate']);
-  assert.deepEqual([named.__x64_sys_fsync.hits, named.loop_control_ioctl.hits], [100, 50]);
+  assert.deepEqual([named[handlerOf('fsync')].hits, named.loop_control_ioctl.hits], [100, 50]);
   assert.ok(notes.some(({ code }) => code === 'btf-only'));
 });
 

@@ -5,11 +5,15 @@ import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { before, test } from 'node:test';
 import { describeExclusion } from '../../dist/src/arch/safe-list.js';
-import { EXCLUDED, KPROBE_KINDS, UPROBE_KINDS } from '../../dist/src/arch/x86/probeable.js';
+import { EXCLUDED as X86_EXCLUDED } from '../../dist/src/arch/x86/probeable.js';
+import { A64_EXCLUDED } from '../../dist/src/arch/arm64/probeable.js';
+import { instructionSetOf } from '../../dist/src/arch/instruction-sets.js';
 import { tracerMetadata } from '../support/attach.mjs';
-import { fixture, guest, runTool, temporaryDirectory } from '../support/index.mjs';
+import { fixture, guest, guestTool, onArm64, runTool, temporaryDirectory } from '../support/index.mjs';
 import { generate, kindsModule, kindsProgram, labelsOf } from '../support/safety.mjs';
 
+const EXCLUDED = onArm64 ? A64_EXCLUDED : X86_EXCLUDED;
+const { kprobeKinds, uprobeKinds } = instructionSetOf(onArm64 ? 'arm64' : 'x86-64');
 const ROUNDS = 100;
 const labels = {};
 let found;
@@ -29,7 +33,7 @@ before(async () => {
   };
   // The kernel would take each label for the start of a function.
   const stripped = join(temporaryDirectory('safety'), 'kinds.ko');
-  runTool('objcopy', ['--wildcard', '--strip-symbol=at_*', '--strip-symbol=not_*', module, stripped]);
+  runTool(guestTool('objcopy'), ['--wildcard', '--strip-symbol=at_*', '--strip-symbol=not_*', module, stripped]);
   await vm.check(['insmod', stripped]);
   try {
     found = JSON.parse(await vm.check(['node', fixture('safety/fire-kinds.mjs'), JSON.stringify(settings)]));
@@ -38,7 +42,7 @@ before(async () => {
   }
 });
 
-for (const [probes, kinds] of Object.entries({ kprobes: KPROBE_KINDS, uprobes: UPROBE_KINDS })) {
+for (const [probes, kinds] of Object.entries({ kprobes: kprobeKinds, uprobes: uprobeKinds })) {
   test(`${probes} fire on every kind of instruction that is allowed, and change no result`, () => {
     assert.deepEqual(
       Object.fromEntries(labels[probes].flatMap(({ name, kind }) => (kind ? [[kind, found[probes][name]]] : []))),

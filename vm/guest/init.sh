@@ -58,6 +58,8 @@ mount -t virtiofs shared "/new$shared"
 	mount -t overlay -o "lowerdir=/host$modules,upperdir=/changes/modules,workdir=/changes/modules.work" modules \
 		"/new/lib/modules/$release"
 
+# Tests start Node by the host's path.
+[ -z "$root" ] || [ -e "/new$host_node" ] || { mkdir -p "/new${host_node%/*}" && ln -s "$node_folder/node" "/new$host_node"; }
 cp -a /commands /new/run/bin
 cp /agent /new/run/agent
 # The port appears a moment after its driver has loaded.

@@ -4,6 +4,8 @@ import { type DecodedInstruction, Flow, readInt32 } from '../instruction-set';
 
 export const A64_SIZE = 4;
 export const A64_NOP = 0xd503201f | 0;
+/** `brk #0x800`. */
+export const A64_BUG = 0xd4210000 | 0;
 export const LINK_REGISTER = 30;
 /** In most operands this number means the zero register instead. It is also the stack pointer's DWARF number. */
 export const A64_SP = 31;

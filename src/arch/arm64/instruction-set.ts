@@ -13,6 +13,7 @@ import {
 } from '../instruction-set';
 import { COMMON_PATCH_TABLES } from '../patch-tables';
 import {
+  A64_BUG,
   A64_NOP,
   A64_SIZE,
   A64Decoder,
@@ -31,7 +32,8 @@ import {
 } from './decoder';
 import { a64MovedBy, a64StackChangeOf, a64WritesOf, isA64Store } from './effects';
 import { findA64JumpTables } from './jump-tables';
-import { A64_KPROBE_KINDS, A64_UPROBE_KINDS, ExclusiveShadow, judgeA64Kprobe, judgeA64Uprobe } from './probeable';
+import { A64_KPROBE_KINDS, A64_UPROBE_KINDS, EXCLUSIVE_REACH, ExclusiveShadow, judgeA64Kprobe, judgeA64Uprobe, shadowAfter } from './probeable';
+import { A64RunningCode } from './running-code';
 
 const [R_AARCH64_GLOB_DAT, R_AARCH64_JUMP_SLOT] = [1025, 1026];
 const [AUTIASP, AUTIBSP] = [29, 31];
@@ -64,13 +66,15 @@ function slotOfStub(image: CodeSource, stub: number): number | null {
 }
 
 export const ARM64: InstructionSet<A64Decoder> = {
+  shortestInstruction: A64_SIZE,
   longestInstruction: A64_SIZE,
+  hasLinkRegister: true,
   newDecoder: () => new A64Decoder(),
 
   writesOf: a64WritesOf,
   isStore: isA64Store,
   isRepeated: () => false,
-  isBugTrap: ({ word }) => word === (0xd4210000 | 0), // brk #0x800
+  isBugTrap: ({ word }) => word === A64_BUG,
   isEpilogue: (instruction) =>
     a64StackChangeOf(instruction) > 1 || [AUTIASP, AUTIBSP].includes(hintOf(instruction.word)),
   isLoad: ({ word }) => isRegisterMove(word) || isLoad64(word) || isAdrp(word) || isAddImmediate(word),
@@ -89,6 +93,7 @@ export const ARM64: InstructionSet<A64Decoder> = {
     return kind === 'plain' || kind === 'memory';
   },
   markHazards,
+  uprobeHazardAfter: (earlier) => shadowAfter(earlier(EXCLUSIVE_REACH * A64_SIZE), false),
 
   findJumpTables: findA64JumpTables,
   slotOfStub,
@@ -115,4 +120,6 @@ export const ARM64: InstructionSet<A64Decoder> = {
   ftraceEntryBias: 2 * A64_SIZE,
   // Exception entry, and the hypervisor, which runs at another level.
   blacklistedText: ['irqentry', 'hyp', 'hyp_idmap'],
+  systemCallPrefix: '__arm64_sys_',
+  kernelCode: (read) => new A64RunningCode(read),
 };

@@ -1,9 +1,9 @@
 // The one list of the A64 instructions that may be probed: whatever is not named here is excluded. The reasons come from
 // arch/arm64/kernel/probes/. A probe is a `brk`, and is never optimised into a jump, so it changes no other instruction.
 
-import { Flow } from '../instruction-set';
+import { Flow, readInt32 } from '../instruction-set';
 import { EXCLUDED_ANYWHERE, type Exclusion, type Handling } from '../safe-list';
-import { type A64Decoder, A64Group, field, groupOf, hintOf, isBti, matches } from './decoder';
+import { A64_SIZE, type A64Decoder, A64Group, field, groupOf, hintOf, isBti, matches } from './decoder';
 import { Access, accessOf } from './effects';
 
 /** A test fires a probe on each of these, in a real kernel. */
@@ -157,4 +157,11 @@ export class ExclusiveShadow {
     this.acquiring = field(word, 22, 1) * EXCLUSIVE_REACH;
     if (accessOf(word) === Access.Exclusive) this.exclusive = this.acquiring;
   }
+}
+
+/** Why the instruction that follows this code takes no probe, or null. */
+export function shadowAfter(code: Uint8Array, isKprobe: boolean): Exclusion | null {
+  const shadow = new ExclusiveShadow();
+  for (let at = 0; at + A64_SIZE <= code.length; at += A64_SIZE) shadow.pass(readInt32(code, at));
+  return shadow.exclusion(isKprobe);
 }

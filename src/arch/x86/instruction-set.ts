@@ -17,6 +17,7 @@ import { findJumpTables } from './jump-tables';
 import { movedBy, operandSteps } from './operands';
 import { X86_PATCH_TABLES } from './patch-tables';
 import { isOrdinary, isRepeated, judgeKprobe, judgeUprobe, KPROBE_KINDS, UPROBE_KINDS } from './probeable';
+import { RunningCode } from './running-code';
 import { stackChangeOf } from './stack';
 
 const PLT_ENTRY_SIZE = 16;
@@ -42,7 +43,9 @@ function thunks(isProgram: boolean): Map<string, Thunk> {
 }
 
 export const X86: InstructionSet<Decoder> = {
+  shortestInstruction: 1,
   longestInstruction: MAX_INSTRUCTION_LENGTH,
+  hasLinkRegister: false,
   newDecoder: () => new Decoder(),
 
   writesOf(instruction) {
@@ -65,6 +68,7 @@ export const X86: InstructionSet<Decoder> = {
   judgeUprobe,
   isOrdinary,
   markHazards: markX86Hazards,
+  uprobeHazardAfter: () => null,
 
   findJumpTables,
   slotOfStub,
@@ -74,4 +78,6 @@ export const X86: InstructionSet<Decoder> = {
   patchTables: X86_PATCH_TABLES,
   ftraceEntryBias: 0,
   blacklistedText: [],
+  systemCallPrefix: '__x64_sys_',
+  kernelCode: (read) => new RunningCode(read),
 };

@@ -1,17 +1,10 @@
-// Applies the list of safe instructions to a kernel's memory, where other kprobes may have overwritten some of them.
+// Reads the code of a running x86-64 kernel.
 
 import { Flow, readInt32 } from '../instruction-set';
+import type { AddressRange, FunctionParts, KernelCode, ProbeForm, ReadMemory } from '../running-code';
 import type { Exclusion } from '../safe-list';
 import { Decoder, MAX_INSTRUCTION_LENGTH } from './decoder';
-import { isNeverMoved, judgeKprobe, type KprobeKind, OPTIMISED_PROBE_BYTES } from './probeable';
-
-/** It gives fewer bytes than were asked for where the mapping ends. */
-export type ReadMemory = (address: bigint, size: number) => Uint8Array;
-
-export interface AddressRange {
-  readonly start: bigint;
-  readonly end: bigint;
-}
+import { EXCLUDED, isNeverMoved, judgeKprobe, type KprobeKind, OPTIMISED_PROBE_BYTES } from './probeable';
 
 const INT3 = 0xcc;
 const JMP32 = 0xe9;
@@ -21,19 +14,31 @@ const TRAMPOLINE_HEADS = [
   [0x6a, 0x18, 0x54, 0x9c],
 ];
 
-export class RunningCode {
+const ENDBR_BYTES = 4;
+const CALL_BYTES = 5;
+/** `endbr64`, and the two no-ops with which the kernel has overwritten it where nothing calls indirectly. */
+const ENDBR_FORMS = ['f30f1efa', '660f1f00', '0f1f40d6'];
+const NOP5 = '0f1f440000';
+const NOP2 = '6690';
+const UD2 = '0f0b';
+/** What a static call to a function that only returns 0 is replaced by. */
+const STATIC_RETURN_ZERO = '2e2e2e31c0';
+const CALL = 'e8';
+const JUMP = 'e9';
+const SHORT_JUMP = 'eb';
+const TRAP = 'cc';
+
+export class RunningCode implements KernelCode {
   private readonly decoder = new Decoder();
 
   constructor(private readonly read: ReadMemory) {}
 
-  /** Null if another kprobe hides the instruction. */
   judge(address: bigint): KprobeKind | Exclusion | 'not-an-instruction' | null {
     const bytes = this.read(address, MAX_INSTRUCTION_LENGTH);
     if (bytes[0] === INT3 || this.isUnderOptimisedProbe(address)) return null;
     return this.decoder.decode(bytes, 0, bytes.length) ? judgeKprobe(this.decoder) : 'not-an-instruction';
   }
 
-  /** Whether decoding from a function's start arrives at `address`. Null if a kprobe on the way makes that doubtful. */
   startsInstruction(functionStart: bigint, address: bigint): boolean | null {
     const distance = Number(address - functionStart);
     const bytes = this.read(functionStart, distance + MAX_INSTRUCTION_LENGTH);
@@ -47,6 +52,56 @@ export class RunningCode {
       at += length;
     }
     return at === distance;
+  }
+
+  hazardAround(address: bigint, parts: FunctionParts, targets: ReadonlySet<bigint>): Exclusion | null {
+    const covered = this.coveredBy(address);
+    if (covered.length === 0) return null;
+    const fromAfar = parts.others.flatMap((other) => this.farTargets(other, parts.own));
+    if (!covered.some((each) => targets.has(each) || fromAfar.includes(each))) return null;
+    const seen = this.plainTargets(parts.own);
+    return covered.some((each) => seen.has(each)) ? null : EXCLUDED.beforeHiddenTarget;
+  }
+
+  /** The CPU runs the instruction where it is, with nothing changed. */
+  breakpointHazard(): null {
+    return null;
+  }
+
+  /** The kernel moves a probe on `endbr64` to the next instruction. */
+  probedAddress(address: bigint): bigint {
+    return this.startsWith(address, ...ENDBR_FORMS) ? address + BigInt(ENDBR_BYTES) : address;
+  }
+
+  pastFtraceCall(functionAddress: bigint): bigint | null {
+    const first = this.probedAddress(functionAddress);
+    return this.startsWith(first, NOP5, CALL) ? first + BigInt(CALL_BYTES) : null;
+  }
+
+  mayHoldProbe(address: bigint): boolean {
+    return this.startsWith(address, CALL, JUMP, TRAP);
+  }
+
+  formOfProbe(address: bigint): ProbeForm {
+    const bytes = this.hexAt(address);
+    return bytes.startsWith(CALL) ? 'ftrace' : bytes.startsWith(JUMP) ? 'jump' : 'trap';
+  }
+
+  explainRefusal(address: bigint): 'bug-trap' | 'jump-label' | 'static-call' | 'instruction' | null {
+    if (this.startsWith(address, UD2)) return 'bug-trap';
+    if (this.startsWith(address, NOP5, NOP2, JUMP, SHORT_JUMP)) return 'jump-label';
+    if (this.startsWith(address, CALL, STATIC_RETURN_ZERO)) return 'static-call';
+    return this.startsWith(address, TRAP) ? 'instruction' : null;
+  }
+
+  private startsWith(address: bigint, ...prefixes: string[]): boolean {
+    const bytes = this.hexAt(address);
+    return prefixes.some((prefix) => bytes.startsWith(prefix));
+  }
+
+  /** In hex; empty where nothing is mapped. */
+  private hexAt(address: bigint): string {
+    return Buffer.from(this.read(address, CALL_BYTES)).toString('hex');
   }
 
   /** The addresses after its own that a probe's jump may cover. */

@@ -1,5 +1,6 @@
 // `list --emit`: the selection as probe definitions for another tool, with a word on all that it cannot be told.
 
+import { readableOn } from '../../sites/location';
 import { InlinetraceError } from '../../base/error';
 import { plural, printable } from '../../base/text';
 import type { ImageMetadata, Note, Probe, Site, SourceFunction } from '../../sites/model';
@@ -26,7 +27,7 @@ function argumentsOf(site: Site, probe: Probe, types: TypeScope): Argument[][] {
     if (!/^(?!common_|__probe_)[A-Za-z_]\w*$/.test(name) || taken.has(name)) name = `param${index + 1}`;
     taken.add(name);
     const type = types.typeOf(parameter.typeId);
-    const place = termPlace(probe.locations[index] ?? null);
+    const place = termPlace(readableOn(site.image.info.architecture, probe.locations[index] ?? null));
     const common = { type: printable(parameter.type), size: 8, look: 'hex' } as const;
     if (type.size === 16) {
       const half = (offset: number) =>

@@ -10,13 +10,14 @@ import { withElf } from '../../host/elf-source';
 import { readHead, statusOf } from '../../host/files';
 import { isSameFile } from '../../host/mappings';
 import type { ImageMetadata, Note } from '../../sites/model';
+import { HOST_CODE } from '../host-code';
 import { FileAddresses } from './file-addresses';
 import { type MappedCode, ProcessMaps } from './process-maps';
 import { type RangeLookup, type ResolvedCode, UNKNOWN_CODE } from './resolved';
 
 /**
  * Where a function keeps its return address at an instruction: beside the frame pointer, which is how the kernel walks
- * a stack; at the top of the stack; or elsewhere. Code without unwind tables (Go's, a JIT's) is taken to be of the first kind.
+ * a stack; at the top of the stack or in the link register; or elsewhere. Code without unwind tables (Go's, a JIT's) is taken to be of the first kind.
  */
 export type FrameKind = 'linked' | 'top' | 'unlinked';
 
@@ -47,6 +48,8 @@ function frameKinds(elf: ElfFile): ((offset: number) => FrameKind) | null {
   const table = new FrameTable([section], Number(text.address) - text.offset);
   return (offset) => {
     const rule = table.frameAddressAt(offset);
+    // There, compilers link the frames that they make, and go on describing them by the stack pointer.
+    if (HOST_CODE.hasLinkRegister) return rule?.offset === 0 ? 'top' : 'linked';
     if (rule === null || rule.register === FRAME_POINTER) return 'linked';
     return rule.register === STACK_POINTER && rule.offset === RETURN_ADDRESS_BYTES ? 'top' : 'unlinked';
   };

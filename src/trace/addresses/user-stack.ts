@@ -2,6 +2,8 @@
 
 import { existsSync } from 'node:fs';
 import type { BpfObject } from '../addon';
+import { HOST_CODE } from '../host-code';
+import { isCallerOf } from './link-register';
 import { type ResolvedCode, UNKNOWN_CODE } from './resolved';
 import type { UserAddresses } from './user-addresses';
 
@@ -15,7 +17,7 @@ export interface RawUserStack {
   readonly firstSeen: number;
   /** Innermost first. */
   readonly user: readonly number[];
-  /** The word at the stack pointer, or 0. */
+  /** The word at the stack pointer or, where there is one, in the link register; or 0. */
   readonly stackTop: number;
 }
 
@@ -46,7 +48,9 @@ export function userStackOf(
   if (!user[0]) return [];
   const resolve = (address: number) => addresses.resolve(pid, address, firstSeen);
   const innermost = resolve(user[0] - Number(origin === 'system-call'));
-  const caller = innermost?.frame === 'top' ? resolve(stackTop - 1) : null;
+  const mayBeLinked = HOST_CODE.hasLinkRegister && innermost !== null && stackTop !== user[1];
+  const top = innermost?.frame === 'top' || mayBeLinked ? resolve(stackTop - 1) : null;
+  const caller = top !== null && (innermost?.frame === 'top' || isCallerOf(innermost?.code ?? UNKNOWN_CODE, top.code)) ? top : null;
   const stack: ResolvedCode[] = [];
   let found = innermost ?? { code: UNKNOWN_CODE, frame: 'linked' };
   let first = 1;

@@ -3,11 +3,12 @@
 
 import { silentProbeError } from '../../host/diagnose/attach-errors';
 import { addon, type HarmlessSystemCall } from '../addon';
-import type { KernelCode, ProbeForm } from './code';
+import type { KernelCode, ProbeForm } from '../../arch/running-code';
+import { HOST_CODE } from '../host-code';
 import type { Gatekeeper, KprobeContext, KprobePoint, KprobeSet } from './kprobes';
 
 /** Rarely called, so that the canaries cost the machine nothing, and early in kallsyms, which is slow to read. */
-export const CANARY_SYMBOLS = { getsid: '__x64_sys_getsid', getpgid: '__x64_sys_getpgid' } as const;
+export const CANARY_SYMBOLS = { getsid: `${HOST_CODE.systemCallPrefix}getsid`, getpgid: `${HOST_CODE.systemCallPrefix}getpgid` } as const;
 
 const BURSTS = 5;
 const CALLS_PER_BURST = 40;
@@ -38,7 +39,7 @@ export class Canary {
 
   /**
    * One probe sits on an ftrace call, as those on out-of-line copies do. The other sits just after one, and is a trap
-   * until the kernel turns it into a jump some ticks later, which is why it is timed at once.
+   * until an x86 kernel turns it into a jump some ticks later, which is why it is timed at once. On arm64 both are traps.
    */
   static async open(
     context: KprobeContext,
@@ -51,9 +52,10 @@ export class Canary {
     if (getsid === undefined || getpgid === undefined) throw silentProbeError();
     const { slots } = context;
     const inner = code.pastFtraceCall(getpgid);
-    const second = inner === null || code.isExcluded(inner) ? code.pastEndbr(getpgid) : inner;
+    const verdict = inner === null ? null : code.judge(inner);
+    const second = inner === null || (verdict !== null && typeof verdict !== 'string') ? code.probedAddress(getpgid) : inner;
     const points: CanaryPoint[] = [
-      { call: 'getsid', slot: slots.allocate(), address: code.pastEndbr(getsid) },
+      { call: 'getsid', slot: slots.allocate(), address: code.probedAddress(getsid) },
       { call: 'getpgid', slot: slots.allocate(), address: second },
     ];
     const unprobed = points.map(({ call }) => nanosecondsPerCall(call));

@@ -3,6 +3,7 @@
 // The locks are on bytes of kprobe_events itself. There is one such inode however often tracefs is mounted, so runs in
 // different containers see each other's, and no lock file is left behind. A group's byte is the number in its name.
 
+import type { AnchoredAddress } from './anchors';
 import { closeSync, constants, openSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { errnoOf } from '../../base/error';
@@ -80,16 +81,13 @@ export class EventGroup {
     return `it_${this.id}_${++this.eventCount}`;
   }
 
-  /**
-   * Appends a point to an event that is not open, and makes the event if need be. A point goes by its distance from
-   * `_text`: that is immune to duplicate names, and the kernel takes two raw addresses for duplicates.
-   */
-  addPoint(event: string, textOffset: bigint): void {
-    writeSync(this.events, `p:${this.qualified(event)} _text+${textOffset}\n`);
+  /** Appends a point to an event that is not open, and makes the event if need be. */
+  addPoint(event: string, { symbol, offset }: AnchoredAddress): void {
+    writeSync(this.events, `p:${this.qualified(event)} ${symbol}+${offset}\n`);
   }
 
-  removePoint(event: string, textOffset: bigint): void {
-    writeSync(this.events, `-:${this.qualified(event)} _text+${textOffset}\n`);
+  removePoint(event: string, { symbol, offset }: AnchoredAddress): void {
+    writeSync(this.events, `-:${this.qualified(event)} ${symbol}+${offset}\n`);
   }
 
   /** Of an event that is no longer open. It returns at once. */

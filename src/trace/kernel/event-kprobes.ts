@@ -96,7 +96,7 @@ export class EventKprobes<P extends KprobePoint> implements KprobeSet<P> {
     await this.disarm();
     for (const point of this.points.filter((each) => points.has(each))) {
       await this.context.progress('Removing probes');
-      this.group.removePoint(this.event, point.address - this.context.text);
+      this.group.removePoint(this.event, this.context.anchors.of(point.address));
       this.context.routes.release(point);
       this.points = this.points.filter((each) => each !== point);
     }
@@ -117,7 +117,7 @@ export class EventKprobes<P extends KprobePoint> implements KprobeSet<P> {
     const resumeReapers = this.group.pauseReapers();
     try {
       return await submitEach(context, points, this.gatekeeper, (point) =>
-        this.group.addPoint(event, point.address - this.context.text),
+        this.group.addPoint(event, this.context.anchors.of(point.address)),
       );
     } catch (error) {
       this.group.removeEvent(event);

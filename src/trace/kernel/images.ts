@@ -1,6 +1,7 @@
 // Ties metadata to what is running: checks that the builds are the same, and turns link-time addresses into real ones.
 
 import { InlinetraceError } from '../../base/error';
+import { requireHostArchitecture } from '../../host/architecture';
 import {
   loadedModules,
   moduleBuildId,
@@ -33,14 +34,7 @@ function moduleProblem({ name, buildId }: ImageInfo): Note | null {
 /** A module that does not fit only has its sites refused, unless there is nothing else to count. */
 export function verifyImages(images: readonly ImageMetadata[]): void {
   for (const { info } of images) {
-    if (info.architecture !== 'x86-64' || process.arch !== 'x64') {
-      const other =
-        info.architecture === 'x86-64' ? `this machine is ${process.arch}` : `${info.name} is ${info.architecture}`;
-      throw new InlinetraceError(
-        'unsupported',
-        `attach works only on x86-64 for now, and ${other}. btfgen and \`inlinetrace list\` do support arm64.`,
-      );
-    }
+    requireHostArchitecture(info.name, info.architecture);
     if (info.kind === 'kernel') verifyKernel(info);
   }
   if (images.length === 0 || images.some(({ info }) => info.kind !== 'module' || moduleProblem(info) === null)) return;

@@ -1,5 +1,6 @@
 // What the two ways of attaching kprobes have in common.
 
+import type { Anchors } from './anchors';
 import { errnoOf } from '../../base/error';
 import type { Point, TargetContext } from '../target';
 import type { Disarmer } from './disarmer';
@@ -11,8 +12,7 @@ export type KprobePoint = Pick<Point, 'slot' | 'address'>;
 export interface KprobeContext extends TargetContext {
   readonly routes: Routes;
   readonly disarmer: Disarmer;
-  /** The run-time address of `_text`. */
-  readonly text: bigint;
+  readonly anchors: Anchors;
 }
 
 /** Stands between the points and the kernel while a set is made. */

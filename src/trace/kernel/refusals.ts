@@ -8,13 +8,14 @@ import type { Note } from '../../sites/model';
 import { refusalNote } from '../../sites/notes';
 import { REFUSED } from '../notes';
 import type { Point } from '../target';
-import type { KernelCode } from './code';
+import type { KernelCode } from '../../arch/running-code';
+import { HOST_CODE } from '../host-code';
 import type { RunningImages } from './images';
 import type { Gatekeeper } from './kprobes';
 
 type Range = readonly [start: bigint, end: bigint];
 
-const BLACKLISTED_SECTIONS = ['kprobes', 'noinstr', 'entry', 'cpuidle'];
+const BLACKLISTED_SECTIONS = ['kprobes', 'noinstr', 'entry', 'cpuidle', ...HOST_CODE.blacklistedText];
 
 /** The kernel's own list where debugfs shows it. Else the sections that are on it whole, which are most of it. */
 function readBlacklist(): Range[] {

@@ -2,7 +2,7 @@
 // only about probes that btfgen has not vetted, and about those that are refused.
 
 import { COMMON_PATCH_TABLES } from '../../arch/patch-tables';
-import type { AddressRange } from '../../arch/x86/running-code';
+import type { AddressRange, FunctionParts } from '../../arch/running-code';
 import { lastAtOrBelow } from '../../base/search';
 import { structLayoutOf } from '../../btf/struct-layout';
 import { readBytes } from '../../host/files';
@@ -16,12 +16,6 @@ export interface ImageTables {
   readonly faulting: ReadonlySet<bigint>;
   /** Where jump labels and the fix-ups of faults lead. */
   readonly targets: ReadonlySet<bigint>;
-}
-
-export interface FunctionParts {
-  readonly own: AddressRange;
-  /** Its cold parts, or if it is one, the rest of its function. Namesakes are included. */
-  readonly others: readonly AddressRange[];
 }
 
 /** A module does not say where its tables end, nor its last function. This is far more than either takes. */

@@ -4,9 +4,8 @@
 // vetted. Any other (from an earlier build's metadata, or from BTF alone) is also held against the kernel's tables, and
 // is refused where something cannot be read.
 
-import { describeExclusion, type Exclusion } from '../../arch/safe-list';
-import { EXCLUDED } from '../../arch/x86/probeable';
-import { RunningCode } from '../../arch/x86/running-code';
+import { describeExclusion, EXCLUDED_ANYWHERE, type Exclusion } from '../../arch/safe-list';
+import type { KernelCode } from '../../arch/running-code';
 import type { Note } from '../../sites/model';
 import { refusalNote, uncheckedNote, unsafeNote } from '../../sites/notes';
 import type { Point, TargetContext } from '../target';
@@ -16,13 +15,11 @@ import { RunningTables } from './running-tables';
 const POINTS_AT_A_TIME = 64;
 
 export class SafetyCheck {
-  private readonly code: RunningCode;
   private readonly tables: RunningTables;
   /** Unvetted points that have passed. Our own probes may hide them the next time. */
   private readonly passed = new Set<bigint>();
 
-  constructor(private readonly memory: KernelMemory) {
-    this.code = new RunningCode(memory.read);
+  constructor(private readonly memory: KernelMemory, private readonly code: KernelCode) {
     this.tables = new RunningTables(memory);
   }
 
@@ -57,13 +54,9 @@ export class SafetyCheck {
     const tables = this.tables.of(point.site.image);
     const parts = this.tables.partsAround(address);
     if (tables === null || parts === null) return uncheckedNote("the kernel's tables about this code cannot be read");
-    if (tables.faulting.has(address)) return this.excluded(point, EXCLUDED.faulting);
-    const covered = this.code.coveredBy(address);
-    if (covered.length === 0) return null;
-    const fromAfar = parts.others.flatMap((other) => this.code.farTargets(other, parts.own));
-    if (!covered.some((each) => tables.targets.has(each) || fromAfar.includes(each))) return null;
-    const seen = this.code.plainTargets(parts.own);
-    return covered.some((each) => seen.has(each)) ? null : this.excluded(point, EXCLUDED.beforeHiddenTarget);
+    if (tables.faulting.has(address)) return this.excluded(point, EXCLUDED_ANYWHERE.faulting);
+    const hazard = this.code.hazardAround(address, parts, tables.targets);
+    return hazard && this.excluded(point, hazard);
   }
 
   /** A breakpoint may stand in for an unsafe probe, but would count a silent 0 in the middle of an instruction. */

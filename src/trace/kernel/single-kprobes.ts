@@ -37,7 +37,7 @@ export class SingleKprobes<P extends KprobePoint> implements KprobeSet<P> {
 
   async arm(): Promise<void> {
     if (this.armed.size > 0) return;
-    const { object, routes, text } = this.context;
+    const { object, routes, anchors } = this.context;
     const type = Number(tryReadText(PMU_TYPE_PATH) ?? Number.NaN);
     if (!Number.isInteger(type)) {
       throw new InlinetraceError(
@@ -50,7 +50,8 @@ export class SingleKprobes<P extends KprobePoint> implements KprobeSet<P> {
     const cpu = onlineCpus()[0];
     await submitEach(this.context, this.points, this.gatekeeper, (point) => {
       routes.direct(point, batch);
-      const request = { type, config1: '_text', config2: point.address - text, pid: -1, cpu };
+      const { symbol, offset } = anchors.of(point.address);
+      const request = { type, config1: symbol, config2: offset, pid: -1, cpu };
       this.armed.set(point, openLinkedEvent(request, program, batch));
     });
     await this.drop(new Set(this.points.filter((point) => !this.armed.has(point))));

@@ -1,14 +1,17 @@
 // The kernel and its modules as a target: kprobes, and hardware breakpoints where those are refused.
 
+import type { KernelCode, ProbeForm } from '../../arch/running-code';
 import { hiddenKallsymsError } from '../../host/diagnose/attach-errors';
 import { findKernelSymbols } from '../../host/kallsyms';
+import { runningKernel } from '../../host/kernel';
 import type { ImageMetadata, Note, Probe, Site } from '../../sites/model';
 import type { BpfObject } from '../addon';
+import { HOST_CODE } from '../host-code';
 import { GAP, REFUSED, REMARK } from '../notes';
 import type { Attachment, Batch, Incident, Losses, Point, Target, TargetContext } from '../target';
+import { Anchors } from './anchors';
 import { BreakpointBatch } from './breakpoints';
 import { CANARY_SYMBOLS, Canary } from './canary';
-import { KernelCode, type ProbeForm } from './code';
 import { Disarmer } from './disarmer';
 import { EventGroup } from './event-group';
 import { EventKprobes } from './event-kprobes';
@@ -21,9 +24,6 @@ import { Routes, routeTableShape } from './routes';
 import { SafetyCheck } from './safety';
 import { SingleKprobes } from './single-kprobes';
 import { Surroundings } from './surroundings';
-
-/** The kernel names a point by an unsigned 32-bit distance from a symbol. */
-const MAX_TEXT_OFFSET = 0xffff_ffffn;
 
 function registerKprobes<P extends KprobePoint>(
   context: KprobeContext,
@@ -39,6 +39,7 @@ function registerKprobes<P extends KprobePoint>(
 /** What exists once the program is loaded. */
 interface Opened {
   readonly context: KprobeContext;
+  readonly memory: KernelMemory;
   readonly code: KernelCode;
   readonly canary: Canary;
   readonly images: RunningImages;
@@ -77,9 +78,9 @@ export class KernelTarget implements Target {
     const text = symbols.get('_text');
     if (!text) throw hiddenKallsymsError();
     const routes = new Routes(object.mmap('it_routes'), routeTableShape(slots.capacity).shift);
-    const context = { ...targetContext, routes, text, disarmer: new Disarmer(targetContext.progress) };
+    const context = { ...targetContext, routes, anchors: new Anchors(text), disarmer: new Disarmer(targetContext.progress) };
     const memory = new KernelMemory(object, slots);
-    const code = new KernelCode(memory);
+    const code = HOST_CODE.kernelCode(memory.read);
     const group = EventGroup.open();
     this.group = group;
     if (group === null) this.notes.push(REMARK.perSiteKprobes);
@@ -90,20 +91,18 @@ export class KernelTarget implements Target {
     const images = new RunningImages(text);
     const refusals = new Refusals(code, images);
     const losses = new KprobeLosses(context, group);
-    const newSafetyCheck = (): SafetyCheck => new SafetyCheck(memory);
+    const newSafetyCheck = (): SafetyCheck => new SafetyCheck(memory, code);
     const checks = { safety: newSafetyCheck(), newSafetyCheck };
-    this.state = { context, code, canary, images, ...checks, refusals, losses, surroundings: new Surroundings(images) };
+    this.state = { context, memory, code, canary, images, ...checks, refusals, losses, surroundings: new Surroundings(images) };
   }
 
   locate(site: Site, probe: Probe): bigint | Note {
-    const { context, code, images, surroundings } = this.opened;
+    const { context, memory, code, images, surroundings } = this.opened;
     if (site.host !== null && surroundings.isLivepatched(site)) return REFUSED.livepatched(site.host.symbol);
     const address = images.runtimeAddress(site.image, probe.section, probe.address);
     if (typeof address !== 'bigint') return address;
-    const offset = address - context.text;
-    return offset < 0n || offset > MAX_TEXT_OFFSET || !code.isMapped(address)
-      ? REFUSED.notText
-      : code.pastEndbr(address);
+    const isCode = memory.read(address, 1).length > 0 && context.anchors.reach(address);
+    return isCode ? code.probedAddress(address) : REFUSED.notText;
   }
 
   runtimeBase(image: ImageMetadata, section: string | null): bigint | null {
@@ -125,7 +124,10 @@ export class KernelTarget implements Target {
   }
 
   attachBreakpoints(points: readonly Point[]): Batch | Note {
-    const { context, canary } = this.opened;
+    const { context, code, canary } = this.opened;
+    const { release } = runningKernel();
+    const [text] = points.flatMap(({ address }) => code.breakpointHazard(address, release) ?? []);
+    if (text !== undefined) return { code: 'unsafe', text };
     const batch = BreakpointBatch.open(context, points, canary.nanosecondsPerHit('trap'));
     if (batch instanceof BreakpointBatch) this.breakpointBatches.push(batch);
     return batch;

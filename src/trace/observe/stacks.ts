@@ -7,7 +7,8 @@ import type { Site } from '../../sites/model';
 import { isInterruptEntry } from '../../sites/names';
 import type { BpfObject } from '../addon';
 import { KernelAddresses } from '../addresses/kernel-addresses';
-import { RangeLookup, stackFramesOf } from '../addresses/resolved';
+import { kernelWalkOf } from '../addresses/link-register';
+import { RangeLookup, type ResolvedCode, stackFramesOf } from '../addresses/resolved';
 import { configureUserStacks, originOf } from '../addresses/user-stack';
 import type { Measure } from '../measure';
 import { UserStackReader, type UserStackSettings } from './user-stacks';
@@ -42,10 +43,16 @@ function addressesIn(bytes: Buffer): bigint[] {
   return addresses;
 }
 
+/** Another module may come to be at a module's address. */
+function isLasting({ symbol, module }: ResolvedCode): boolean {
+  return symbol !== null && module === null;
+}
+
 export class StackReader implements Measure {
   readonly kernel: KernelAddresses;
   private readonly lookup = new RangeLookup();
   private readonly callers = new Map<bigint, readonly StackFrame[]>();
+  private readonly codes = new Map<bigint, ResolvedCode>();
   private readonly user: UserStackReader | null;
 
   /** `user` is null without -U. `readNewStacks` reads those that have come since its last call. */
@@ -87,11 +94,17 @@ export class StackReader implements Measure {
     const addresses = addressesIn(bytes);
     const frames: StackFrame[] = [];
     // The first address is the probe's own, of which the metadata knows more.
-    for (const address of addresses.slice(1)) {
+    for (const address of kernelWalkOf(addresses, (each) => this.codeAt(each)).slice(1)) {
       const wasInterrupted = isInterruptEntry(frames.at(-1)?.name ?? '');
       frames.push(...(wasInterrupted ? stackFramesOf(this.kernel.resolve(address), false) : this.callerAt(address)));
     }
     return addresses.length * 8 === bytes.length ? [...frames, CUT_SHORT] : frames;
+  }
+
+  private codeAt(address: bigint): ResolvedCode {
+    const code = this.codes.get(address) ?? this.kernel.resolve(address);
+    if (isLasting(code) && this.codes.size < REMEMBERED) this.codes.set(address, code);
+    return code;
   }
 
   /** A return address belongs to the call before it, which may even be its function's last instruction. */
@@ -100,8 +113,7 @@ export class StackReader implements Measure {
     if (known !== undefined) return known;
     const code = this.kernel.resolve(address - 1n);
     const frames = stackFramesOf(code, true);
-    // Another module may come to be at a module's address.
-    if (code.symbol !== null && code.module === null && this.callers.size < REMEMBERED)
+    if (isLasting(code) && this.callers.size < REMEMBERED)
       this.callers.set(address, frames);
     return frames;
   }

@@ -9,10 +9,9 @@ export interface SymbolPlace {
   readonly offset: number;
 }
 
-/** x86-64 keeps the image and the modules in the top 2 GiB, below the fixed mappings. So the low half suffices. */
-const HIGH_HALF = 'ffffffff';
-const FIRST_ADDRESS = 0xffff_ffff_8000_0000n;
-const END_ADDRESS = 0xffff_ffff_ff00_0000n;
+const KERNEL_HALF = 'ffff';
+/** The image and the modules lie within this distance of the image's start. Their low 48 bits fit a double. */
+const REACH = 2 ** 32;
 /** kallsyms gives no sizes, so a module's last symbol is taken to reach this far. */
 const LAST_SYMBOL_BYTES = 0x4000;
 const NAME_COLUMN = 19;
@@ -21,21 +20,27 @@ const LINE_BITS = 2 ** 20;
 /** An index into the text of kallsyms. It makes no object for a symbol, since there are 200,000 and few are asked for. */
 export class RunningSymbols {
   private readonly lineStarts: number[] = [];
-  /** Sorted; each is an address's low half above a line's number. */
+  /** Sorted; each is an address's distance from `origin`, above a line's number. */
   private readonly order: Float64Array;
+
+  private readonly origin: number;
+  private readonly uniqueness = new Map<string, boolean>();
 
   constructor(private readonly text: string) {
     const order: number[] = [];
+    const lowBitsAt = (at: number): number => Number.parseInt(text.slice(at + KERNEL_HALF.length, at + 16), 16);
+    this.origin = lowBitsAt(text.search(/^ffff/m)) - REACH;
     for (let at = 0; at < text.length && order.length < LINE_BITS; at = text.indexOf('\n', at) + 1 || text.length) {
-      if (!text.startsWith(HIGH_HALF, at)) continue;
-      order.push(Number.parseInt(text.slice(at + 8, at + 16), 16) * LINE_BITS + this.lineStarts.length);
+      const distance = text.startsWith(KERNEL_HALF, at) ? lowBitsAt(at) - this.origin : -1;
+      if (!(distance >= 0 && distance < 2 * REACH)) continue;
+      order.push(distance * LINE_BITS + this.lineStarts.length);
       this.lineStarts.push(at);
     }
     this.order = Float64Array.from(order).sort();
   }
 
   placeOf(address: bigint): SymbolPlace | null {
-    const low = Number(BigInt.asUintN(32, address));
+    const low = this.distanceOf(address);
     const next = this.firstAtOrAbove(low + 1);
     if (next === 0) return null;
     const start = Math.floor(this.order[next - 1] / LINE_BITS);
@@ -48,6 +53,30 @@ export class RunningSymbols {
     const offset = low - start;
     const isLast = next === this.order.length || this.symbolAt(next).module !== symbol.module;
     return isLast && offset >= LAST_SYMBOL_BYTES ? null : { ...symbol, offset };
+  }
+
+  /** By the nearest symbol of its module, at or below it, whose name no other symbol has. */
+  uniquePlaceOf(address: bigint): SymbolPlace | null {
+    const module = this.placeOf(address)?.module;
+    const distance = this.distanceOf(address);
+    for (let position = this.firstAtOrAbove(distance + 1) - 1; position >= 0; position--) {
+      const symbol = this.symbolAt(position);
+      if (symbol.module !== module) break;
+      if (this.isUnique(symbol.name))
+        return { ...symbol, offset: distance - Math.floor(this.order[position] / LINE_BITS) };
+    }
+    return null;
+  }
+
+  private isUnique(name: string): boolean {
+    const isUnique =
+      this.uniqueness.get(name) ?? (/^\w+$/.test(name) && this.text.match(new RegExp(` ${name}\\s`, 'g'))?.length === 1);
+    this.uniqueness.set(name, isUnique);
+    return isUnique;
+  }
+
+  private distanceOf(address: bigint): number {
+    return Number(BigInt.asUintN(48, address)) - this.origin;
   }
 
   private firstAtOrAbove(address: number): number {
@@ -77,10 +106,17 @@ export class KernelSymbols {
   private checkedAt = 0;
 
   placeOf(address: bigint): SymbolPlace | null {
-    if (address < FIRST_ADDRESS || address >= END_ADDRESS) return null;
+    if (address >> 48n !== 0xffffn) return null;
     const place = this.table?.placeOf(address) ?? null;
-    if (place?.module === null) return place;
-    if (this.table !== null && performance.now() - this.checkedAt < RECHECK_MILLISECONDS) return place;
+    return place?.module === null ? place : this.currentTable().placeOf(address);
+  }
+
+  uniquePlaceOf(address: bigint): SymbolPlace | null {
+    return this.currentTable().uniquePlaceOf(address);
+  }
+
+  private currentTable(): RunningSymbols {
+    if (this.table !== null && performance.now() - this.checkedAt < RECHECK_MILLISECONDS) return this.table;
     // Names and addresses; the use counts between them change all the time.
     const modules = (tryReadText('/proc/modules') ?? '').replace(/ .* 0x/g, ' ');
     if (this.table === null || modules !== this.modules) {
@@ -88,6 +124,6 @@ export class KernelSymbols {
     }
     this.modules = modules;
     this.checkedAt = performance.now();
-    return this.table.placeOf(address);
+    return this.table;
   }
 }

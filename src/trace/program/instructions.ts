@@ -3,8 +3,8 @@
 // place at which the file itself says that a function starts.
 
 import type { Exclusion } from '../../arch/safe-list';
-import { Decoder } from '../../arch/x86/decoder';
-import { judgeUprobe, UPROBE_KINDS, type UprobeKind } from '../../arch/x86/probeable';
+import type { DecodedInstruction, InstructionSet } from '../../arch/instruction-set';
+import { HOST_CODE } from '../host-code';
 import { lastAtOrBelow } from '../../base/search';
 import { codeSections } from '../../catalog/program/images';
 import type { ElfFile, ElfSection } from '../../elf/elf-file';
@@ -12,7 +12,7 @@ import { readSymbolBytes, SHN_UNDEF, STT_FUNC, SymbolTable } from '../../elf/sym
 import type { CanaryForm } from './addon';
 
 export type Verdict =
-  | { readonly offset: number; readonly kind: UprobeKind; readonly form: CanaryForm }
+  | { readonly offset: number; readonly kind: string; readonly form: CanaryForm }
   | Exclusion
   | 'not-code'
   | 'not-an-instruction';
@@ -20,7 +20,6 @@ export type Verdict =
 /** Version 1, a PC-relative 4-byte pointer, a 4-byte count, and 4-byte entries relative to the header: what linkers write. */
 const UNWIND_INDEX_HEAD = 0x3b031b01;
 const UNWIND_INDEX_TABLE = 12;
-const MAX_INSTRUCTION_BYTES = 15;
 
 /** From `.eh_frame_hdr`, which stripping leaves in place. */
 function unwindStarts(elf: ElfFile): number[] {
@@ -45,11 +44,12 @@ function symbolStarts(elf: ElfFile): number[] {
 export class Instructions {
   private readonly sections: readonly ElfSection[];
   private readonly starts: Float64Array;
-  private readonly decoder = new Decoder();
+  private readonly decoder: DecodedInstruction;
   /** By the address at which decoding began: the instructions found so far, in order. */
   private readonly decoded = new Map<number, number[]>();
 
-  constructor(private readonly elf: ElfFile) {
+  constructor(private readonly elf: ElfFile, private readonly isa: InstructionSet = HOST_CODE) {
+    this.decoder = isa.newDecoder();
     this.sections = codeSections(elf);
     this.starts = Float64Array.from([...unwindStarts(elf), ...symbolStarts(elf)]).sort();
   }
@@ -64,7 +64,7 @@ export class Instructions {
     );
     if (section === undefined) return 'not-code';
     const address = Number(linkAddress);
-    const { starts, decoder } = this;
+    const { starts, decoder, isa } = this;
     const hinted = starts.length === 0 && hostStart !== null && hostStart <= linkAddress ? Number(hostStart) : 0;
     const listed = starts[lastAtOrBelow(starts.length, (index) => starts[index], address)] ?? hinted;
     const start = Math.max(Number(section.address), listed);
@@ -74,13 +74,17 @@ export class Instructions {
     const from = found[lastAtOrBelow(found.length, (index) => found[index], address)];
     if (from < address && from !== found.at(-1)) return 'not-an-instruction';
     const toOffset = section.offset - Number(section.address);
-    const end = Math.min(address + MAX_INSTRUCTION_BYTES, Number(section.address) + section.size);
+    const end = Math.min(address + isa.longestInstruction, Number(section.address) + section.size);
     const code = this.elf.readRange(section.name, from + toOffset, end - from);
     for (let at = from; at <= address && decoder.decode(code, at - from, code.length); found.push(at)) {
       if (at === address) {
-        const kind = judgeUprobe(decoder);
+        const earlier = (size: number): Uint8Array => {
+ const first = Math.max(start, address - size);
+ return this.elf.readRange(section.name, first + toOffset, address - first);
+ };
+ const kind = isa.uprobeHazardAfter(earlier) ?? isa.judgeUprobe(decoder);
         if (typeof kind !== 'string') return kind;
-        return { offset: address + toOffset, kind, form: UPROBE_KINDS[kind] === 'emulated' ? 'emulated' : 'stepped' };
+        return { offset: address + toOffset, kind, form: isa.uprobeKinds[kind] === 'emulated' ? 'emulated' : 'stepped' };
       }
       at += decoder.length;
     }

@@ -1,6 +1,8 @@
 // One executable or library, held open from its check to the end of the run. Probes are attached through the
 // descriptor, so the file that was checked is the file that is probed, whatever happens to its path meanwhile.
 
+import { requireHostArchitecture } from '../../host/architecture';
+import { HOST_CODE } from '../host-code';
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { InlinetraceError } from '../../base/error';
 import { codeSections, fileOfImage, fingerprintOf, type ImageFile } from '../../catalog/program/images';
@@ -22,19 +24,17 @@ function requireMatch(elf: ElfFile, { info }: ImageMetadata, { path, fingerprint
       `${path} has been rebuilt or changed since its metadata was opened, so the sites are no longer where it says. Start again.`,
     );
   }
-  if (info.architecture !== 'x86-64' || process.arch !== 'x64') {
-    throw new InlinetraceError('unsupported', `attach works on x86-64 only for now. \`list\` shows ${path}'s sites.`);
-  }
+  requireHostArchitecture(path, info.architecture);
   if (codeSections(elf).length === 0) {
     throw new InlinetraceError('usage', `${path} is a debug file, and holds no code. Give -x the program itself.`);
   }
 }
 
 /** Null where the process's memory cannot be read. */
-function byteIn(memory: number, address: bigint): number | null {
-  const byte = Buffer.alloc(1);
+function bytesIn(memory: number, address: bigint, size: number): Buffer | null {
+  const bytes = Buffer.alloc(size);
   try {
-    return readSync(memory, byte, 0, 1, address) === 1 ? byte[0] : null;
+    return readSync(memory, bytes, 0, size, address) === size ? bytes : null;
   } catch {
     return null;
   }
@@ -116,7 +116,7 @@ export class ProbedFile {
     }
   }
 
-  /** Those of the offsets at which a view still shows the file's own byte, and so no breakpoint. */
+  /** Those of the offsets at which a view still shows the file's own bytes, and so no breakpoint. */
   unpatched(views: readonly View[], offsets: readonly number[]): Set<number> {
     const unpatched = new Set<number>();
     for (const { task, start, end, offset: first } of views) {
@@ -130,7 +130,8 @@ export class ProbedFile {
         for (const offset of offsets) {
           const address = start + BigInt(offset) - first;
           if (address < start || address >= end) continue;
-          if (byteIn(memory, address) === this.elf.readRange('code', offset, 1)[0]) unpatched.add(offset);
+          const original = this.elf.readRange('code', offset, HOST_CODE.shortestInstruction);
+          if (bytesIn(memory, address, original.length)?.equals(original)) unpatched.add(offset);
         }
       } finally {
         closeSync(memory);

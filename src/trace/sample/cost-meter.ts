@@ -14,7 +14,7 @@ import { entersInterrupt, type SampledStack } from './stacks';
 
 /** What runs between a probe and its return: the traps, kprobes' handlers, ftrace's way to them, and uprobes' handler. */
 const PROBE_HANDLER =
-  /^(asm_exc_(int3|debug)|optimized_callback|kprobe_(ftrace_handler|dispatcher)|ftrace_regs_caller|arch_ftrace_ops_list_func|uprobe_notify_resume)\b/;
+  /^(asm_exc_(int3|debug)|el[01]_dbg|optimized_callback|kprobe_(ftrace_handler|dispatcher)|ftrace_regs_caller|arch_ftrace_ops_list_func|uprobe_notify_resume)\b/;
 /** The pages in which the kernel runs trampolines and displaced instructions. */
 const PROBE_PAGES = /^(__builtin__|uprobes)/;
 /** The canaries' price of a hit is trusted to within this factor. */

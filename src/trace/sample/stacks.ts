@@ -4,6 +4,7 @@ import { tryReadText } from '../../host/files';
 import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata } from '../../sites/model';
 import { KernelAddresses } from '../addresses/kernel-addresses';
+import { kernelWalkOf } from '../addresses/link-register';
 import { RangeLookup, type ResolvedCode } from '../addresses/resolved';
 import { UserAddresses } from '../addresses/user-addresses';
 import { MISSING_CODE, originOf, userStackOf } from '../addresses/user-stack';
@@ -18,8 +19,8 @@ export interface SampledStack extends Pick<RawStack, 'samples' | 'missed' | 'com
 }
 
 /** The frame outside one of these was interrupted, so its address is no return address. */
-const TRAP_ENTRY = /^asm_/;
-const INTERRUPT_ENTRY = /^asm_(sysvec_|common_interrupt|spurious_interrupt)/;
+const TRAP_ENTRY = /^(asm_|el1[ht]_64_(irq|fiq|sync|error)$)/;
+const INTERRUPT_ENTRY = /^(asm_(sysvec_|common_interrupt|spurious_interrupt)|el[01][ht]_64_(irq|fiq)$)/;
 const IDLE_WAIT = /^(default_idle_call|cpuidle_enter_state|cpu_idle_poll)\b/;
 
 export function entersInterrupt({ symbol }: ResolvedCode): boolean {
@@ -59,13 +60,13 @@ export class StackResolver {
   resolve(raw: RawStack): SampledStack {
     const kernel: ResolvedCode[] = [];
     let isReturn = false;
-    for (const address of raw.kernel) {
+    for (const address of kernelWalkOf([...raw.kernel], (each) => this.inKernel(each))) {
       const code = this.inKernel(isReturn ? address - 1n : address);
       kernel.push(code);
       isReturn = !TRAP_ENTRY.test(code.symbol ?? '');
     }
     const user = this.programs === null ? [] : userStackOf(this.user, raw, originOf(kernel.at(-1)?.symbol));
-    if (kernel.length === SAMPLE_DEPTH) kernel.push(MISSING_CODE);
+    if (raw.kernel.length === SAMPLE_DEPTH) kernel.push(MISSING_CODE);
     const { samples, missed, comm } = raw;
     return { samples, missed, comm, kernel, user, isIdle: raw.isIdleTask && waitsIdle(kernel) };
   }
