@@ -92,7 +92,7 @@ export function buildModule(kernel: DebianKernel, source: string, options: Compi
   const directory = cached(`modules/${key}`, (output) => {
     needPackages([compiler]);
     for (const file of inputsOf(source)) copyFileSync(file, join(output, basename(file)));
-    writeFileSync(join(output, 'Kbuild'), `obj-m := ${name}.o\nccflags-y := -g ${flags.join(' ')}\n`);
+    writeFileSync(join(output, 'Kbuild'), `obj-m := ${name}.o\nccflags-y := -g ${PLATFORMS[kernel.platform].moduleFlags} ${flags.join(' ')}\n`);
     const settings = compiler === 'clang' ? clangSettings(output) : [];
     const { kbuild, toolPrefix } = PLATFORMS[kernel.platform];
     const target = [`ARCH=${kbuild}`, `CROSS_COMPILE=${toolPrefix}`];

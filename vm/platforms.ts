@@ -9,6 +9,7 @@ export interface Platform {
   readonly compilerPackages: readonly string[];
   /** The kernel's ARCH. */
   readonly kbuild: string;
+  readonly moduleFlags: string;
   readonly qemu: string;
   readonly qemuPackage: string;
   readonly board: string;
@@ -23,6 +24,7 @@ export const PLATFORMS = {
     triple: 'x86_64-linux-gnu',
     compilerPackages: ['gcc', 'libc6-dev'],
     kbuild: 'x86',
+    moduleFlags: '',
     qemu: 'qemu-system-x86_64',
     qemuPackage: 'qemu-system-x86',
     board: 'pc',
@@ -36,6 +38,8 @@ export const PLATFORMS = {
     triple: 'aarch64-linux-gnu',
     compilerPackages: ['gcc-aarch64-linux-gnu', 'libc6-dev-arm64-cross'],
     kbuild: 'arm64',
+    // Or the compiler's own atomics call into libgcc.
+    moduleFlags: '-mno-outline-atomics',
     qemu: 'qemu-system-aarch64',
     qemuPackage: 'qemu-system-arm',
     board: 'virt,gic-version=3',

@@ -4,32 +4,13 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { openImage } from '../../dist/btfgen/image/open-image.js';
-import { BodyFlow } from '../../dist/btfgen/plan/body-flow.js';
-import { Scanner } from '../../dist/btfgen/scan/scanner.js';
 import { Decoder } from '../../dist/src/arch/x86/decoder.js';
 import { EXCLUDED, isOrdinary, judgeKprobe, judgeUprobe } from '../../dist/src/arch/x86/probeable.js';
 import { RunningCode } from '../../dist/src/arch/x86/running-code.js';
 import { openCatalog } from '../../dist/src/catalog/catalog.js';
+import { withFlow } from '../support/flow.mjs';
 import { fixture, kernel, needPackages, runTool, temporaryDirectory } from '../support/index.mjs';
 import { generate, kindsModule, kindsProgram, labelsOf } from '../support/safety.mjs';
-
-/** Gives `use` the image and `flowOf`, which builds the flow of a function with its cold part. */
-function withFlow(path, use) {
-  const opened = openImage(path, { shared: false });
-  try {
-    const { image, layouts } = new Scanner(opened.data);
-    const flow = new BodyFlow(image, layouts);
-    use(image, (name) => {
-      const parts = image.functions.filter((each) => each.name === name || each.name === `${name}.cold`);
-      const bounds = parts.flatMap(({ start, size }) => [start, start + size]);
-      assert.ok(flow.build(bounds, image.symbolOffset(name)));
-      return flow;
-    });
-  } finally {
-    opened.close();
-  }
-}
 
 for (const [what, build, judge] of [
   ['kprobe', () => kindsModule(kernel('6.12')), judgeKprobe],

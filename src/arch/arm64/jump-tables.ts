@@ -4,7 +4,7 @@
 //     clang  adr x2, origin;  ldrb w3, [table, x1];  add x2, x2, x3, lsl #2;  br x2
 //     goto   ldr x1, [table, x1, lsl #3];  br x1
 
-import { type FlowGraph, NONE } from '../flow-graph';
+import { type FlowGraph, NONE, Trait } from '../flow-graph';
 import {
   type CodeRange,
   type CodeSource,
@@ -31,6 +31,7 @@ import {
 } from './decoder';
 import { a64WritesOf } from './effects';
 
+const RESULT_REGISTER = 1 << 0;
 const MAX_ENTRIES = 4096;
 /** Of moves and additions between an address and its use. */
 const MAX_STEPS = 6;
@@ -110,9 +111,11 @@ class TableFinder {
         const before = graph.from[edge];
         const instruction = this.decode(before);
         const { word } = instruction;
-        if ((a64WritesOf(instruction).registers & (1 << register)) === 0) seen.add(before);
+        // GCC keeps a value in any register that it knows a callee to leave alone.
+        const written = graph.has(before, Trait.Calls) ? RESULT_REGISTER : a64WritesOf(instruction).registers;
+        if ((written & (1 << register)) === 0) seen.add(before);
         else if (isRegisterMove(word) && steps > 0) writers.push(...this.writersOf(rm(word), before, steps - 1));
-        else if (instruction.flow === Flow.Next) writers.push(before);
+        else writers.push(before);
       }
     }
     return [...new Set(writers)];
