@@ -3,11 +3,15 @@
 import { main, setUp } from './setup.mjs';
 import { findFiles, runVmFiles, Score } from './suite.mjs';
 
+/** The files of test/vm that hold for any machine. test/arm64 stands in for those that are written for x86-64's code. */
+const SHARED = ['attach-counts', 'both-faces', 'entries', 'identity', 'latency', 'metadata', 'safety', 'top'];
+
 process.env.INLINETRACE_VM_ARCH = 'arm64';
 
 await main(async () => {
   const filters = process.argv.slice(2);
-  const files = [...findFiles('.vm.mjs', filters), ...findFiles('.arm64.mjs', filters)];
+  const shared = findFiles('.vm.mjs', filters).filter((file) => SHARED.some((name) => file.endsWith(`/${name}.vm.mjs`)));
+  const files = [...shared, ...findFiles('.arm64.mjs', filters)];
   if (files.length === 0) throw new Error(`No test file's path holds ${filters.join(' or ')}.`);
   const score = new Score();
   await setUp();

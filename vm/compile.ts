@@ -16,10 +16,12 @@ export interface CompileOptions {
 }
 
 /** The program and first arguments that compile for a platform. It installs them. */
-export function compilerCommand(compiler: 'gcc' | 'clang', platform: PlatformName): [string, ...string[]] {
+export function compilerCommand(compiler: string, platform: PlatformName): [string, ...string[]] {
   const { compilerPackages, toolPrefix, triple } = PLATFORMS[platform];
-  needPackages([compiler, ...compilerPackages]);
-  return compiler === 'gcc' ? [`${toolPrefix}gcc`] : ['clang', `--target=${triple}`];
+  const isClang = compiler.startsWith('clang');
+  const forCpp = compiler.endsWith('++') ? [toolPrefix === '' ? 'g++' : `g++-${triple}`] : [];
+  needPackages([...(isClang ? ['clang'] : []), ...compilerPackages, ...forCpp]);
+  return isClang ? [compiler, `--target=${triple}`] : [toolPrefix + compiler];
 }
 
 /** The source and the headers beside it. */

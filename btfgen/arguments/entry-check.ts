@@ -23,7 +23,8 @@ import { PassingReader } from './passing';
 const CLONE = /\.(?!lto_priv\.\d+$|llvm\.\d+$|localalias$)/;
 /** GCC describes every variant of a constructor or destructor with these, and passes them only to some. */
 const OPTIONAL_PARAMETERS: ReadonlySet<string> = new Set(['__in_chrg', '__vtt_parm']);
-const RBP = 6;
+/** What clang bases the frame of an unoptimised function on: rbp; x29, or in a leaf sp. */
+const FRAME_REGISTERS = { 'x86-64': [6], arm64: [29, 31] };
 
 function keyOf(location: Location | null): string | null {
   if (location?.kind === 'register') return `${location.register}`;
@@ -60,7 +61,7 @@ export class EntryCheck {
       : /clang version/.test(unit.producer)
         ? 'clang'
         : null;
-    this.compiler = this.image.architecture === 'x86-64' ? compiler : null;
+    this.compiler = compiler;
   }
 
   /** Corrects `found`, the numbers of a body's arguments at its entry. Each has an `ArgumentShape`. */
@@ -75,7 +76,7 @@ export class EntryCheck {
       .map((parameter, index) => ({ ...parameter, index, form: this.formOf(body, index) }))
       .filter(({ name, form }) => form !== 0 || !OPTIONAL_PARAMETERS.has(name));
     const passings = passed.map(({ type }) => this.passing.ofParameter(this.unit, type));
-    const parameters = argumentPlaces(passings, hasResultPointer, this.compiler === 'clang').map(
+    const parameters = argumentPlaces(this.image.architecture, passings, hasResultPointer, this.compiler === 'clang').map(
       (place, at): Parameter => {
         const { index, form } = passed[at];
         const stated = this.table.locations[found[index]];
@@ -86,7 +87,7 @@ export class EntryCheck {
     const differing = parameters.filter(({ location, stated, agrees }) => location && keyOf(stated) && !agrees);
     const isMicrosoft = ({ stated }: Parameter, at: number): boolean =>
       stated === null || isMicrosoftPlace(stated, at + Number(hasResultPointer));
-    if (differing.length > 0 && parameters.every(isMicrosoft)) {
+    if (this.image.architecture === 'x86-64' && differing.length > 0 && parameters.every(isMicrosoft)) {
       // The homes of the register arguments are still empty.
       for (const { index, stated } of parameters.slice(0, 4 - Number(hasResultPointer)))
         if (stated?.kind === 'memory') found[index] = NO_ARGUMENT;
@@ -119,12 +120,12 @@ export class EntryCheck {
     return this.isUnoptimised(body) || parameters.every(({ agrees, onStack }) => agrees || onStack);
   }
 
-  /** The frame is based on rbp, and nothing in the unit ever moves. */
+  /** The frame is based on a register, and nothing in the unit ever moves. */
   private isUnoptimised({ argumentsAt }: Scope): boolean {
     const { unit } = this;
     const { data } = this.slots;
     const length = blockAt(unit, data[argumentsAt + Slot.form], data[argumentsAt + Slot.value]);
-    if (length !== 1 || unit.cursor.u8() !== DW_OP.reg0 + RBP) return false;
+    if (length !== 1 || !FRAME_REGISTERS[this.image.architecture].includes(unit.cursor.u8() - DW_OP.reg0)) return false;
     const { forms } = unit.abbreviations;
     for (let at: number = Attribute.location; at < forms.length; at += Attribute.END)
       if (forms[at] === DW_FORM.sec_offset || forms[at] === DW_FORM.loclistx) return false;

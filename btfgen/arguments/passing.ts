@@ -1,4 +1,5 @@
 // How a type is passed under the System V ABI for x86-64 (section 3.2.3), as far as its debug information tells.
+// arm64's convention is worked out from the same facts.
 
 import { Attribute, DW_ATE, DW_TAG } from '../../src/dwarf/constants';
 import { NO_REFERENCE, type Reference } from '../../src/dwarf/encoding';
@@ -10,6 +11,8 @@ export type WordClass = 'integer' | 'vector';
 export interface Passing {
   readonly size: number;
   readonly alignment: number;
+  /** Whether its first two words hold anything but floating point. */
+  readonly hasInteger: boolean;
   /** One for each eight bytes; or all of it is copied to the stack; or a pointer to it is passed. */
   readonly words: readonly WordClass[] | 'memory' | 'reference';
 }
@@ -173,8 +176,9 @@ const VOID: Layout = { size: 0, alignment: 1, fields: [], trivial: true };
 
 function classify({ size, alignment, fields, trivial }: Layout): Passing | null {
   if (trivial === 'unknown' || size === 0) return null;
-  if (!trivial) return { size: WORD, alignment: WORD, words: 'reference' };
-  if (size > REGISTER_LIMIT || fields.some(({ kind }) => kind === 'x87')) return { size, alignment, words: 'memory' };
+  const hasInteger = fields.some(({ kind }) => kind === 'integer');
+  if (!trivial) return { size: WORD, alignment: WORD, hasInteger, words: 'reference' };
+  if (size > REGISTER_LIMIT || fields.some(({ kind }) => kind === 'x87')) return { size, alignment, hasInteger, words: 'memory' };
   const words: WordClass[] = [];
   for (let start = 0; start < size; start += WORD) {
     const inside = fields.filter((field) => field.offset < start + WORD && field.offset + field.size > start);
@@ -182,5 +186,5 @@ function classify({ size, alignment, fields, trivial }: Layout): Passing | null 
     if (inside.length === 0) return null;
     words.push(inside.some(({ kind }) => kind === 'integer') ? 'integer' : 'vector');
   }
-  return { size, alignment, words };
+  return { size, alignment, hasInteger, words };
 }

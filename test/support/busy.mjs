@@ -6,6 +6,7 @@ import {
   buildModule,
   compileStatic,
   fixture,
+  guestTool,
   kernelMetadata,
   runBtfgen,
   runTool,
@@ -21,7 +22,7 @@ export function busyFixtures(kernel) {
   const stripped = (file, ...flags) => {
     const { status, stderr } = runBtfgen(['--split', '-q', ...flags, '-o', metadata, file]);
     assert.equal(status, 0, stderr);
-    runTool('objcopy', ['--strip-debug', file, join(folder, basename(file))]);
+    runTool(guestTool('objcopy'), ['--strip-debug', file, join(folder, basename(file))]);
     return join(folder, basename(file));
   };
   // The files of the two must not have one name.

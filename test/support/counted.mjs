@@ -1,5 +1,7 @@
 // What the probes of a small program would count, from callgrind's executions of each instruction.
 
+import { compilerCommand } from '../../dist/vm/compile.js';
+import { DEFAULT_PLATFORM } from '../../dist/vm/platforms.js';
 import { basename, dirname, join } from 'node:path';
 import { countInstructions } from '../accuracy/ground-truth.mjs';
 import { generated, openMetadata, sitesNamed } from './btfgen.mjs';
@@ -8,7 +10,8 @@ import { needPackages, runTool, temporaryDirectory } from './index.mjs';
 /** Runs the compiler with these arguments and an output file, whose path it returns. */
 export function built(compiler, args) {
   const binary = join(temporaryDirectory('counted'), 'program');
-  runTool(compiler, [...args, '-o', binary]);
+  const [program, ...target] = compilerCommand(compiler, DEFAULT_PLATFORM);
+  runTool(program, [...target, ...args, '-o', binary]);
   return binary;
 }
 

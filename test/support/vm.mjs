@@ -1,9 +1,14 @@
 // The VM, for tests and benchmarks. vm/guest.ts documents what a guest can do, and vm/machine.ts the boot options.
 
 import { boot } from '../../dist/vm/guest.js';
+import { ALL_SERIES as EVERY_SERIES } from '../../dist/vm/kernels.js';
+import { onArm64 } from './platform.mjs';
 import { borrow } from '../../dist/vm/pool.js';
 
-export { ALL_SERIES, debianKernel as kernel, kernelHeaders, ownKernel } from '../../dist/vm/kernels.js';
+export { debianKernel as kernel, kernelHeaders, ownKernel } from '../../dist/vm/kernels.js';
+
+/** Those on which a test is repeated. What depends on the release is the same on arm64, where test/arm64 boots 6.1 once. */
+export const ALL_SERIES = onArm64 ? ['6.12'] : EVERY_SERIES;
 
 const shared = new Map();
 

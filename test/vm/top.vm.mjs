@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { assertNothingLeft } from '../support/attach.mjs';
 import { busyFixtures } from '../support/busy.mjs';
-import { fixture, guest, runInlinetrace, temporaryDirectory } from '../support/index.mjs';
+import { fixture, guest, onArm64, runInlinetrace, temporaryDirectory } from '../support/index.mjs';
 
 function report(result, ...flags) {
   const file = join(temporaryDirectory(), 'top.json');
@@ -60,7 +60,9 @@ test('top and user stacks', async (context) => {
     });
     const [written, ...others] = namesOf(stacks.kernel[0]);
     assert.deepEqual(others, []);
-    assert.match(written, /^1 ksys_write .*entry_SYSCALL_64\w* \w*write \w+ .*\[(cut short|missing frames)\]/);
+    assert.match(written, /^1 ksys_write .*(entry_SYSCALL_64\w*|el0t_64_sync) \w*write \w+ /);
+    // Debian's arm64 programs keep their frame pointers.
+    assert.equal(/\[(cut short|missing frames)\]/.test(written), !onArm64, written);
   });
   await context.test('kill -9 leaves nothing in the kernel', async () => {
     const run = await vm.start(['inlinetrace', 'top', '--btf', metadata, '--comm', 'none', '-i', '0.2', '--json']);
