@@ -19,7 +19,7 @@ function buildTarget({ target_name: name, type, sources, defines = [], cflags = 
   const root = arm64Root();
   const addonFlags = [
     ['-shared', '-fPIC', `-I${createRequire(import.meta.url)('node-addon-api').include_dir}`],
-    [`-I${join(process.execPath, "../../include/node")}`, '-idirafter', '/usr/include'],
+    [`-I${join(process.execPath, '../../include/node')}`, '-idirafter', '/usr/include'],
     libraries.map((flag) => `${root}/usr/lib/aarch64-linux-gnu/lib${flag.slice('-l'.length)}.so`),
   ].flat();
   const inputs = ['-O2', ...cflags, ...defines.map((each) => `-D${each}`), ...sources.map((file) => `addon/${file}`)];

@@ -51,7 +51,12 @@ export function buildBpf({ arch = process.arch, folder = 'dist' } = {}) {
     replace(output, (path) => {
       const triple = `${arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu`;
       const includes = ['-Ibpf', arch === process.arch ? `-I/usr/include/${triple}` : `-I/usr/${triple}/include`];
-      const target = ['-target', 'bpf', `-D__TARGET_ARCH_${arch === 'arm64' ? 'arm64' : 'x86'}`, '-fdebug-compilation-dir=.'];
+      const target = [
+        '-target',
+        'bpf',
+        `-D__TARGET_ARCH_${arch === 'arm64' ? 'arm64' : 'x86'}`,
+        '-fdebug-compilation-dir=.',
+      ];
       run('clang', ['-O2', '-g', '-Wall', '-Werror', ...target, ...includes, '-c', source, '-o', path]);
       // libbpf needs the BTF that -g gives. The DWARF only takes room, so a missing llvm-strip is no failure.
       spawnSync('llvm-strip', ['-g', path]);

@@ -10,7 +10,9 @@ process.env.INLINETRACE_VM_ARCH = 'arm64';
 
 await main(async () => {
   const filters = process.argv.slice(2);
-  const shared = findFiles('.vm.mjs', filters).filter((file) => SHARED.some((name) => file.endsWith(`/${name}.vm.mjs`)));
+  const shared = findFiles('.vm.mjs', filters).filter((file) =>
+    SHARED.some((name) => file.endsWith(`/${name}.vm.mjs`)),
+  );
   const files = [...shared, ...findFiles('.arm64.mjs', filters)];
   if (files.length === 0) throw new Error(`No test file's path holds ${filters.join(' or ')}.`);
   const score = new Score();

@@ -40,7 +40,18 @@ export function compileStatic(source: string, options: CompileOptions = {}): str
   const name = basename(source, '.c');
   const directory = cached(`programs/${digestOf(source, [compiler, platform, ...flags])}`, (output) => {
     const [program, ...target] = compilerCommand(compiler, platform);
-    runTool(program, [...target, '-O2', '-g', '-Wall', '-static', '-pthread', '-o', join(output, name), source, ...flags]);
+    runTool(program, [
+      ...target,
+      '-O2',
+      '-g',
+      '-Wall',
+      '-static',
+      '-pthread',
+      '-o',
+      join(output, name),
+      source,
+      ...flags,
+    ]);
   });
   return join(directory, name);
 }
@@ -94,7 +105,10 @@ export function buildModule(kernel: DebianKernel, source: string, options: Compi
   const directory = cached(`modules/${key}`, (output) => {
     needPackages([compiler]);
     for (const file of inputsOf(source)) copyFileSync(file, join(output, basename(file)));
-    writeFileSync(join(output, 'Kbuild'), `obj-m := ${name}.o\nccflags-y := -g ${PLATFORMS[kernel.platform].moduleFlags} ${flags.join(' ')}\n`);
+    writeFileSync(
+      join(output, 'Kbuild'),
+      `obj-m := ${name}.o\nccflags-y := -g ${PLATFORMS[kernel.platform].moduleFlags} ${flags.join(' ')}\n`,
+    );
     const settings = compiler === 'clang' ? clangSettings(output) : [];
     const { kbuild, toolPrefix } = PLATFORMS[kernel.platform];
     const target = [`ARCH=${kbuild}`, `CROSS_COMPILE=${toolPrefix}`];

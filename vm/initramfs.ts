@@ -107,11 +107,7 @@ export function buildInitramfs(layout: GuestLayout): Buffer {
   const agent = compileStatic(join(GUEST_SOURCES, 'agent.c'), { flags: ['-s'], platform: layout.kernel.platform });
   const commands = ['btfgen', 'inlinetrace'].map((name) => {
     const script = join(PROJECT_ROOT, 'dist/cli', `${name}.js`);
-    return cpioMember(
-      `commands/${name}`,
-      PROGRAM,
-      `#!/bin/sh\nexec ${quote(userland.node)} ${quote(script)} "$@"\n`,
-    );
+    return cpioMember(`commands/${name}`, PROGRAM, `#!/bin/sh\nexec ${quote(userland.node)} ${quote(script)} "$@"\n`);
   });
   return Buffer.concat([
     ...['bin', 'modules', 'commands'].map((name) => cpioMember(name, DIRECTORY)),

@@ -41,7 +41,10 @@ async function main(words: string[], flags: Flags): Promise<number> {
     throw new InlinetraceError('usage', 'A shell needs a terminal. Name a command to run.');
   }
   if (debian === null && flags.arch !== 'x86-64') {
-    throw new InlinetraceError('usage', `--arch ${flags.arch} boots only Debian's kernels: ${ALL_SERIES.join(' or ')}.`);
+    throw new InlinetraceError(
+      'usage',
+      `--arch ${flags.arch} boots only Debian's kernels: ${ALL_SERIES.join(' or ')}.`,
+    );
   }
   const cwd = REPLACED_FOLDERS.test(here) ? '/' : here;
   const modules = flags.modules === undefined ? null : resolve(here, flags.modules);

@@ -127,7 +127,10 @@ export function withArm64Archive<Result>(suites: readonly string[], work: (archi
     mkdirSync(join(state, 'lists/partial'), { recursive: true });
     writeFileSync(join(state, 'status'), '');
     const key = '[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]';
-    writeFileSync(join(state, 'sources.list'), suites.map((suite) => `deb ${key} ${mirrorOf(suite)} ${suite} main\n`).join(''));
+    writeFileSync(
+      join(state, 'sources.list'),
+      suites.map((suite) => `deb ${key} ${mirrorOf(suite)} ${suite} main\n`).join(''),
+    );
     const options = [
       `Dir::State::Lists=${state}/lists`,
       `Dir::State::status=${state}/status`,

@@ -1,8 +1,8 @@
 // Where each architecture's calling convention puts a function's arguments at its first instruction.
 
 import { argumentRegisters, stackPointer } from '../../src/arch/registers';
-import type { Architecture } from '../../src/sites/model';
 import type { Location } from '../../src/sites/location';
+import type { Architecture } from '../../src/sites/model';
 import type { Passing } from './passing';
 
 const VECTOR_REGISTERS = 8;

@@ -76,13 +76,16 @@ export class EntryCheck {
       .map((parameter, index) => ({ ...parameter, index, form: this.formOf(body, index) }))
       .filter(({ name, form }) => form !== 0 || !OPTIONAL_PARAMETERS.has(name));
     const passings = passed.map(({ type }) => this.passing.ofParameter(this.unit, type));
-    const parameters = argumentPlaces(this.image.architecture, passings, hasResultPointer, this.compiler === 'clang').map(
-      (place, at): Parameter => {
-        const { index, form } = passed[at];
-        const stated = this.table.locations[found[index]];
-        return { ...place, index, form, stated, agrees: stated !== null && keyOf(stated) === keyOf(place.location) };
-      },
-    );
+    const parameters = argumentPlaces(
+      this.image.architecture,
+      passings,
+      hasResultPointer,
+      this.compiler === 'clang',
+    ).map((place, at): Parameter => {
+      const { index, form } = passed[at];
+      const stated = this.table.locations[found[index]];
+      return { ...place, index, form, stated, agrees: stated !== null && keyOf(stated) === keyOf(place.location) };
+    });
 
     const differing = parameters.filter(({ location, stated, agrees }) => location && keyOf(stated) && !agrees);
     const isMicrosoft = ({ stated }: Parameter, at: number): boolean =>

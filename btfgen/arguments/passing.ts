@@ -178,7 +178,8 @@ function classify({ size, alignment, fields, trivial }: Layout): Passing | null 
   if (trivial === 'unknown' || size === 0) return null;
   const hasInteger = fields.some(({ kind }) => kind === 'integer');
   if (!trivial) return { size: WORD, alignment: WORD, hasInteger, words: 'reference' };
-  if (size > REGISTER_LIMIT || fields.some(({ kind }) => kind === 'x87')) return { size, alignment, hasInteger, words: 'memory' };
+  if (size > REGISTER_LIMIT || fields.some(({ kind }) => kind === 'x87'))
+    return { size, alignment, hasInteger, words: 'memory' };
   const words: WordClass[] = [];
   for (let start = 0; start < size; start += WORD) {
     const inside = fields.filter((field) => field.offset < start + WORD && field.offset + field.size > start);

@@ -100,7 +100,16 @@ export async function buildCarrier(request: CarrierRequest): Promise<{ name: str
     writeAtomically(new Map(sources.map(([name, contents]) => [join(folder, name), contents])));
     // Debug information would record the scratch folder's name, and BTF of the module's own would need pahole.
     const plain = ['CONFIG_DEBUG_INFO=', 'CONFIG_DEBUG_INFO_BTF_MODULES=', `KCFLAGS=-ffile-prefix-map=${folder}/=`];
-    await make(['-s', '-C', headers, `M=${folder}`, ...plain, ...toolchainOf(headers), ...crossSettings(headers), 'modules']);
+    await make([
+      '-s',
+      '-C',
+      headers,
+      `M=${folder}`,
+      ...plain,
+      ...toolchainOf(headers),
+      ...crossSettings(headers),
+      'modules',
+    ]);
     const name = `${CARRIER_MODULE}.ko`;
     const bytes = readBytes(join(folder, name));
     const format = request.compress;

@@ -14,8 +14,8 @@ import {
   REGISTER_UNKNOWN,
   REGISTER_ZERO,
   REGISTERS,
-  UPPER_REGISTERS,
   STACK_BYTES,
+  UPPER_REGISTERS,
 } from './instructions';
 import { type Fetch, isUnavailable } from './reading';
 import { MAX_TEXT_LENGTH, TASK_VALUES, type Term, type Text } from './term';

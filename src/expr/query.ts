@@ -1,8 +1,8 @@
 // A run's expressions, checked against every selected function, and what they come to at each probe.
 
-import { readableOn } from '../sites/location';
 import { plural, printable } from '../base/text';
 import type { Location } from '../sites/location';
+import { readableOn } from '../sites/location';
 import type { ImageMetadata, Note, Site } from '../sites/model';
 import { TypeScope } from './c-types';
 import {

@@ -1,13 +1,13 @@
 // What `doctor` reports: every check that a run makes before it starts, and some that only slow it down.
 // It loads nothing into the kernel and generates nothing.
 
-import { HOST_ARCHITECTURE } from '../host/architecture';
 import { existsSync } from 'node:fs';
 import { InlinetraceError } from '../base/error';
 import { plural } from '../base/text';
 import { openCatalog } from '../catalog/catalog';
 import { locateKernel } from '../catalog/kernel/discover';
 import { shownUrl } from '../catalog/store/urls';
+import { HOST_ARCHITECTURE } from '../host/architecture';
 import {
   checkArmed,
   checkKernelAge,

@@ -71,7 +71,8 @@ export function fitsLimits(steps: readonly Step[]): boolean {
 
 export function registersOf(location: Location): number[] {
   if (location.kind === 'pair') return [location.low, location.high];
-  if (location.kind === 'expression') return location.steps.flatMap((step) => (step.op === 'register' ? step.register : []));
+  if (location.kind === 'expression')
+    return location.steps.flatMap((step) => (step.op === 'register' ? step.register : []));
   return 'register' in location ? [location.register] : [];
 }
 

@@ -29,7 +29,10 @@ function compiled(compiler, source, flags) {
 
 test('the decoder agrees with objdump on the C library', async () => {
   const [gcc] = compilerCommand('gcc', 'arm64');
-  const { count, differences } = await compareA64WithObjdump(['-d', runTool(gcc, ['-print-file-name=libc.so.6']).trim()]);
+  const { count, differences } = await compareA64WithObjdump([
+    '-d',
+    runTool(gcc, ['-print-file-name=libc.so.6']).trim(),
+  ]);
   assert.deepEqual(differences, []);
   assert.ok(count > 200_000);
 });
@@ -38,7 +41,8 @@ test('the decoder agrees with objdump on random words, and what the quick test l
   const any = fc.noBias(fc.nat(0xffff));
   const words = fc.sample(fc.tuple(any, any), { seed: 16, numRuns: 60_000 }).map(([high, low]) => high * 0x10000 + low);
   // Hints, barriers and the like are too few to be drawn.
-  for (let operation = 0; operation < 0x80; operation++) words.push(0xd503201f + operation * 32, 0xd503301f + operation * 32);
+  for (let operation = 0; operation < 0x80; operation++)
+    words.push(0xd503201f + operation * 32, 0xd503301f + operation * 32);
   const file = join(folder, 'words');
   writeFileSync(file, Buffer.from(Uint32Array.from(words).buffer));
   const { count, differences } = await compareA64WithObjdump(['-D', '-b', 'binary', '-m', 'aarch64', file]);
@@ -91,7 +95,10 @@ test('a call through the PLT is known by name', () => {
   withFlow(compiled('gcc', 'accuracy/switches.c', []), (image, flowOf) => {
     const { calls } = flowOf('main');
     const targets = [...calls.view()].filter((_, index) => index % 2 === 1);
-    assert.deepEqual(targets.flatMap((target) => new ProgramImports(image).atStub(target) ?? []), ['abort']);
+    assert.deepEqual(
+      targets.flatMap((target) => new ProgramImports(image).atStub(target) ?? []),
+      ['abort'],
+    );
   });
 });
 
@@ -122,12 +129,20 @@ test('no breakpoint goes into an exclusive sequence, or on a kernel that would n
   );
   for (const offset of [0n, 4n, 8n]) assert.match(code.breakpointHazard(start + offset, '6.12.1'), /exclusive/);
   const isAllowed = (release) => code.breakpointHazard(start + 12n, release) === null;
-  assert.deepEqual(['6.12.1', '6.1.90-cloud', '6.1.54', '6.5.0', '5.15.0-91'].map(isAllowed), [true, true, false, false, false]);
+  assert.deepEqual(['6.12.1', '6.1.90-cloud', '6.1.54', '6.5.0', '5.15.0-91'].map(isAllowed), [
+    true,
+    true,
+    false,
+    false,
+    false,
+  ]);
 });
 
 test('a module below the kernel is named by a symbol that nothing else is called', () => {
   const lines = ['ffff800080000000 T _text', 'ffff800080010000 t probe', 'ffff80007a000000 t first\t[loop]'];
-  const table = new RunningSymbols([...lines, 'ffff80007a000100 t probe\t[loop]', 'ffff80007b000000 t probe\t[tun]', ''].join('\n'));
+  const table = new RunningSymbols(
+    [...lines, 'ffff80007a000100 t probe\t[loop]', 'ffff80007b000000 t probe\t[tun]', ''].join('\n'),
+  );
   assert.deepEqual(table.placeOf(0xffff80007a000110n), { name: 'probe', module: 'loop', offset: 0x10 });
   assert.deepEqual(table.uniquePlaceOf(0xffff80007a000110n), { name: 'first', module: 'loop', offset: 0x110 });
   assert.equal(table.uniquePlaceOf(0xffff80007b000010n), null);

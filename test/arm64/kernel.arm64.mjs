@@ -10,7 +10,8 @@ import { hitsByKey } from '../support/latency.mjs';
 
 const [calls, packets] = ['arguments/calls.c', 'lines/packets.c'].map((file) => compileStatic(fixture(file)));
 const forms = buildForms(kernel('6.12'), 'gcc');
-const stacksOf = ({ stacks }) => stacks.map(({ frames, hits }) => `${hits} ${frames.map(({ name }) => name).join(' ')}`).sort();
+const stacksOf = ({ stacks }) =>
+  stacks.map(({ frames, hits }) => `${hits} ${frames.map(({ name }) => name).join(' ')}`).sort();
 
 test('--by splits fsync from fdatasync, and -K has the caller of a function that has made no frame yet', async () => {
   const vm = await guest();
@@ -21,8 +22,12 @@ test('--by splits fsync from fdatasync, and -K has the caller of a function that
   // GCC 12 gives this parameter no location in this copy.
   const { location } = inlined.sites.find(({ hits }) => hits > 0).params.find(({ name }) => name === 'datasync');
   assert.deepEqual(hitsByKey(inlined), location === null ? { null: 1000 } : { 0: 750, 1: 250 });
-  const callers = (call) => `vfs_fsync do_fsync __do_sys_${call} __se_sys_${call} __arm64_sys_${call} __invoke_syscall .* el0t_64_sync$`;
-  for (const [counted, own] of [[inlined, ''], [real, 'vfs_fsync_range ']]) {
+  const callers = (call) =>
+    `vfs_fsync do_fsync __do_sys_${call} __se_sys_${call} __arm64_sys_${call} __invoke_syscall .* el0t_64_sync$`;
+  for (const [counted, own] of [
+    [inlined, ''],
+    [real, 'vfs_fsync_range '],
+  ]) {
     const stacks = stacksOf(counted);
     assert.equal(stacks.length, 2, String(stacks));
     assert.match(stacks[0], new RegExp(`^250 ${own}${callers('fdatasync')}`));
@@ -39,11 +44,18 @@ test('every form of location gives the value that a module passed', async () => 
   const seen = records.flatMap((record) => {
     const { params } = functions.flatMap(({ sites }) => sites).find(({ id }) => id === record.site.id);
     const expected = params.map(({ name, location }) => [name, location && String(PASSED[record.function][name])]);
-    assert.deepEqual(record.args.map(({ name, value }) => [name, value]), expected, record.function);
+    assert.deepEqual(
+      record.args.map(({ name, value }) => [name, value]),
+      expected,
+      record.function,
+    );
     return params.flatMap(({ location }) => location ?? []);
   });
   for (const form of [/^x\d$/, /x(19|2\d)/, /^x\d+:x\d+$/, /^\[sp/, /^=/, /&/])
-    assert.ok(seen.some((location) => form.test(location)), `no ${form} in ${seen}`);
+    assert.ok(
+      seen.some((location) => form.test(location)),
+      `no ${form} in ${seen}`,
+    );
 });
 
 test('the lines of tcp_v4_rcv agree with probes at its calls', async () => {
@@ -56,9 +68,12 @@ test('the lines of tcp_v4_rcv agree with probes at its calls', async () => {
     .flatMap(({ sites }) => sites)
     .filter(({ call, frames }) => call && frames.length === 1 && frames[0].name === 'tcp_v4_rcv')
     .map((site) => ({ line: site.frames[0].line, hits: site.hits }));
-  const lone = made.filter((call) => call.hits > 0 && made.every((other) => other === call || other.line !== call.line));
+  const lone = made.filter(
+    (call) => call.hits > 0 && made.every((other) => other === call || other.line !== call.line),
+  );
   assert.ok(lone.length >= 4);
-  for (const call of lone) assert.equal(lines.find(({ line }) => line === call.line).hits, call.hits, `line ${call.line}`);
+  for (const call of lone)
+    assert.equal(lines.find(({ line }) => line === call.line).hits, call.hits, `line ${call.line}`);
 });
 
 test("locate annotates a sleeping task's stack", async () => {

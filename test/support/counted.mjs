@@ -1,8 +1,8 @@
 // What the probes of a small program would count, from callgrind's executions of each instruction.
 
+import { basename, dirname, join } from 'node:path';
 import { compilerCommand } from '../../dist/vm/compile.js';
 import { DEFAULT_PLATFORM } from '../../dist/vm/platforms.js';
-import { basename, dirname, join } from 'node:path';
 import { countInstructions } from '../accuracy/ground-truth.mjs';
 import { generated, openMetadata, sitesNamed } from './btfgen.mjs';
 import { needPackages, runTool, temporaryDirectory } from './index.mjs';

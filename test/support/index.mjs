@@ -5,5 +5,5 @@ export { kernelMetadata } from '../../dist/vm/metadata.js';
 export * from './bench.mjs';
 export * from './host.mjs';
 export * from './packages.mjs';
-export * from './vm.mjs';
 export * from './platform.mjs';
+export * from './vm.mjs';

@@ -1,7 +1,16 @@
 // The fixtures that have an instruction of each kind, and their labels: `at_KIND` is allowed, and `not_EXCLUSION` is not.
 
 import assert from 'node:assert/strict';
-import { buildModule, compileStatic, fixture, guestTool, onArm64, runBtfgen, runTool, temporaryDirectory } from './index.mjs';
+import {
+  buildModule,
+  compileStatic,
+  fixture,
+  guestTool,
+  onArm64,
+  runBtfgen,
+  runTool,
+  temporaryDirectory,
+} from './index.mjs';
 
 const kindsFile = (platform, name) => fixture(`safety/${platform === 'arm64' ? 'arm64/' : ''}${name}`);
 export const kindsModule = (kernel) => buildModule(kernel, kindsFile(kernel.platform, 'kinds.c'));

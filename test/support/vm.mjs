@@ -2,8 +2,8 @@
 
 import { boot } from '../../dist/vm/guest.js';
 import { ALL_SERIES as EVERY_SERIES } from '../../dist/vm/kernels.js';
-import { onArm64 } from './platform.mjs';
 import { borrow } from '../../dist/vm/pool.js';
+import { onArm64 } from './platform.mjs';
 
 export { debianKernel as kernel, kernelHeaders, ownKernel } from '../../dist/vm/kernels.js';
 

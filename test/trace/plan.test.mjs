@@ -82,9 +82,12 @@ test('past the limit, the error gives the count and the ways out', () => {
   });
 });
 
-test('another machine\'s kernel is refused by name', () => {
+test("another machine's kernel is refused by name", () => {
   const arm = { info: { ...image.info, architecture: 'arm64' } };
-  assert.throws(() => new KernelTarget().verify([arm]), { code: 'unsupported', message: /is for arm64, and this machine is x86-64/ });
+  assert.throws(() => new KernelTarget().verify([arm]), {
+    code: 'unsupported',
+    message: /is for arm64, and this machine is x86-64/,
+  });
 });
 
 test('cutting one probe of a difference cuts all that it is tied to', () => {

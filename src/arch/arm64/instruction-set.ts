@@ -32,7 +32,15 @@ import {
 } from './decoder';
 import { a64MovedBy, a64StackChangeOf, a64WritesOf, isA64Store } from './effects';
 import { findA64JumpTables } from './jump-tables';
-import { A64_KPROBE_KINDS, A64_UPROBE_KINDS, EXCLUSIVE_REACH, ExclusiveShadow, judgeA64Kprobe, judgeA64Uprobe, shadowAfter } from './probeable';
+import {
+  A64_KPROBE_KINDS,
+  A64_UPROBE_KINDS,
+  EXCLUSIVE_REACH,
+  ExclusiveShadow,
+  judgeA64Kprobe,
+  judgeA64Uprobe,
+  shadowAfter,
+} from './probeable';
 import { A64RunningCode } from './running-code';
 
 const [R_AARCH64_GLOB_DAT, R_AARCH64_JUMP_SLOT] = [1025, 1026];

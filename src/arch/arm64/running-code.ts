@@ -43,7 +43,8 @@ export class A64RunningCode implements KernelCode {
 
   /** A step over the instruction has the dangers of a probe's copy, and the kernel checks for none of them. */
   breakpointHazard(address: bigint, release: string): string | null {
-    if (!stepsOverBreakpoints(release)) return 'before Linux 6.6, one may hang an arm64 CPU (Linux commit d11a69873d9a)';
+    if (!stepsOverBreakpoints(release))
+      return 'before Linux 6.6, one may hang an arm64 CPU (Linux commit d11a69873d9a)';
     const verdict = this.shadowAt(address, false) ?? this.judge(address);
     if (verdict === null || verdict === 'not-an-instruction') return 'the instruction cannot be read';
     return typeof verdict === 'string' ? null : `the instruction is ${verdict.what}`;

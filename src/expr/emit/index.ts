@@ -1,8 +1,8 @@
 // `list --emit`: the selection as probe definitions for another tool, with a word on all that it cannot be told.
 
-import { readableOn } from '../../sites/location';
 import { InlinetraceError } from '../../base/error';
 import { plural, printable } from '../../base/text';
+import { readableOn } from '../../sites/location';
 import type { ImageMetadata, Note, Probe, Site, SourceFunction } from '../../sites/model';
 import { TypeScope } from '../c-types';
 import { hitByHitPlan } from '../hit-plan';

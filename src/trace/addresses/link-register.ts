@@ -6,11 +6,16 @@ import type { ResolvedCode } from './resolved';
 
 /** `linked` is the code before the address in the link register. */
 export function isCallerOf(code: ResolvedCode, linked: ResolvedCode): boolean {
-  return code.symbol !== null && linked.symbol !== null && (linked.symbol !== code.symbol || linked.module !== code.module);
+  return (
+    code.symbol !== null && linked.symbol !== null && (linked.symbol !== code.symbol || linked.module !== code.module)
+  );
 }
 
 /** The addresses as `kernel_stack` in bpf/user-stack.h gives them, less the link register's unless it is a caller's. */
-export function kernelWalkOf(addresses: readonly bigint[], resolve: (address: bigint) => ResolvedCode): readonly bigint[] {
+export function kernelWalkOf(
+  addresses: readonly bigint[],
+  resolve: (address: bigint) => ResolvedCode,
+): readonly bigint[] {
   if (!HOST_CODE.hasLinkRegister || addresses.length < 2) return addresses;
   const [place, link, ...walked] = addresses;
   return link !== walked[0] && isCallerOf(resolve(place), resolve(link - 1n)) ? addresses : [place, ...walked];

@@ -50,7 +50,8 @@ export function userStackOf(
   const innermost = resolve(user[0] - Number(origin === 'system-call'));
   const mayBeLinked = HOST_CODE.hasLinkRegister && innermost !== null && stackTop !== user[1];
   const top = innermost?.frame === 'top' || mayBeLinked ? resolve(stackTop - 1) : null;
-  const caller = top !== null && (innermost?.frame === 'top' || isCallerOf(innermost?.code ?? UNKNOWN_CODE, top.code)) ? top : null;
+  const caller =
+    top !== null && (innermost?.frame === 'top' || isCallerOf(innermost?.code ?? UNKNOWN_CODE, top.code)) ? top : null;
   const stack: ResolvedCode[] = [];
   let found = innermost ?? { code: UNKNOWN_CODE, frame: 'linked' };
   let first = 1;

@@ -1,14 +1,17 @@
 // Probes on two system calls that this process can make at will. They prove that a probe placed by our arithmetic
 // fires and is routed, before any count is believed, and they measure what a hit costs on this machine.
 
+import type { KernelCode, ProbeForm } from '../../arch/running-code';
 import { silentProbeError } from '../../host/diagnose/attach-errors';
 import { addon, type HarmlessSystemCall } from '../addon';
-import type { KernelCode, ProbeForm } from '../../arch/running-code';
 import { HOST_CODE } from '../host-code';
 import type { Gatekeeper, KprobeContext, KprobePoint, KprobeSet } from './kprobes';
 
 /** Rarely called, so that the canaries cost the machine nothing, and early in kallsyms, which is slow to read. */
-export const CANARY_SYMBOLS = { getsid: `${HOST_CODE.systemCallPrefix}getsid`, getpgid: `${HOST_CODE.systemCallPrefix}getpgid` } as const;
+export const CANARY_SYMBOLS = {
+  getsid: `${HOST_CODE.systemCallPrefix}getsid`,
+  getpgid: `${HOST_CODE.systemCallPrefix}getpgid`,
+} as const;
 
 const BURSTS = 5;
 const CALLS_PER_BURST = 40;
@@ -53,7 +56,8 @@ export class Canary {
     const { slots } = context;
     const inner = code.pastFtraceCall(getpgid);
     const verdict = inner === null ? null : code.judge(inner);
-    const second = inner === null || (verdict !== null && typeof verdict !== 'string') ? code.probedAddress(getpgid) : inner;
+    const second =
+      inner === null || (verdict !== null && typeof verdict !== 'string') ? code.probedAddress(getpgid) : inner;
     const points: CanaryPoint[] = [
       { call: 'getsid', slot: slots.allocate(), address: code.probedAddress(getsid) },
       { call: 'getpgid', slot: slots.allocate(), address: second },

@@ -3,7 +3,6 @@
 // The locks are on bytes of kprobe_events itself. There is one such inode however often tracefs is mounted, so runs in
 // different containers see each other's, and no lock file is left behind. A group's byte is the number in its name.
 
-import type { AnchoredAddress } from './anchors';
 import { closeSync, constants, openSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { errnoOf } from '../../base/error';
@@ -11,6 +10,7 @@ import { readBytes } from '../../host/files';
 import { findTracefs, type KprobeTally, kprobeGroups, readKprobeProfile } from '../../host/tracefs';
 import { addon } from '../addon';
 import { type Reaper, startReaper } from '../reaper';
+import type { AnchoredAddress } from './anchors';
 
 const GROUP_PREFIX = 'inlinetrace_';
 const GROUP_NAME = /^inlinetrace_([0-9a-f]{12})$/;

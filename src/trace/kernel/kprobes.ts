@@ -1,8 +1,8 @@
 // What the two ways of attaching kprobes have in common.
 
-import type { Anchors } from './anchors';
 import { errnoOf } from '../../base/error';
 import type { Point, TargetContext } from '../target';
+import type { Anchors } from './anchors';
 import type { Disarmer } from './disarmer';
 import type { Routes } from './routes';
 

@@ -1,15 +1,15 @@
 // Finds the real reason when the kernel refuses a kprobe that the metadata did not predict, since all it says is EINVAL.
 
 import { join } from 'node:path';
+import type { KernelCode } from '../../arch/running-code';
 import { tryReadText } from '../../host/files';
 import { findKernelSymbols } from '../../host/kallsyms';
 import { mountPoints } from '../../host/mounts';
 import type { Note } from '../../sites/model';
 import { refusalNote } from '../../sites/notes';
+import { HOST_CODE } from '../host-code';
 import { REFUSED } from '../notes';
 import type { Point } from '../target';
-import type { KernelCode } from '../../arch/running-code';
-import { HOST_CODE } from '../host-code';
 import type { RunningImages } from './images';
 import type { Gatekeeper } from './kprobes';
 

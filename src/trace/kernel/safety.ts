@@ -4,8 +4,8 @@
 // vetted. Any other (from an earlier build's metadata, or from BTF alone) is also held against the kernel's tables, and
 // is refused where something cannot be read.
 
-import { describeExclusion, EXCLUDED_ANYWHERE, type Exclusion } from '../../arch/safe-list';
 import type { KernelCode } from '../../arch/running-code';
+import { describeExclusion, EXCLUDED_ANYWHERE, type Exclusion } from '../../arch/safe-list';
 import type { Note } from '../../sites/model';
 import { refusalNote, uncheckedNote, unsafeNote } from '../../sites/notes';
 import type { Point, TargetContext } from '../target';
@@ -19,7 +19,10 @@ export class SafetyCheck {
   /** Unvetted points that have passed. Our own probes may hide them the next time. */
   private readonly passed = new Set<bigint>();
 
-  constructor(private readonly memory: KernelMemory, private readonly code: KernelCode) {
+  constructor(
+    private readonly memory: KernelMemory,
+    private readonly code: KernelCode,
+  ) {
     this.tables = new RunningTables(memory);
   }
 

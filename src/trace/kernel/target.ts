@@ -78,7 +78,12 @@ export class KernelTarget implements Target {
     const text = symbols.get('_text');
     if (!text) throw hiddenKallsymsError();
     const routes = new Routes(object.mmap('it_routes'), routeTableShape(slots.capacity).shift);
-    const context = { ...targetContext, routes, anchors: new Anchors(text), disarmer: new Disarmer(targetContext.progress) };
+    const context = {
+      ...targetContext,
+      routes,
+      anchors: new Anchors(text),
+      disarmer: new Disarmer(targetContext.progress),
+    };
     const memory = new KernelMemory(object, slots);
     const code = HOST_CODE.kernelCode(memory.read);
     const group = EventGroup.open();
@@ -93,7 +98,17 @@ export class KernelTarget implements Target {
     const losses = new KprobeLosses(context, group);
     const newSafetyCheck = (): SafetyCheck => new SafetyCheck(memory, code);
     const checks = { safety: newSafetyCheck(), newSafetyCheck };
-    this.state = { context, memory, code, canary, images, ...checks, refusals, losses, surroundings: new Surroundings(images) };
+    this.state = {
+      context,
+      memory,
+      code,
+      canary,
+      images,
+      ...checks,
+      refusals,
+      losses,
+      surroundings: new Surroundings(images),
+    };
   }
 
   locate(site: Site, probe: Probe): bigint | Note {

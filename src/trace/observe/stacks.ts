@@ -113,8 +113,7 @@ export class StackReader implements Measure {
     if (known !== undefined) return known;
     const code = this.kernel.resolve(address - 1n);
     const frames = stackFramesOf(code, true);
-    if (isLasting(code) && this.callers.size < REMEMBERED)
-      this.callers.set(address, frames);
+    if (isLasting(code) && this.callers.size < REMEMBERED) this.callers.set(address, frames);
     return frames;
   }
 }

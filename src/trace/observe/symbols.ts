@@ -70,7 +70,8 @@ export class RunningSymbols {
 
   private isUnique(name: string): boolean {
     const isUnique =
-      this.uniqueness.get(name) ?? (/^\w+$/.test(name) && this.text.match(new RegExp(` ${name}\\s`, 'g'))?.length === 1);
+      this.uniqueness.get(name) ??
+      (/^\w+$/.test(name) && this.text.match(new RegExp(` ${name}\\s`, 'g'))?.length === 1);
     this.uniqueness.set(name, isUnique);
     return isUnique;
   }

@@ -2,13 +2,13 @@
 // inside an instruction corrupts the program. So metadata is not believed here: the code is decoded from the nearest
 // place at which the file itself says that a function starts.
 
-import type { Exclusion } from '../../arch/safe-list';
 import type { DecodedInstruction, InstructionSet } from '../../arch/instruction-set';
-import { HOST_CODE } from '../host-code';
+import type { Exclusion } from '../../arch/safe-list';
 import { lastAtOrBelow } from '../../base/search';
 import { codeSections } from '../../catalog/program/images';
 import type { ElfFile, ElfSection } from '../../elf/elf-file';
 import { readSymbolBytes, SHN_UNDEF, STT_FUNC, SymbolTable } from '../../elf/symbols';
+import { HOST_CODE } from '../host-code';
 import type { CanaryForm } from './addon';
 
 export type Verdict =
@@ -48,7 +48,10 @@ export class Instructions {
   /** By the address at which decoding began: the instructions found so far, in order. */
   private readonly decoded = new Map<number, number[]>();
 
-  constructor(private readonly elf: ElfFile, private readonly isa: InstructionSet = HOST_CODE) {
+  constructor(
+    private readonly elf: ElfFile,
+    private readonly isa: InstructionSet = HOST_CODE,
+  ) {
     this.decoder = isa.newDecoder();
     this.sections = codeSections(elf);
     this.starts = Float64Array.from([...unwindStarts(elf), ...symbolStarts(elf)]).sort();
@@ -79,12 +82,16 @@ export class Instructions {
     for (let at = from; at <= address && decoder.decode(code, at - from, code.length); found.push(at)) {
       if (at === address) {
         const earlier = (size: number): Uint8Array => {
- const first = Math.max(start, address - size);
- return this.elf.readRange(section.name, first + toOffset, address - first);
- };
- const kind = isa.uprobeHazardAfter(earlier) ?? isa.judgeUprobe(decoder);
+          const first = Math.max(start, address - size);
+          return this.elf.readRange(section.name, first + toOffset, address - first);
+        };
+        const kind = isa.uprobeHazardAfter(earlier) ?? isa.judgeUprobe(decoder);
         if (typeof kind !== 'string') return kind;
-        return { offset: address + toOffset, kind, form: isa.uprobeKinds[kind] === 'emulated' ? 'emulated' : 'stepped' };
+        return {
+          offset: address + toOffset,
+          kind,
+          form: isa.uprobeKinds[kind] === 'emulated' ? 'emulated' : 'stepped',
+        };
       }
       at += decoder.length;
     }

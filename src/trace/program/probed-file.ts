@@ -1,17 +1,17 @@
 // One executable or library, held open from its check to the end of the run. Probes are attached through the
 // descriptor, so the file that was checked is the file that is probed, whatever happens to its path meanwhile.
 
-import { requireHostArchitecture } from '../../host/architecture';
-import { HOST_CODE } from '../host-code';
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { InlinetraceError } from '../../base/error';
 import { codeSections, fileOfImage, fingerprintOf, type ImageFile } from '../../catalog/program/images';
 import type { ElfFile } from '../../elf/elf-file';
 import { buildIdOf } from '../../elf/notes';
+import { requireHostArchitecture } from '../../host/architecture';
 import { descriptorOf, openElf } from '../../host/elf-source';
 import { statusOf } from '../../host/files';
 import { codeMappings, isSameFile, type Mapping, pathToMapped } from '../../host/mappings';
 import type { ImageMetadata } from '../../sites/model';
+import { HOST_CODE } from '../host-code';
 import { uprobeAddon } from './addon';
 import { Instructions } from './instructions';
 
