@@ -67,7 +67,7 @@ function argumentLines(node: TreeNode, sites: readonly ProfileSite[], width: num
 
 function siteLines(site: ProfileSite, width: number): Line[] {
   const chain = (site.frames ?? []).map((frame, index) => [
-    index === 0 ? 'Inlined in' : 'in',
+    index > 0 ? 'in' : site.call ? 'Called in' : site.role ? 'In' : 'Inlined in',
     frame.name,
     placeText(frame),
   ]);

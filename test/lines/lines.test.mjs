@@ -5,10 +5,13 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { joinIntervals, profileSince } from '../../dist/src/counts/periods.js';
+import { openMetadata, plan } from '../../dist/src/index/index.js';
 import { compareProfiles } from '../../dist/src/report/diff.js';
 import { diffText } from '../../dist/src/report/diff-formats.js';
 import { parseSavedResult } from '../../dist/src/report/saved.js';
 import { requireComplete } from '../../dist/src/run/strict.js';
+import { UNICODE_GLYPHS } from '../../dist/src/tui/canvas.js';
+import { View } from '../../dist/src/tui/view.js';
 import { needPackages, runInlinetrace, runTool, temporaryDirectory } from '../support/index.mjs';
 import { hitsOfLine, hostTruths, linesProgram, metadataOf, simulate } from '../support/lines.mjs';
 import { callgrindCounts } from '../support/profile-readers.mjs';
@@ -155,6 +158,34 @@ test('a pattern counts every copy of a line', async () => {
     [within.hits, within.scope.selected, within.sites[0].frames.map(({ name }) => name)],
     [34, 1, ['note', 'cases']],
   );
+});
+
+test('a line that only some copies of its function have is in doubt, and its pattern a lower bound', async () => {
+  const program = linesProgram('copies.c');
+  const [[line, hits]] = program.expected;
+  const { lines } = named(await simulate(program, { patterns: ['step'], lines: true }), 'step');
+  assert.equal(lines.find((each) => each.line === line).doubt, 'lost-line');
+  const [counted] = (await simulate(program, { patterns: [`copies.c:${line}`] })).functions;
+  assert.deepEqual([counted.accuracy, counted.gaps[0].code], ['lower-bound', 'lost-line']);
+  assert.ok(counted.hits > 0 && counted.hits < hits);
+});
+
+test("the TUI's pane lists the source with its counts", () => {
+  const view = new View(profile, false, UNICODE_GLYPHS, () => ({
+    path: 'paths.c',
+    lines: readFileSync(paths.source, 'utf8').split('\n'),
+  }));
+  view.size = { width: 200, height: 50 };
+  view.select(view.outline.rows().findIndex(({ node }) => node.label === 'loops'));
+  const screen = view.frame().map((row) => row.map(({ text }) => text).join(''));
+  assert.match(screen.join('\n'), / 10 +\d+ +\d+ +first\(turn\);/);
+});
+
+test('the library plans lines and calls', async () => {
+  const metadata = await openMetadata({ binary: paths.binary, btf: paths.btf });
+  const planned = await plan(await metadata.select('loops', { calls: true }), { lines: true });
+  assert.equal(named(planned, 'first').sites[0].role, 'call');
+  assert.equal(planned.code[0].symbol, 'loops');
 });
 
 test('mistakes are named', async () => {

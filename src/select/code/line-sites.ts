@@ -1,5 +1,6 @@
 // The pattern `file.c:LINE`: a site for every copy of one source line.
 
+import { partition } from '../../base/collections';
 import { InlinetraceError } from '../../base/error';
 import { nearNames } from '../../base/near-names';
 import { someOf } from '../../base/text';
@@ -8,7 +9,7 @@ import { functionKey, type ImageMetadata, type Note, type Site, type SourceFunct
 import type { CodeRow } from '../../sites/ranges';
 import { RANGES } from '../../sites/ranges-file/reader';
 import type { LinePattern } from '../pattern';
-import { framesOfLine, type HostSource } from './host-source';
+import { framesOfLine, type HostSource, isTailSymbol } from './host-source';
 import { ImageCode } from './image-code';
 import { LINE_DOUBTS, LineStartFinder } from './line-starts';
 
@@ -19,6 +20,23 @@ export interface FoundLine {
   readonly function: SourceFunction;
   readonly sites: Site[];
   readonly gaps: Note[];
+}
+
+/** A copy of a function that has code for the line. */
+interface Holder {
+  readonly function: SourceFunction;
+  readonly isInTail: boolean;
+}
+
+/** A split-off tail serves all copies of its function, so they need no code of their own. */
+function lostCopies({ image, ranges }: ImageCode, holders: readonly Holder[]): Note[] {
+  return [...partition(holders, (holder) => holder.function.key).values()].flatMap((alike) => {
+    const [{ function: owner }] = alike;
+    const copies = new Set(image.sitesOf(owner).flatMap((site) => ranges.instanceOf(site) ?? [])).size;
+    if (alike.length >= copies || alike.some(({ isInTail }) => isInTail)) return [];
+    const text = `The line has no code in ${copies - alike.length} of the ${copies} copies of ${owner.name} in ${image.info.name}, and may run there too.`;
+    return { code: 'lost-line', text };
+  });
 }
 
 function addSites(found: FoundLine, code: ImageCode, rows: readonly CodeRow[]): void {
@@ -34,16 +52,19 @@ function addSites(found: FoundLine, code: ImageCode, rows: readonly CodeRow[]): 
     const text = `The copies in ${someOf([...unanalysed])} are not counted: their control flow was not analysed.`;
     found.gaps.push({ code: 'flow-not-analysed', text });
   }
+  const holders: Holder[] = [];
   for (const source of sources) {
     const finder = new LineStartFinder(source);
     for (const line of source.copies.flatMap(({ lines }) => [...lines.values()])) {
       if (line.line !== declared?.line || line.file !== declared.file || line.nodes.length === 0) continue;
+      holders.push({ function: line.copy.function, isInTail: isTailSymbol(source.host?.symbol ?? '') });
       const { nodes, doubt } = finder.startsOf(line);
       const caveats = doubt === null ? [] : [{ code: doubt, text: LINE_DOUBTS[doubt] }];
       const identity = { role: 'line', function: found.function, frames: framesOfLine(line), caveats } as const;
       found.sites.push(...nodes.map((node) => code.siteAt(source, node, identity)));
     }
   }
+  found.gaps.push(...lostCopies(code, holders));
 }
 
 function filesMatching(image: ImageMetadata, { file }: LinePattern): string[] {
