@@ -1,11 +1,11 @@
-// Folded stacks, for flame graphs: `host;parent;function HITS`. The format has no comments or labels, so a doubtful
-// accuracy and the `--by` values become bracketed frames at the root.
+// Folded stacks, for flame graphs: `host;parent;function HITS`. The format has no comments or labels, so the `--by`
+// values become bracketed frames at the root, and a doubt or a subset of sites follows the counted function's name.
 
 import { compareText, plural } from '../base/text';
-import type { Profile } from '../counts/profile';
+import type { Profile, ProfileFunction } from '../counts/profile';
 import { type PathFrame, samplesOf } from './samples';
 import { timedPaths } from './top/timed-paths';
-import { cpuTimeText } from './wording';
+import { cpuTimeText, isSubset, scopeText } from './wording';
 
 /** A semicolon would split the frame, a leading `#` start a comment, and a trailing number pass for a count. */
 const MEANINGFUL = /;|^#| (?=[\d.]+$)/g;
@@ -16,7 +16,7 @@ function foldedFrame(name: string): string {
 
 export interface StackPart {
   readonly name: string;
-  /** A mark is no function: a doubt, a `--by` value or a task. */
+  /** A mark is no function: a `--by` value or a task. */
   readonly kind: 'call' | 'inlined' | 'mark';
 }
 
@@ -38,13 +38,22 @@ function stackOf(
   return { parts, weight, key: parts.map(({ name, kind }) => `${name}\0${kind}\0`).join('') };
 }
 
+function reservations(entry: ProfileFunction): string {
+  const doubt = entry.accuracy === 'exact' ? '' : ` [${entry.accuracy}]`;
+  return isSubset(entry) ? `${doubt} [${scopeText(entry.scope)} sites]` : doubt;
+}
+
 /** In the order of their names, part by part. Equal stacks may repeat. Those of `top` weigh nanoseconds. */
 export function weightedStacks(profile: Profile): { stacks: WeightedStack[]; weightText(weight: number): string } {
   const { paths } = profile;
   const keyed =
     paths === undefined
-      ? samplesOf(profile, true).map(({ function: { accuracy }, labels, path, hits }) =>
-          stackOf([...(accuracy === 'exact' ? [] : [accuracy]), ...labels.map((label) => label.join('='))], path, hits),
+      ? samplesOf(profile, true).map(({ function: entry, labels, path: [leaf, ...callers], hits }) =>
+          stackOf(
+            labels.map((label) => label.join('=')),
+            [{ ...leaf, name: leaf.name + reservations(entry) }, ...callers],
+            hits,
+          ),
         )
       : timedPaths(profile, paths).map(({ comm, path, nanoseconds }) => stackOf(comm ? [comm] : [], path, nanoseconds));
   const stacks = keyed.sort((left, right) => compareText(left.key, right.key));

@@ -6,9 +6,10 @@ import { someOf } from '../base/text';
 import type { ImageSet } from '../sites/image-set';
 import type { ImageMetadata, Site } from '../sites/model';
 import { sourceNameOf } from '../sites/names';
-import { exactNameOf, matchesName, matchesPlace, type Pattern } from './pattern';
+import { exactNameOf, matchesName, matchesPlace, type Pattern, withinTimeLimit } from './pattern';
 
-/** "a, b and 12 more". */
+const SOURCE_FILE = /\.(?:[chS]|cc|[ch]pp|cxx|hh|rs)$|^[\w./*-]+\/[\w*-]*$/;
+
 function* allNames(images: readonly ImageMetadata[]): Iterable<string> {
   for (const image of images) yield* image.functionNames();
 }
@@ -19,9 +20,9 @@ export function functionsMatchingName(
   pattern: Pattern,
 ): ReturnType<ImageMetadata['functionsNamed']> {
   if (pattern.expression === null) return image.functionsNamed(pattern.name);
-  return [...image.functionNames()]
-    .filter((name) => matchesName(pattern, name))
-    .flatMap((name) => image.functionsNamed(name));
+  const names = [...image.functionNames()];
+  const matching = withinTimeLimit(pattern, () => names.filter((name) => matchesName(pattern, name)));
+  return matching.flatMap((name) => image.functionsNamed(name));
 }
 
 function holdersOf(pattern: Pattern, images: Iterable<ImageMetadata>): string[] {
@@ -62,6 +63,10 @@ function nearQualified(wanted: string, searched: readonly ImageMetadata[]): stri
 }
 
 function wrongName(pattern: Pattern, searched: readonly ImageMetadata[]): string {
+  if (pattern.place === null && SOURCE_FILE.test(pattern.name)) {
+    const qualifier = pattern.qualifier === null ? '' : `${pattern.qualifier}:`;
+    return `For the functions of that file, write '${qualifier}*@${pattern.name}'; for one of its lines, ${pattern.text}:LINE.`;
+  }
   if (!pattern.isRegex && /^\^|\$$|\.[*+]|\||\\/.test(pattern.name)) return 'If it is a regex, add -r.';
   const plain = withoutTemplateArguments(pattern.name);
   if (plain !== pattern.name && searched.some((image) => image.functionsNamed(plain).length > 0)) {

@@ -26,9 +26,15 @@ export interface LinePattern {
   readonly line: number;
 }
 
+const REGEX_SECONDS = 3;
+
 // One colon, after something that can name a module or library: neither `ns::f` nor the regex `(?:a|b)` has that.
 const QUALIFIER = /^([\w.+*?/-]+):(?!:)/;
 const GLOB_QUALIFIER = /^([\w.+*?/![\]-]+):(?!:)/;
+
+// A path may hold any character, so it ends at the first colon after which the rest can be a function and its place.
+const PATH_QUALIFIER = /^(.*?\/.*?)(?<!:):(?![:\d])(?=(?:::|operator\/|[^:/@])+(?:@.*)?$)/s;
+const PATH_OF_LINE = /^(.*\/.*):/s;
 
 function fileMatcher(file: string): RegExp {
   return compilePattern(`(?:^|/)${globSource(file)}$`, file, 'glob');
@@ -36,9 +42,9 @@ function fileMatcher(file: string): RegExp {
 
 /** Null for a pattern of functions. No function's name is a number. A column, as compilers print it, is passed over. */
 export function parseLinePattern(text: string): LinePattern | null {
-  const [, head, line] = /^([^@]+?):(\d+)(?::\d+)?:?$/.exec(text) ?? [];
+  const [, head, line] = /^((?:\.{0,2}\/.*:)??[^@]+?):(\d+)(?::\d+)?:?$/s.exec(text) ?? [];
   if (head === undefined) return null;
-  const qualifier = GLOB_QUALIFIER.exec(head)?.[1] ?? null;
+  const qualifier = (PATH_OF_LINE.exec(head) ?? GLOB_QUALIFIER.exec(head))?.[1] ?? null;
   const written = head.slice(qualifier === null ? 0 : qualifier.length + 1).replace(/^(?:\.\.?\/)+/, '');
   return { qualifier, written, file: fileMatcher(written), line: Number(line) };
 }
@@ -57,7 +63,7 @@ function parsePlace(place: string, text: string): Pattern['place'] {
 export function parsePattern(text: string, isRegex = false): Pattern {
   if (parseLinePattern(text) !== null)
     throw new InlinetraceError('usage', `'${text}' is a source line, and a function is needed here. Give its name.`);
-  const qualifier = (isRegex ? QUALIFIER : GLOB_QUALIFIER).exec(text)?.[1] ?? null;
+  const qualifier = (PATH_QUALIFIER.exec(text) ?? (isRegex ? QUALIFIER : GLOB_QUALIFIER).exec(text))?.[1] ?? null;
   const rest = qualifier === null ? text : text.slice(qualifier.length + 1);
   const at = rest.indexOf('@');
   const written = at < 0 ? rest : rest.slice(0, at);
@@ -76,6 +82,22 @@ export function exactNameOf(pattern: Pattern): string | undefined {
 
 export function matchesName(pattern: Pattern, name: string): boolean {
   return name === pattern.name || (pattern.expression?.test(name) ?? false);
+}
+
+/** For matching many names: a regex such as `(\w+_?)+X` would never finish, and only a script's timeout can stop it. */
+export function withinTimeLimit<Result>({ isRegex, name }: Pattern, match: () => Result): Result {
+  if (!isRegex) return match();
+  const { runInNewContext } = require('node:vm') as typeof import('node:vm');
+  try {
+    return runInNewContext('match()', { match }, { timeout: REGEX_SECONDS * 1000 });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+    throw new InlinetraceError(
+      'limit',
+      `The regex '${name}' has not finished matching after ${REGEX_SECONDS} s. ` +
+        'A repeat inside a repeat, as in (\\w+_?)+, takes exponential time: write it as \\w+.',
+    );
+  }
 }
 
 export function matchesPlace({ place }: Pattern, { declared }: SourceFunction): boolean {

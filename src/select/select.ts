@@ -18,8 +18,10 @@ import {
   type Pattern,
   parseLinePattern,
   parsePattern,
+  withinTimeLimit,
 } from './pattern';
 import type { Query, SelectedFunction, Selection } from './selection';
+import { functionsSpelled, isOtherSpelling } from './spellings';
 
 const MANY_SITES = 20_000;
 /** Nested sites share probes: 1.6 to one over a whole kernel. */
@@ -62,13 +64,15 @@ function literally(pattern: Pattern, searched: readonly ImageMetadata[]): Patter
 function choose(choices: Choices, written: Pattern, images: ImageSet): void {
   const searched = written.qualifier === null ? images.searched(exactNameOf(written)) : images.named(written.qualifier);
   const pattern = literally(written, searched);
-  const matches = searched
-    .flatMap((image) => functionsMatchingName(image, pattern).map((found) => ({ image, found })))
+  const named = searched.flatMap((image) => functionsMatchingName(image, pattern).map((found) => ({ image, found })));
+  const isRespelled = named.length === 0 && !pattern.isRegex && isOtherSpelling(pattern.name);
+  const everywhere = pattern.qualifier === null && isRespelled ? images.searched() : searched;
+  const matches = (isRespelled ? functionsSpelled(pattern.name, everywhere) : named)
     .filter(({ found }) => matchesPlace(pattern, found))
     .sort((left, right) => compareText(left.found.name, right.found.name));
   if (matches.length === 0) throw noSuchFunction(pattern, searched, images);
   for (const { image, found } of matches) {
-    const choice = choiceOf(choices, found, pattern.expression === null ? 'name' : 'pattern');
+    const choice = choiceOf(choices, found, pattern.expression === null || isRespelled ? 'name' : 'pattern');
     choice.qualifiers.add(pattern.qualifier);
     choice.images.add(image);
   }
@@ -172,25 +176,33 @@ function addCalls(
  * Every function of the inline chain counts, not only its two ends. Otherwise the sites "in f" would depend on
  * whether the compiler went on to inline f itself.
  */
-function withinTest(pattern: Pattern): (site: Site) => boolean {
+function sitesIn(pattern: Pattern, sites: readonly Site[]): Set<Site> {
   const inImage = pattern.qualifier === null ? null : qualifierMatcher(pattern.qualifier);
-  const matches = (outer: SourceFunction): boolean => matchesName(pattern, outer.name) && matchesPlace(pattern, outer);
-  return (site) => {
+  const hostName = ({ host }: Site): string => sourceNameOf(host?.symbol ?? '');
+  const names = new Set<string>();
+  for (const site of sites) {
+    names.add(site.function.name).add(hostName(site));
+    for (const frame of site.frames ?? []) names.add(frame.function.name);
+  }
+  const matching = new Set(withinTimeLimit(pattern, () => [...names].filter((name) => matchesName(pattern, name))));
+  const matches = (outer: SourceFunction): boolean => matching.has(outer.name) && matchesPlace(pattern, outer);
+  const isIn = (site: Site): boolean => {
     if (inImage !== null && !inImage(site.image.info.name)) return false;
     if (site.kind === 'outline' && !site.call && matches(site.function)) return true;
     if (site.frames?.some((frame) => matches(frame.function))) return true;
-    return pattern.place === null && site.host !== null && matchesName(pattern, sourceNameOf(site.host.symbol));
+    return pattern.place === null && site.host !== null && matching.has(hostName(site));
   };
+  return new Set(sites.filter(isIn));
 }
 
 /** Drops the sites outside `within`, and notes each named function left without any, and each pattern that keeps none. */
 function keepWithin(choices: Choices, within: readonly Pattern[]): Note[] {
-  const tests = within.map(withinTest);
   const all = [...choices.values()].flatMap((choice) => [...choice.sites.values()]);
+  const kept = within.map((pattern) => sitesIn(pattern, all));
   const emptied: string[] = [];
   for (const [key, choice] of choices) {
     for (const site of choice.sites.values()) {
-      if (!tests.some((test) => test(site))) choice.sites.delete(site.key);
+      if (!kept.some((sites) => sites.has(site))) choice.sites.delete(site.key);
     }
     if (choice.sites.size > 0) continue;
     choices.delete(key);
@@ -200,7 +212,7 @@ function keepWithin(choices: Choices, within: readonly Pattern[]): Note[] {
   const left = new Set([...choices.values()].map((choice) => choice.function.name));
   const lost = [...new Set(emptied)].filter((name) => !left.has(name));
   // Beside a pattern that keeps sites, a misspelt one would only make the counts lower.
-  const idle = within.filter((_, index) => !all.some(tests[index]));
+  const idle = within.filter((_, index) => kept[index].size === 0);
   return [
     ...(lost.length === 0 ? [] : [`--in leaves no site of ${someOf(lost)}.`]),
     ...idle.map((pattern) => nothingWithin([pattern], all).message),

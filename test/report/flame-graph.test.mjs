@@ -57,7 +57,7 @@ test('its boxes show the folded stacks, and its text the doubts', () => {
 test('names stay text', () => {
   const markup = '</text><script>alert(1)</script>]]>&amp;\uffff';
   for (const [profile, names] of [
-    [hostileProfile(), HOSTILE_NAMES.map(printable)],
+    [hostileProfile(), HOSTILE_NAMES.map((name) => `${printable(name)} [approximate]`)],
     [
       makeProfile([[sourceFunction(markup), [], { hits: 1 }]], { kernel: markup }),
       [markup.replace('\uffff', '\ufffd')],

@@ -61,7 +61,8 @@ function assertViewersAgree(result) {
   }
 }
 
-const unfold = (frame) => frame.replaceAll('\\x3b', ';').replaceAll('\\x20', ' ');
+const RESERVATIONS = /( \[(approximate|lower-bound|\d+ of \d+ sites)\])+$/;
+const unfold = (frame) => frame.replace(RESERVATIONS, '').replaceAll('\\x3b', ';').replaceAll('\\x20', ' ');
 
 test('viewers show the counts of the text report, with nested sites', () => {
   assertViewersAgree(saved(nestedProfile()));
@@ -97,6 +98,13 @@ test('callgrind_annotate sees the callers and the accuracy', () => {
   const text = callgrindAnnotate(converted(saved(nestedProfile()), 'callgrind'), '--tree=caller');
   assert.match(text, /750 {2}< net\/input\.c:receive \[caller\] \(750x\).*\n *750 {2}\* {2}net\/sock\.h:put/);
   assert.match(text, /early: Not counted: 1 site refused/);
+});
+
+test('folded stacks stay one tree, and mark the function whose count is in doubt or of a subset', () => {
+  const text = convertedText(saved(nestedProfile()), 'folded');
+  assert.doesNotMatch(text, /^\[/m);
+  assert.match(text, /^receive \[caller\];put \[lower-bound\] \[3 of 4 sites\] 750$/m);
+  assert.match(text, /^receive \[caller\];.* \[approximate\] \d+$/m);
 });
 
 test('CSV has a row a site, and an empty count where there is none', () => {
