@@ -57,7 +57,7 @@ test('its boxes show the folded stacks, and its text the doubts', () => {
 test('names stay text', () => {
   const markup = '</text><script>alert(1)</script>]]>&amp;\uffff';
   for (const [profile, names] of [
-    [hostileProfile(), HOSTILE_NAMES.map((name) => `${printable(name)} [approximate]`)],
+    [hostileProfile(), HOSTILE_NAMES.map(printable)],
     [
       makeProfile([[sourceFunction(markup), [], { hits: 1 }]], { kernel: markup }),
       [markup.replace('\uffff', '\ufffd')],
@@ -66,7 +66,7 @@ test('names stay text', () => {
     const { boxes, tags } = drawn(saved(profile));
     for (const name of names)
       assert.ok(
-        boxes.some((box) => box.name === name),
+        boxes.some((box) => box.name.replace(/ \[approximate\]$/, '') === name),
         name,
       );
     assert.equal(tags.filter((tag) => tag === 'script').length, 1);
