@@ -6,11 +6,12 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { openCatalog } from '../../dist/src/catalog/catalog.js';
 import { withElf } from '../../dist/src/host/elf-source.js';
 import { Instructions } from '../../dist/src/trace/program/instructions.js';
 import { optimisedRun } from '../accuracy/builds.mjs';
 import { countInstructions } from '../accuracy/ground-truth.mjs';
-import { cached, digest, guest, needPackages, runTool } from '../support/index.mjs';
+import { cached, digest, fixture, guest, needPackages, runTool } from '../support/index.mjs';
 import { generate, selectedBy, tallyText } from '../support/safety.mjs';
 
 needPackages(['gcc', 'clang', 'valgrind']);
@@ -31,16 +32,22 @@ function smallRun(compiler) {
   return { binary: join(folder, 'sqlite'), ...JSON.parse(readFileSync(join(folder, 'truth.json'), 'utf8')) };
 }
 
-/** The result of `attach`, and what the program printed under it. */
-async function traceEverything(binary, folder) {
+async function plannedAddresses(btf) {
+  const [image] = (await openCatalog({ btf })).named('sqlite');
+  const functions = [...image.functionNames()].flatMap((name) => image.functionsNamed(name));
+  const sites = functions.flatMap((each) => image.sitesOf(each)).filter(({ refused }) => refused === null);
+  return [...new Set(sites.flatMap(({ probes }) => probes.map(({ address }) => Number(address))))];
+}
+
+async function probeEverything(binary, btf, addresses) {
   const vm = await guest({ fresh: true });
   try {
-    const flags = `-x ${binary} --btf ${folder} --max-probes 100000 --max-overhead 100 --json`;
-    const command = `inlinetrace attach '*' ${flags} -- sh -c '${binary} > output' > result.json`;
-    await vm.check(command, { cwd: vm.scratch, timeoutSeconds: 1800 });
+    const list = join(vm.scratch, 'addresses.json');
+    writeFileSync(list, JSON.stringify(addresses));
+    const command = ['node', fixture('safety/probe-everything.mjs'), binary, btf, list];
+    const run = JSON.parse(await vm.check(command, { timeoutSeconds: 1800 }));
     assert.doesNotMatch(await vm.check(['dmesg']), /WARNING:|BUG:|Oops|uprobe: /);
-    const read = (name) => readFileSync(join(vm.scratch, name), 'utf8');
-    return { result: JSON.parse(read('result.json')), printed: read('output') };
+    return run;
   } finally {
     await vm.close();
   }
@@ -49,23 +56,18 @@ async function traceEverything(binary, folder) {
 for (const compiler of selectedBy('SAFETY_COMPILER', ['gcc', 'clang'])) {
   const { binary, output, executions } = smallRun(compiler);
   test(`SQLite from ${compiler} does the same with every probe armed`, async (context) => {
-    const { result, printed } = await traceEverything(binary, generate(['--no-ranges', binary]).folder);
+    const { folder } = generate(['--no-ranges', binary]);
+    const addresses = await plannedAddresses(folder);
+    const { printed, refused, probes } = await probeEverything(binary, folder, addresses);
+    assert.equal(refused, null);
+    assert.equal(probes.length, addresses.length);
     assert.equal(printed, output);
 
-    const sites = result.functions.flatMap((each) => each.sites);
-    const refusals = sites.flatMap(({ refused }) => refused?.code ?? []);
-    assert.deepEqual(
-      refusals.filter((code) => code !== 'instruction'),
-      [],
-    );
-    const armed = sites.filter(({ refused }) => refused === null).flatMap(({ probes }) => probes);
-    const probes = [...new Map(armed.map(({ address, hits }) => [Number(address), hits]))];
     const outcomes = withElf(binary, (elf) => {
       const instructions = new Instructions(elf);
       return probes.map(([address, hits]) => ({ kind: instructions.judge(BigInt(address)).kind, fired: hits > 0 }));
     });
     context.diagnostic(`${tallyText(outcomes)}; ${probes.reduce((sum, [, hits]) => sum + hits, 0)} hits`);
-    context.diagnostic(`${refusals.length} of ${sites.length} sites have no safe plan`);
 
     // SQLite's work depends a little on where its memory lies, which is elsewhere under callgrind.
     const differing = probes.filter(([address, hits]) => hits !== (executions[address] ?? 0));
