@@ -69,10 +69,12 @@ static __always_inline void tally(struct bpf_perf_event_data *context, struct sa
   __u64 *words = &table->words[used];
   struct sample_stack *stack = (void *)words;
   __u64 kernel_depth = take_addresses(context, words + SAMPLE_HEAD_WORDS, 0);
-  __u64 user_depth = take_addresses(context, words + SAMPLE_HEAD_WORDS + kernel_depth, BPF_F_USER_STACK);
+  __u32 pid = current_ids(&settings.own_namespace) >> 32;
+  __u64 *user = words + SAMPLE_HEAD_WORDS + kernel_depth;
+  __u64 user_depth = pid == sampling.unwalked_pid ? 0 : take_addresses(context, user, BPF_F_USER_STACK);
   stack->kernel_depth = kernel_depth;
   stack->user_depth = user_depth;
-  stack->pid = current_ids(&settings.own_namespace) >> 32;
+  stack->pid = pid;
   stack->is_idle_task = bpf_get_current_pid_tgid() == 0;
   stack->comm[0] = stack->comm[1] = 0;
   bpf_get_current_comm(stack->comm, sizeof(stack->comm));

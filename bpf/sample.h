@@ -57,5 +57,7 @@ struct sample_cpu {
 struct sample_settings {
   __u64 period;
   // Whether the period is in nanoseconds, and not in what the event counts.
-  __u64 is_clock;
+  __u32 is_clock;
+  // The loader. Its stacks are deep and all differ, so reading them would make ever more of them.
+  __u32 unwalked_pid;
 };

@@ -14,8 +14,8 @@ test('c counts the function under the cursor, and x stops that', async (context)
   await vm.check(['insmod', module]);
   const terminal = await openTerminal({ vm, width: 110, height: 30 });
   const see = async (wanted) => context.diagnostic(`\n${await terminal.waitFor(wanted)}`);
-  await terminal.run(['inlinetrace', 'top', '--btf', metadata, '-x', program]);
-  await terminal.waitFor(/cpu-clock 997 Hz/);
+  await terminal.run(['inlinetrace', 'top', '--btf', metadata, '-x', program, '-F', '251']);
+  await terminal.waitFor(/cpu-clock 251 Hz/);
   assert.deepEqual(await armedKprobes(vm), []);
 
   const loads = {

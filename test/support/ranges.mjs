@@ -64,6 +64,9 @@ function isSameName({ name }, theirs, symbol) {
 /** Null where the two agree; else the kind of difference, which is `unexplained` unless it is a known and harmless one. */
 function differenceOf({ frames, symbol }, theirs) {
   const ours = frames ?? [{ name: '[unknown]', file: null, line: null }];
+  // GCC describes nothing in a function that it has made a copy of an identical one. Our chain is that of the twin.
+  const isUndescribed = theirs.length === 1 && theirs[0].name === '';
+  if (isUndescribed && ours.length > 1 && isSameName(ours.at(-1), theirs[0], symbol)) return 'folded copy';
   if (ours.length !== theirs.length) return 'unexplained';
   const hasSameLines = ours.every((frame, index) => isSameLine(frame, theirs[index]));
   if (hasSameLines && ours.every((frame, index) => isSameName(frame, theirs[index], symbol))) return null;

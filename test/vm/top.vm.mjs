@@ -23,7 +23,8 @@ test('top and user stacks', async (context) => {
   const { module, program, metadata } = busyFixtures(vm.kernel);
   await vm.check(['insmod', module]);
   context.after(() => vm.check(['rmmod', 'busy']));
-  const script = ['node', fixture('sample/in-guest.mjs'), metadata, program];
+  // Both emulated CPUs share one thread, so whatever runs on one slows the other.
+  const script = ['taskset', '-c', '0', 'node', fixture('sample/in-guest.mjs'), metadata, program];
   const { whole, troubled, stacks } = JSON.parse(await vm.check(script, { timeoutSeconds: 400 }));
 
   for (const space of ['kernel', 'program']) {
@@ -49,7 +50,7 @@ test('top and user stacks', async (context) => {
       sampling.samples,
     );
     const text = report(troubled, '-v');
-    assert.match(text, /samples of cpu-clock at 997 Hz, [1-9][\d,]+ lost, [1-9][\d,]* not tallied \(map full\)/);
+    assert.match(text, /samples of cpu-clock at 499 Hz, [1-9][\d,]+ lost, [1-9][\d,]* not tallied \(map full\)/);
     assert.match(text, /\[not tallied: map full\]/);
   });
   await context.test('-U follows frame pointers, and marks where there are none', () => {
@@ -65,7 +66,7 @@ test('top and user stacks', async (context) => {
     assert.equal(/\[(cut short|missing frames)\]/.test(written), !onArm64, written);
   });
   await context.test('kill -9 leaves nothing in the kernel', async () => {
-    const run = await vm.start(['inlinetrace', 'top', '--btf', metadata, '--comm', 'none', '-i', '0.2', '--json']);
+    const run = await vm.start(['inlinetrace', 'top', '--btf', metadata, '--comm', 'none', '-F', '9', '-i', '0.2', '--json']);
     await run.waitForOutput(/"interval"/);
     assert.match(await vm.check('bpftool prog'), /name it_sample /);
     run.kill('KILL');

@@ -148,6 +148,7 @@ export class Sampler implements Measure {
     const settings = Buffer.alloc(SAMPLE_SETTINGS.size);
     settings.writeBigUInt64LE(request.period, SAMPLE_SETTINGS.period);
     settings.writeUInt32LE(Number(event === 'cpu-clock'), SAMPLE_SETTINGS.is_clock);
+    settings.writeUInt32LE(process.pid, SAMPLE_SETTINGS.unwalked_pid);
     configureUserStacks(object);
     object.setConstant('sampling', settings);
     object.setConstant('settings', program.settings);

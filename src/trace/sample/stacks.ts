@@ -5,7 +5,7 @@ import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata } from '../../sites/model';
 import { KernelAddresses } from '../addresses/kernel-addresses';
 import { kernelWalkOf } from '../addresses/link-register';
-import { RangeLookup, type ResolvedCode } from '../addresses/resolved';
+import { RangeLookup, type ResolvedCode, UNKNOWN_CODE } from '../addresses/resolved';
 import { UserAddresses } from '../addresses/user-addresses';
 import { MISSING_CODE, originOf, userStackOf } from '../addresses/user-stack';
 import { type RawStack, SAMPLE_DEPTH } from './tables';
@@ -17,6 +17,9 @@ export interface SampledStack extends Pick<RawStack, 'samples' | 'missed' | 'com
   /** The CPU had nothing to do. An interrupt that it serves meanwhile is work. */
   readonly isIdle: boolean;
 }
+
+/** Stands for the whole stack of this process. */
+const OWN_CODE: ResolvedCode = { ...UNKNOWN_CODE, module: 'inlinetrace' };
 
 /** The frame outside one of these was interrupted, so its address is no return address. */
 const TRAP_ENTRY = /^(asm_|el1[ht]_64_(irq|fiq|sync|error)$)/;
@@ -65,7 +68,8 @@ export class StackResolver {
       kernel.push(code);
       isReturn = !TRAP_ENTRY.test(code.symbol ?? '');
     }
-    const user = this.programs === null ? [] : userStackOf(this.user, raw, originOf(kernel.at(-1)?.symbol));
+    const origin = originOf(kernel.at(-1)?.symbol);
+    const user = this.programs === null ? [] : raw.pid === process.pid ? [OWN_CODE] : userStackOf(this.user, raw, origin);
     if (raw.kernel.length === SAMPLE_DEPTH) kernel.push(MISSING_CODE);
     const { samples, missed, comm } = raw;
     return { samples, missed, comm, kernel, user, isIdle: raw.isIdleTask && waitsIdle(kernel) };

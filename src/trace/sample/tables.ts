@@ -20,7 +20,7 @@ export const SAMPLE_STACK = {
 } as const;
 export const SAMPLE_TABLE = { used: 0, untallied: 4, missed: 8, buckets: 16, words: 16400, size: 542768 } as const;
 export const SAMPLE_CPU = { side: 0, sequence: 4, size: 64 } as const;
-export const SAMPLE_SETTINGS = { period: 0, is_clock: 8, size: 16 } as const;
+export const SAMPLE_SETTINGS = { period: 0, is_clock: 8, unwalked_pid: 12, size: 16 } as const;
 
 export interface RawStack extends RawUserStack {
   readonly samples: number;
