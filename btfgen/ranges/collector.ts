@@ -167,16 +167,20 @@ export class RangeCollector {
   }
 
   /** Returns the owner of the last row. */
-  private addRows({ start, end }: CodePiece, firstByte: number, ownerBefore: number): number {
+  private addRows({ start, end, body }: CodePiece, firstByte: number, ownerBefore: number): number {
     const { owners, lastFiles, lastLines, runs } = this;
     const [starts, files, lines] = [this.lines.starts.data, this.lines.files.data, this.lines.lines.data];
     const shift = firstByte - start;
     let previous = ownerBefore;
     let listed = -1;
-    for (let at = start, row = this.lines.rowAt(start), next = at; at < end; at = next) {
-      while (starts[row + 1] <= at) row++;
+    // A copy that DWARF does not describe has one line for all its code. What is inlined there has its lines in the twin.
+    const toTwin = body?.[0].copyOf === undefined ? 0 : body[0].copyOf.entry - body[0].entry;
+    for (let at = start, ownRow = this.lines.rowAt(start), next = at; at < end; at = next) {
+      while (starts[ownRow + 1] <= at) ownRow++;
       const owner = owners[at + shift];
-      const limit = Math.min(end, starts[row + 1]);
+      const distance = owner > 1 ? toTwin : 0;
+      const row = distance === 0 ? ownRow : this.lines.rowAt(at + distance);
+      const limit = Math.min(end, starts[row + 1] - distance);
       for (next = at + 1; next < limit && owners[next + shift] === owner; ) next++;
       const file = files[row];
       const changes = file !== lastFiles[owner];
