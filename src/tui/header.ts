@@ -94,7 +94,7 @@ const KEYS: readonly (readonly [string, string])[] = [
   ['q, Ctrl-C', 'quit, and leave the table on the terminal'],
 ];
 
-const KEYS_OF_ATTACH = /^(i|c|b|t z)\b/;
+const KEYS_OF_ATTACH = /^(c|b|t z)$/;
 const TOP_WORDING: Readonly<Record<string, readonly [string, string]>> = {
   'Enter, click': ['Enter, click', "show or hide the function's copies, callers and lines"],
   i: ['c x', "count the function's calls, for their rate and cost; stop"],

@@ -66,7 +66,19 @@ test('top and user stacks', async (context) => {
     assert.equal(/\[(cut short|missing frames)\]/.test(written), !onArm64, written);
   });
   await context.test('kill -9 leaves nothing in the kernel', async () => {
-    const run = await vm.start(['inlinetrace', 'top', '--btf', metadata, '--comm', 'none', '-F', '9', '-i', '0.2', '--json']);
+    const run = await vm.start([
+      'inlinetrace',
+      'top',
+      '--btf',
+      metadata,
+      '--comm',
+      'none',
+      '-F',
+      '9',
+      '-i',
+      '0.2',
+      '--json',
+    ]);
     await run.waitForOutput(/"interval"/);
     assert.match(await vm.check('bpftool prog'), /name it_sample /);
     run.kill('KILL');

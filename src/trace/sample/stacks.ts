@@ -69,7 +69,8 @@ export class StackResolver {
       isReturn = !TRAP_ENTRY.test(code.symbol ?? '');
     }
     const origin = originOf(kernel.at(-1)?.symbol);
-    const user = this.programs === null ? [] : raw.pid === process.pid ? [OWN_CODE] : userStackOf(this.user, raw, origin);
+    const user =
+      this.programs === null ? [] : raw.pid === process.pid ? [OWN_CODE] : userStackOf(this.user, raw, origin);
     if (raw.kernel.length === SAMPLE_DEPTH) kernel.push(MISSING_CODE);
     const { samples, missed, comm } = raw;
     return { samples, missed, comm, kernel, user, isIdle: raw.isIdleTask && waitsIdle(kernel) };
