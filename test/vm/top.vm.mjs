@@ -50,7 +50,7 @@ test('top and user stacks', async (context) => {
       sampling.samples,
     );
     const text = report(troubled, '-v');
-    assert.match(text, /samples of cpu-clock at 499 Hz, [1-9][\d,]+ lost, [1-9][\d,]* not tallied \(map full\)/);
+    assert.match(text, /samples of cpu-clock at 997 Hz, [1-9][\d,]+ lost, [1-9][\d,]* not tallied \(map full\)/);
     assert.match(text, /\[not tallied: map full\]/);
   });
   await context.test('-U follows frame pointers, and marks where there are none', () => {
