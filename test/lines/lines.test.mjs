@@ -70,6 +70,14 @@ test('an inlined function alone has the counts that it has in its hosts', async 
   assert.ok(inside.sites.every(({ probes }) => probes.length === 0));
 });
 
+test('a block that is only a call is counted at the branch before it', () => {
+  const { blocks } = profile.code.find(({ symbol }) => symbol === 'lone');
+  assert.deepEqual(
+    blocks.flatMap(({ probe }) => probe?.way ?? []),
+    ['passed'],
+  );
+});
+
 test('exceptions leave the counts exact', async () => {
   const program = linesProgram('throws.cpp', 'g++');
   const result = await simulate(program, { patterns: ['relay', 'guarded'], lines: true });

@@ -1,7 +1,7 @@
 // `--lines` and `--calls` on real programs, against callgrind, objdump and gcov.
 
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { test } from 'node:test';
 import { solveBody } from '../../dist/src/counts/code/figures.js';
@@ -125,14 +125,14 @@ test('50 functions with real probes', async (context) => {
   const chosen = Array.from({ length: 50 }, (_, index) => candidates[Math.floor((index * candidates.length) / 50)]);
   const cwd = temporaryDirectory('sqlite');
   const saved = join(cwd, 'lines.json');
-  const flags = ['--lines', '--max-overhead', '100', '-x', sqlite.binary, '--btf', sqlite.btf, '-o', saved];
+  const flags = ['--lines', '--json', '-x', sqlite.binary, '--btf', sqlite.btf, '-o', saved];
   const vm = await guest();
   const output = await vm.check(
     ['inlinetrace', 'attach', ...flags, ...chosen.map(({ symbol }) => symbol), '--', sqlite.binary],
     { timeoutSeconds: 600 },
   );
   assert.equal(output, sqlite.output);
-  const result = JSON.parse(runInlinetrace(['report', saved, '--json'], { maxBuffer: 1 << 30 }).stdout);
+  const result = JSON.parse(readFileSync(saved, 'utf8'));
   for (const format of ['callgrind', 'lcov']) runInlinetrace(['report', saved, '-f', format, '-o', join(cwd, format)]);
   const annotated = new Map(
     [...callgrindCounts(join(cwd, 'callgrind'), true)].map(([name, count]) => [name.split(':').at(-1), count]),

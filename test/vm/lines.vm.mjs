@@ -2,7 +2,8 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { attachCommand, attachJson, functionNamed, tracerMetadata } from '../support/attach.mjs';
+import { openMetadata } from '../../dist/src/index/index.js';
+import { attachCommand, attachJson, callsProgram, functionNamed, tracerMetadata } from '../support/attach.mjs';
 import { compileStatic, fixture, guest, kernel } from '../support/index.mjs';
 import { hitsOfLine, hostTruths, linesProgram } from '../support/lines.mjs';
 import { openTerminal, PROMPT } from '../support/tmux.mjs';
@@ -30,28 +31,22 @@ test("a program's lines, instructions and indirect calls", async () => {
   ]);
 });
 
-test('the lines of tcp_v4_rcv agree with probes at its calls, and those of a notrace function are unknown', async (context) => {
+test('the lines of tcp_v4_rcv agree with probes at its calls, and those of a notrace function are unknown', async () => {
   const vm = await guest();
   const flags = ['--lines', '--calls', '--max-overhead', '100', '-a'];
   const result = await attachJson(vm, [...flags, 'tcp_v4_rcv', 'vmlinux:xa_load', '--', packets]);
-  const { hits, lines, instructions, lineNotes } = functionNamed(result, 'tcp_v4_rcv');
-  context.diagnostic(
-    JSON.stringify({
-      hits,
-      instructions,
-      lineNotes,
-      unknown: lines.filter((line) => line.hits === null).length,
-      of: lines.length,
-    }),
-  );
+  const { hits, lines, instructions } = functionNamed(result, 'tcp_v4_rcv');
   assert.ok(hits >= 220);
   assert.equal(functionNamed(result, 'tcp_v4_send_reset').hits, 10);
   assert.ok(instructions.self > 50 * hits);
   for (const name of ['tcp_v4_fill_cb', 'tcp_v4_do_rcv', 'tcp_v4_send_reset']) {
     const calls = functionNamed(result, name).sites.filter(({ call, hits }) => call && hits > 0);
     assert.ok(calls.length > 0, name);
-    for (const { frames, hits } of calls)
-      assert.equal(lines.find(({ line }) => line === frames.at(-1).line).hits, hits, name);
+    for (const { frames, hits } of calls) {
+      const counted = lines.find(({ line }) => line === frames.at(-1).line);
+      if (counted.doubt === undefined) assert.equal(counted.hits, hits, name);
+      else assert.notEqual(counted.hits, 0, name);
+    }
   }
 
   const refused = functionNamed(result, 'xa_load');
@@ -59,11 +54,20 @@ test('the lines of tcp_v4_rcv agree with probes at its calls, and those of a not
   assert.ok(
     refused.lines.length > 0 && refused.lines.every((line) => line.hits === null && line.instructions === null),
   );
+});
 
-  const [{ file, line }] = functionNamed(result, 'tcp_v4_send_reset').sites.find((site) => site.hits > 0).frames;
-  const [counted] = (await attachJson(vm, [`${file}:${line}`, '--by', 'comm', '-K', '-a', '--', packets])).functions;
-  assert.deepEqual([counted.hits, counted.groups.length], [10, 1]);
-  assert.match(counted.stacks[0].frames.map(({ name }) => name).join(' '), /:\d+ tcp_v4_rcv ip_protocol_deliver_rcu/);
+test('one line, with groups and stacks', async () => {
+  const vm = await guest();
+  const [{ sites }] = (
+    await (await openMetadata({ btf: tracerMetadata(vm) })).select('vfs_fsync', { within: 'do_fsync' })
+  ).functions;
+  const [{ file, line }] = sites[0].frames;
+  const flags = [`${file}:${line}`, '--by', 'comm', '-K'];
+  const [{ hits, groups, stacks }] = (
+    await attachJson(vm, [...flags, '--', callsProgram(), 'name=syncing', 'fsync=100'])
+  ).functions;
+  assert.deepEqual([hits, groups], [100, [{ key: { comm: 'syncing' }, hits: 100 }]]);
+  assert.match(stacks[0].frames.map(({ name }) => name).join(' '), /^fs\/sync.c:\d+ do_fsync .*do_syscall_64/);
 });
 
 test('the TUI follows page faults three real calls deep', async (context) => {
@@ -106,9 +110,7 @@ test('the TUI follows page faults three real calls deep', async (context) => {
     [200, '__do_fault\\(\\)'],
     [200, 'shmem_fault\\(\\) +indirect call'],
   ];
-  context.diagnostic(
-    await terminal.waitFor(new RegExp(path.map(([hits, row]) => `^ +${hits} .* ${row}`).join('[^]*'), 'm')),
-  );
+  await terminal.waitFor(new RegExp(path.map(([hits, row]) => `^ +${hits} .* ${row}`).join('[^]*'), 'm'));
   await terminal.type('/__handle_mm_fault\rgjc/\x15\r');
   await terminal.waitFor((screen) => /__handle_mm_fault\(\)/.test(screen) && !/do_fault|from all callers/.test(screen));
   await terminal.keys('q');

@@ -137,10 +137,12 @@ class FunctionSum {
         const isInexact = hits.margin > 0 && figureOf(hits) !== null;
         const doubt =
           ownDoubt ?? (this.copiesWith.get(key) !== this.copies ? 'lost-line' : isInexact ? UNBALANCED : undefined);
+        // Part of it ran on a way that passes none of its starts, so 0 would say too much.
+        const isMissed = doubt === 'split-line' && hits.value === 0 && own.value > 0;
         return {
           file,
           line,
-          hits: line === null ? null : figureOf(hits),
+          hits: line === null || isMissed ? null : figureOf(hits),
           instructions: figureOf(own),
           ...(inlined !== null && { inlined: figureOf(inlined) }),
           ...(line !== null && doubt !== undefined && { doubt }),
