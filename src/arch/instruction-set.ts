@@ -154,6 +154,8 @@ export interface InstructionSet<Instruction extends DecodedInstruction = Decoded
   readonly blacklistedText: readonly string[];
   /** Before a system call's name, in the symbol of its handler. */
   readonly systemCallPrefix: string;
+  /** Whether a hardware breakpoint fires again after an interrupt that comes before its instruction has run. */
+  readonly repeatsBreakpoints: boolean;
   kernelCode(read: ReadMemory): KernelCode;
 }
 

@@ -73,7 +73,7 @@ class Attacher {
   }
 
   entryOf(planned: PlannedSite): SiteAccount {
-    const { site, probes, caveats } = planned;
+    const { site, probes } = planned;
     const refused = this.rescued.has(site) ? null : this.refusalOf(planned);
     const terms = (refused === null ? probes : []).map((probe) => {
       const tap = this.tapAt(placeOf(site, probe));
@@ -81,6 +81,7 @@ class Attacher {
       return { probe, tap };
     });
     const used = terms.map(({ probe, tap }) => ({ probe, via: tap.batch.via }));
+    const caveats = [...planned.caveats, ...new Set(terms.flatMap(({ tap }) => tap.batch.caveat ?? []))];
     const entry = { site, terms, record: newRecord(site, { probes: used, refused, caveats }) };
     for (const { tap } of terms) tap.users.add(entry);
     return entry;

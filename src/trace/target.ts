@@ -28,6 +28,8 @@ export interface Losses {
 /** Points that are opened and closed together. Every method may be called twice. */
 export interface Batch {
   readonly via: ProbeMechanism;
+  /** A doubt about every count that it gives. */
+  readonly caveat?: Note;
   readonly points: readonly Point[];
   /** Patches the code and links the program. */
   arm(): Promise<void>;

@@ -129,5 +129,7 @@ export const ARM64: InstructionSet<A64Decoder> = {
   // Exception entry, and the hypervisor, which runs at another level.
   blacklistedText: ['irqentry', 'hyp', 'hyp_idmap'],
   systemCallPrefix: '__arm64_sys_',
+  // The kernel steps over one with interrupts on, and arms it again when the step lands in their handler.
+  repeatsBreakpoints: true,
   kernelCode: (read) => new A64RunningCode(read),
 };

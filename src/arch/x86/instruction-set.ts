@@ -79,5 +79,6 @@ export const X86: InstructionSet<Decoder> = {
   ftraceEntryBias: 0,
   blacklistedText: [],
   systemCallPrefix: '__x64_sys_',
+  repeatsBreakpoints: false,
   kernelCode: (read) => new RunningCode(read),
 };

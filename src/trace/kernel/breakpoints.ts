@@ -5,6 +5,7 @@ import { errnoOf } from '../../base/error';
 import { onlineCpus } from '../../host/cpus';
 import type { Note } from '../../sites/model';
 import { addon } from '../addon';
+import { HOST_CODE } from '../host-code';
 import { closeDescriptors, descriptorsOf, type LinkedEvent, openLinkedEvent, readEvent } from '../links';
 import type { Batch, Point, TargetContext } from '../target';
 
@@ -20,6 +21,11 @@ const CAUSES: Readonly<Record<string, string>> = {
   EPERM: 'they need CAP_SYS_ADMIN',
 };
 
+const REPEATED: Note = {
+  code: 'breakpoint-repeats',
+  text: 'this CPU takes a hardware breakpoint again if an interrupt comes while it is handled, so the count may be a little high',
+};
+
 interface Breakpoint extends LinkedEvent {
   readonly point: Point;
   readonly cpu: number;
@@ -28,6 +34,7 @@ interface Breakpoint extends LinkedEvent {
 
 export class BreakpointBatch implements Batch {
   readonly via = 'breakpoint';
+  readonly caveat = HOST_CODE.repeatsBreakpoints ? REPEATED : undefined;
   private armed: Breakpoint[] = [];
   /** By slot: what the program had seen when the present events were opened. */
   private readonly seenBefore = new Map<number, number>();
