@@ -3,8 +3,8 @@
 import { main, setUp } from './setup.mjs';
 import { findFiles, runVmFiles, Score } from './suite.mjs';
 
-/** The files of test/vm that hold for any machine. test/arm64 stands in for those that are written for x86-64's code. */
-const SHARED = ['attach-counts', 'entries', 'identity', 'latency', 'metadata', 'safety', 'top'];
+/** The files of test/vm that hold for any machine. test/arm64 stands in for the others, which are written for x86-64's code or start Node often. */
+const SHARED = ['identity', 'latency', 'metadata', 'safety', 'top'];
 
 process.env.INLINETRACE_VM_ARCH = 'arm64';
 

@@ -1,7 +1,7 @@
 // Running `inlinetrace attach` in a guest, and seeing what it has left there.
 
 import assert from 'node:assert/strict';
-import { compileStatic, fixture, kernelMetadata, needPackages, onArm64 } from './index.mjs';
+import { compileStatic, fixture, kernelMetadata, needPackages } from './index.mjs';
 
 // Without it, the search for leftover BPF objects would find none.
 needPackages(['bpftool']);
@@ -65,12 +65,4 @@ export async function assertNothingLeft(vm, { seconds = 60 } = {}) {
   const script = `${LEFTOVERS}
     while [ -n "$(leftovers)" ] && [ $SECONDS -lt ${seconds} ]; do sleep 0.3; done; leftovers; true`;
   assert.equal(await vm.check(script, { timeoutSeconds: seconds + 60 }), '');
-}
-
-/** For a function that a hardware breakpoint counts, which on arm64 fires again for each interrupt that meets it. */
-export function assertCountedByBreakpoint({ hits, accuracy, sites }, calls) {
-  assert.ok(sites.some(({ probes }) => probes.some(({ via }) => via === 'breakpoint')));
-  if (!onArm64) return assert.equal(hits, calls);
-  assert.ok(hits >= calls && hits < 2 * calls, `${hits} hits for ${calls} calls`);
-  assert.equal(accuracy, 'approximate');
 }

@@ -7,7 +7,7 @@ import { onArm64 } from './platform.mjs';
 
 export { debianKernel as kernel, kernelHeaders, ownKernel } from '../../dist/vm/kernels.js';
 
-/** Those on which a test is repeated. What depends on the release is the same on arm64, where test/arm64 boots 6.1 once. */
+/** Those on which a test is repeated. What depends on the release is the same on arm64. */
 export const ALL_SERIES = onArm64 ? ['6.12'] : EVERY_SERIES;
 
 const shared = new Map();

@@ -2,14 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import {
-  assertCountedByBreakpoint,
-  assertNothingLeft,
-  attachCommand,
-  attachJson,
-  callsProgram,
-  functionNamed,
-} from '../support/attach.mjs';
+import { assertNothingLeft, attachCommand, attachJson, callsProgram, functionNamed } from '../support/attach.mjs';
 import { ALL_SERIES, buildModule, fixture, guest, kernel, kernelMetadata } from '../support/index.mjs';
 
 /** Each count is another prime, so that a probe on the wrong path cannot pass. */
@@ -93,7 +86,7 @@ test("tcp_v4_rcv agrees with the kernel's count of segments, and shows what is i
   assert.equal(functionNamed(result, '__inet_lookup_skb').hits, segments);
 });
 
-test('xa_load, which takes no kprobe, is counted through a breakpoint unless that is forbidden', async (context) => {
+test('xa_load, which takes no kprobe, is counted through a breakpoint unless that is forbidden', async () => {
   const vm = await guest();
   await vm.check(['insmod', buildModule(vm.kernel, fixture('trace/lookups.c'))]);
   const warnings = () => vm.check('dmesg | grep -c "probe notrace" || true');
@@ -103,8 +96,9 @@ test('xa_load, which takes no kprobe, is counted through a breakpoint unless tha
     const command = ['--', callsProgram(), ...steps, 'cpu=0', 'write=700', 'cpu=1', 'write=77', 'name=done'];
     const args = ['vmlinux:xa_load', '--no-inside', '--comm', 'measured', '--strict'];
     const counted = await attachJson(vm, [...args, ...command]);
-    assertCountedByBreakpoint(functionNamed(counted, 'xa_load'), 777);
-    context.diagnostic(`${functionNamed(counted, 'xa_load').hits} hits for 777 calls`);
+    const { hits, sites } = functionNamed(counted, 'xa_load');
+    assert.equal(hits, 777);
+    assert.ok(sites.some(({ probes }) => probes.some(({ via }) => via === 'breakpoint')));
     assert.ok(counted.notes.some(({ code }) => code === 'breakpoints'));
 
     const forbidden = await vm.run(attachCommand(vm, ['--json', '--no-breakpoints', ...args, ...command]));

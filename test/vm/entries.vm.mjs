@@ -3,15 +3,13 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { assertCountedByBreakpoint, functionNamed } from '../support/attach.mjs';
+import { functionNamed } from '../support/attach.mjs';
 import {
   ALL_SERIES,
   buildModule,
   fixture,
   guest,
-  guestTool,
   kernelMetadata,
-  onArm64,
   runBtfgen,
   runTool,
   temporaryDirectory,
@@ -42,19 +40,18 @@ for (const series of ALL_SERIES) {
       const counters = await vm.check(['cat', ...NAMES.map((name) => `${PARAMETERS}/${name}_calls`)]);
       const calls = counters.trim().split('\n').map(Number);
       assert.deepEqual(calls, [83, 332, 249, 166, 54, 54, 83]);
-      assertCountedByBreakpoint(functionNamed(result, 'between_branches'), 54);
-      const exact = NAMES.filter((name) => !onArm64 || name !== 'between_branches');
       assert.deepEqual(
-        exact.map((name) => [name, functionNamed(result, name).hits, functionNamed(result, name).accuracy]),
-        exact.map((name) => [name, calls[NAMES.indexOf(name)], 'exact']),
+        NAMES.map((name) => [name, functionNamed(result, name).hits, functionNamed(result, name).accuracy]),
+        NAMES.map((name, index) => [name, calls[index], 'exact']),
       );
 
       // Each function has to have the shape that it is there for.
       const sitesOf = (name) => functionNamed(result, name).sites;
       const isMoved = ({ address, probes }) => probes.every((probe) => probe.address !== address);
       for (const name of ['loop_header', 'jump_label', 'by_difference']) assert.ok(sitesOf(name).some(isMoved), name);
+      assert.equal(sitesOf('between_branches')[0].probes[0].via, 'breakpoint');
       assert.equal(sitesOf('unrolled').length, 4);
-      assert.match(runTool(guestTool('nm'), [module]), /split\.part\.\d/);
+      assert.match(runTool('nm', [module]), /split\.part\.\d/);
     } finally {
       await vm.check(['rmmod', 'entries']);
     }
