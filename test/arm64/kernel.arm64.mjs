@@ -10,22 +10,33 @@ import { assertExceptions, assertSharedFunctions, programJob } from '../support/
 import { generate } from '../support/safety.mjs';
 
 const [syncs, packets] = ['arguments/calls.c', 'lines/packets.c'].map((file) => compileStatic(fixture(file)));
-const modules = ['arguments/forms.c', 'accuracy/entries.c', 'trace/lookups.c'].map((file) => buildModule(kernel(), fixture(file)));
+const modules = ['arguments/forms.c', 'accuracy/entries.c', 'trace/lookups.c'].map((file) =>
+  buildModule(kernel(), fixture(file)),
+);
 const btf = temporaryDirectory('arm64');
 runTool('cp', ['-r', `${tracerMetadata({ kernel: kernel() })}/.`, btf]);
 generate(['--base', `${btf}/vmlinux.BTF`, ...modules], btf);
 
 /** Each count is another prime, so that a probe on the wrong path cannot pass. */
-const KNOWN = { vfs_fsync: 1000, __do_sys_umask: 101, ksys_dup3: 103, vfs_llseek: 109, __do_pipe_flags: 127, loop_control_get_free: 131 };
+const KNOWN = {
+  vfs_fsync: 1000,
+  __do_sys_umask: 101,
+  ksys_dup3: 103,
+  vfs_llseek: 109,
+  __do_pipe_flags: 127,
+  loop_control_get_free: 131,
+};
 const STEPS = 'fsync=1000 umask=101 dup3=103 lseek=109 pipe=127 open=/dev/loop-control ioctl=131'.split(' ');
 const ENTRIES = { loop_header: 83, unrolled: 332, split: 249, jump_label: 166, by_difference: 54, static_caller: 83 };
-const ROUNDS = 'cd /sys/module/entries/parameters; echo 31 > rounds; echo 1 > key; echo 47 > rounds; echo 0 > key; echo 5 > rounds';
+const ROUNDS =
+  'cd /sys/module/entries/parameters; echo 31 > rounds; echo 1 > key; echo 47 > rounds; echo 0 > key; echo 5 > rounds';
 const SEGMENTS = "awk '/^Tcp: [0-9]/ { print $11 }' /proc/net/snmp";
 const TRAFFIC = `before=$(${SEGMENTS}); ${packets}; sleep 0.3; echo $(($(${SEGMENTS}) - before)) > /tmp/segments`;
 
 const job = (patterns, options, rest = {}) => ({ source: { btf }, patterns, options, ...rest });
 const shell = (text) => ['sh', '-c', text];
-const stacksOf = ({ stacks }) => stacks.map(({ frames, hits }) => `${hits} ${frames.map(({ name }) => name).join(' ')}`).sort();
+const stacksOf = ({ stacks }) =>
+  stacks.map(({ frames, hits }) => `${hits} ${frames.map(({ name }) => name).join(' ')}`).sort();
 let results;
 const counted = (name, wanted) => functionNamed(results[name].counts, wanted);
 
@@ -34,9 +45,17 @@ before(async () => {
   await vm.check(`modprobe loop; ${modules.map((module) => `insmod ${module}`).join('; ')}`);
   results = await runJobs(vm, {
     known: job(Object.keys(KNOWN), { command: [callsProgram(), ...STEPS] }),
-    syncs: job(['vfs_fsync', 'vfs_fsync_range'], { by: 'datasync', stacks: true, latency: true, command: [syncs, 'syncs'] }),
+    syncs: job(['vfs_fsync', 'vfs_fsync_range'], {
+      by: 'datasync',
+      stacks: true,
+      latency: true,
+      command: [syncs, 'syncs'],
+    }),
     tcp: job(['tcp_v4_rcv'], { all: true, lines: true, command: shell(TRAFFIC) }, { seen: '/tmp/segments' }),
-    entries: job(Object.keys(ENTRIES).map((name) => `entries:${name}`), { command: shell(ROUNDS) }),
+    entries: job(
+      Object.keys(ENTRIES).map((name) => `entries:${name}`),
+      { command: shell(ROUNDS) },
+    ),
     forms: job(['forms:form_*'], { events: true, command: runForms(1) }),
     breakpoint: job(['vmlinux:xa_load'], {
       comm: 'measured',
@@ -48,7 +67,10 @@ before(async () => {
 
 test('vfs_fsync and others are counted exactly, in the kernel and in a module below it', () => {
   assert.deepEqual(Object.fromEntries(Object.keys(KNOWN).map((name) => [name, counted('known', name).hits])), KNOWN);
-  assert.deepEqual([counted('known', 'vfs_fsync').accuracy, counted('known', 'vfs_fsync').missedBySymbol], ['exact', 1000]);
+  assert.deepEqual(
+    [counted('known', 'vfs_fsync').accuracy, counted('known', 'vfs_fsync').missedBySymbol],
+    ['exact', 1000],
+  );
 });
 
 test('--by splits fsync from fdatasync wherever the argument has a location, and --latency pairs every call', () => {
@@ -74,11 +96,18 @@ test("tcp_v4_rcv agrees with the kernel's count of segments, and --lines finds t
   const { hits, lines } = counted('tcp', 'tcp_v4_rcv');
   assert.ok(hits >= 220);
   assert.equal(hits, results.tcp.seen);
-  for (const wanted of [hits, 10]) assert.ok(lines.some((line) => line.hits === wanted), `no line ran ${wanted} times`);
+  for (const wanted of [hits, 10])
+    assert.ok(
+      lines.some((line) => line.hits === wanted),
+      `no line ran ${wanted} times`,
+    );
 });
 
 test("awkward entries agree with a module's known calls, with its static key off and on", () => {
-  assert.deepEqual(Object.fromEntries(Object.keys(ENTRIES).map((name) => [name, counted('entries', name).hits])), ENTRIES);
+  assert.deepEqual(
+    Object.fromEntries(Object.keys(ENTRIES).map((name) => [name, counted('entries', name).hits])),
+    ENTRIES,
+  );
 });
 
 test('every form of location gives the value that a module passed', () => {
@@ -87,11 +116,18 @@ test('every form of location gives the value that a module passed', () => {
   const seen = events.flatMap((event) => {
     const { params } = counts.functions.flatMap(({ sites }) => sites).find(({ id }) => id === event.site.id);
     const expected = params.map(({ name, location }) => [name, location && String(PASSED[event.function][name])]);
-    assert.deepEqual(event.args.map(({ name, value }) => [name, value]), expected, event.function);
+    assert.deepEqual(
+      event.args.map(({ name, value }) => [name, value]),
+      expected,
+      event.function,
+    );
     return params.flatMap(({ location }) => location ?? []);
   });
   for (const form of [/^x\d$/, /^x\d+:x\d+$/, /^\[x/, /^\[sp/, /^=/, /^&/, /^\(x/])
-    assert.ok(seen.some((location) => form.test(location)), `no ${form} in ${seen}`);
+    assert.ok(
+      seen.some((location) => form.test(location)),
+      `no ${form} in ${seen}`,
+    );
 });
 
 test('xa_load, which takes no kprobe, is counted through a breakpoint', (context) => {
