@@ -69,9 +69,7 @@ for (const compiler of selectedBy('SAFETY_COMPILER', ['gcc', 'clang'])) {
     });
     context.diagnostic(`${tallyText(outcomes)}; ${probes.reduce((sum, [, hits]) => sum + hits, 0)} hits`);
 
-    // SQLite's work depends a little on where its memory lies, which is elsewhere under callgrind.
     const differing = probes.filter(([address, hits]) => hits !== (executions[address] ?? 0));
-    context.diagnostic(`${differing.length} probes differ from callgrind's counts`);
-    assert.ok(differing.length < probes.length / 100, JSON.stringify(differing.slice(0, 10)));
+    assert.deepEqual(differing, [], "each probe has callgrind's count");
   });
 }
