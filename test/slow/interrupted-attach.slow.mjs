@@ -8,6 +8,8 @@ import { guest } from '../support/index.mjs';
 import { selectedBy } from '../support/safety.mjs';
 
 const LIMIT_SECONDS = 5;
+/** A run that has counted also reads and prints 5,000 sites. */
+const LIMIT_WITH_RESULT_SECONDS = 10;
 const PATTERNS = ['vmlinux:spin_lock', 'vmlinux:rcu_read_lock'];
 
 /** What is true once the step is under way. Only the canaries are armed before the arming. */
@@ -38,7 +40,7 @@ for (const step of selectedBy('SAFETY_STEPS', Object.keys(STEPS))) {
       context.diagnostic(`${(ended - sent).toFixed(1)} s from SIG${signal} to the exit`);
       assert.equal(exit, status, output);
       assert.match(output, status === 0 ? /sites attached/ : /Interrupted before counting began/);
-      assert.ok(ended - sent < LIMIT_SECONDS, output);
+      assert.ok(ended - sent < (status === 0 ? LIMIT_WITH_RESULT_SECONDS : LIMIT_SECONDS), output);
       if (step === 'registering') await assertNothingLeft(vm, { seconds: 120 });
       const armed = `grep -vc DISABLED /sys/kernel/debug/kprobes/list`;
       await vm.check(`until [ $(${armed}) = 0 ]; do sleep 2; done`, { timeoutSeconds: 180 });
