@@ -6,6 +6,7 @@ import {
   COMM_TEXT_BYTES,
   FIRST_FREE_REGISTER,
   type Instruction,
+  interpreterRegister,
   RECORD_BYTES,
   RECORD_FIELDS,
   RECORD_HEADER_BYTES,
@@ -139,9 +140,8 @@ export class Assembler {
   }
 
   private cpuRegister(number: number): number {
-    if (number < REGISTER_ZERO) return number;
-    this.registerLimit = UPPER_REGISTERS;
-    return UPPER_REGISTERS + number - REGISTER_ZERO;
+    if (number >= REGISTER_ZERO) this.registerLimit = UPPER_REGISTERS;
+    return interpreterRegister(number);
   }
 
   private skipping(instruction: Instruction, body: () => void): void {

@@ -46,6 +46,11 @@ export const FIRST_FREE_REGISTER = REGISTER_FLAGS + 1;
 export const UPPER_REGISTERS = 48;
 export const REGISTERS = 64;
 
+/** Where the interpreter has the CPU's register of that DWARF number. */
+export function interpreterRegister(number: number): number {
+  return number < REGISTER_ZERO ? number : UPPER_REGISTERS + number - REGISTER_ZERO;
+}
+
 export const INSTRUCTION_BYTES = 16;
 export const RECORD_BYTES = 4096;
 /** A record starts with its owner's number, then one bit for each field that is unknown. */

@@ -9,6 +9,7 @@ import {
   ENDINGS,
   type EndingKind,
   type Instruction,
+  interpreterRegister,
   REGISTER_DURATION,
   REGISTER_PROBE,
   REGISTER_ZERO,
@@ -145,7 +146,7 @@ function callImmediate(timer: number, high: number): bigint {
 /** Acts on the site's call that was entered with a stack pointer `stackDistance` above the present one. */
 export function endingInstruction(kind: EndingKind, timer: Timer, stackDistance: number): Instruction {
   const immediate = callImmediate(timer.number, stackDistance);
-  return { opcode: 'end-call', left: timer.stackRegister, size: ENDINGS.indexOf(kind), immediate };
+  return { opcode: 'end-call', left: interpreterRegister(timer.stackRegister), size: ENDINGS.indexOf(kind), immediate };
 }
 
 /** Every parameter, and the groups that are not shown anyway. */
@@ -231,7 +232,7 @@ export function compileRecipe(site: Site, probe: Probe, request: RecipeRequest):
     const first = counter;
     counter += CALL_COUNTERS.length;
     const immediate = callImmediate(timer.number, first);
-    const start: Instruction = { opcode: 'start-call', left: timer.stackRegister, immediate };
+    const start: Instruction = { opcode: 'start-call', left: interpreterRegister(timer.stackRegister), immediate };
     const kept = assembler.timed(keeper.fetches, start, () => guarded(exitWhere, observe));
     overflowed ||= kept.overflowed;
     calls = { size: kept.size, counter: first, isJudgedAtExit: exitWhere !== null };

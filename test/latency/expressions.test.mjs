@@ -3,9 +3,10 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
+import { stackPointer } from '../../dist/src/arch/registers.js';
 import { ERRNO_BY_NAME, errnoNameOf } from '../../dist/src/base/errno.js';
 import { ExpressionQuery } from '../../dist/src/expr/query.js';
-import { compileRecipe } from '../../dist/src/expr/recipe.js';
+import { compileRecipe, endingInstruction } from '../../dist/src/expr/recipe.js';
 import { parseOne } from '../../dist/src/expr/syntax.js';
 import { needPackages } from '../support/index.mjs';
 import { timedProgram } from '../support/latency.mjs';
@@ -16,6 +17,12 @@ const siteOf = (name) => image.sitesOf(image.functionsNamed(name)[0])[0];
 const TIMED = () => ({ isTimed: true, resultRegister: 0 });
 const queryOf = (name, text) =>
   new ExpressionQuery({ by: [], hist: null, where: null, ...text }, [siteOf(name)], () => null, TIMED);
+
+test("an exit reads arm64's stack pointer where the interpreter has it", () => {
+  const registerOn = (architecture) =>
+    endingInstruction('finish', { number: 1, stackRegister: stackPointer(architecture) }, 16).left;
+  assert.deepEqual(['x86-64', 'arm64'].map(registerOn), [7, 63]);
+});
 
 test('a time is a number of nanoseconds', () => {
   const nanoseconds = (text) => parseOne({ flag: '--where', text }).root.value;
