@@ -98,8 +98,9 @@ test("promtool accepts the manual's scrape configuration and alerts", () => {
 test('pprof reads the profile URL', async () => {
   const busy = await vm.start([callsProgram(), 'getpgid=1000', 'again']);
   const url = `${served.url}/debug/pprof/profile`;
-  const top = await vm.check([pprof, '-top', '-symbolize=none', '-seconds=3', url], { timeoutSeconds: 200 });
-  busy.kill('KILL');
+  // The emulator takes longer to start the sampler and to name its samples than pprof waits by itself.
+  const command = [pprof, '-top', '-symbolize=none', '-seconds=3', '-timeout=150', url];
+  const top = await vm.check(command, { timeoutSeconds: 200 }).finally(() => busy.kill('KILL'));
   assert.match(top, /getpgid/);
   assert.match(top, /\(inline\)/);
   const statusOf = (target) => vm.check(['curl', '-s', '-o', '/dev/null', '-w', '%{http_code}', target]);
