@@ -2,7 +2,7 @@
 // fixtures/released/ comes from that commit, from catalog/scale.c and released/kernel.c, and is never made anew.
 
 import assert from 'node:assert/strict';
-import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { fixture, PROJECT_ROOT, runInlinetrace, runTool, temporaryDirectory } from '../support/index.mjs';
@@ -35,6 +35,19 @@ test("a program's metadata lists as it did, and still serves its stripped progra
   assertKeeps(output('list', '--btf', 'program', '*'), 'released/program.json');
   const planned = output('attach', '--dry-run', '--btf', 'program', '-x', 'program/scale', 'scale');
   assert.match(planned, /"via": "uprobe"/);
+});
+
+test('a dry run refuses a probe of its metadata that is on an unsafe instruction, as the run would', () => {
+  const siteIn = (binary) => {
+    const { functions } = JSON.parse(output('attach', '--dry-run', '--btf', 'program', '-x', binary, 'scale'));
+    return functions[0].sites[0];
+  };
+  const code = readFileSync(join(cwd, 'program/scale'));
+  const linkBase = 0x400000;
+  code.write('0f1f440000', Number(siteIn('program/scale').probes[0].address) - linkBase, 'hex');
+  writeFileSync(join(cwd, 'padded'), code);
+  const { refused, probes } = siteIn('padded');
+  assert.deepEqual([refused?.code, probes], ['unsafe', []]);
 });
 
 test('a carrier module lists as it did', () => {
