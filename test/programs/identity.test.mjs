@@ -44,4 +44,5 @@ test("GCC's thunks that hold a copy of their function are counted", () =>
 test('minimal debug information gives the right count here, a caveat, and no made-up prototype', () => {
   const { hits, caveats, sites } = counted(built('gcc', ['-O2', '-g1', fixture('identity/minimal.c')])).of('note');
   assert.deepEqual([hits, 'minimal-debug-info' in caveats, signatureOf({ sites })], [42, true, 'note(?)']);
+  assert.deepEqual([sites[0].returnType, sites[0].returnTypeId], ['?', null]);
 });

@@ -162,8 +162,10 @@ export class StoredImage implements ImageMetadata {
       address,
       host: tree.host(offset),
       frames: this.framesOf(scope),
-      returnType,
-      returnTypeId,
+      // Minimal debug info has no types, which reads as `void`.
+      ...(status.caveats.includes('minimal-debug-info')
+        ? { returnType: '?', returnTypeId: null }
+        : { returnType, returnTypeId }),
       params: params.map(({ name, typeId, type, size }, index) => ({
         name,
         typeId,

@@ -38,6 +38,7 @@ export const UNTIMED = {
 
 export const NO_RESULT = {
   void: { code: 'void', text: 'the function returns nothing' },
+  untyped: { code: 'type', text: 'the metadata does not say what the function returns' },
   inlined: { code: 'inlined', text: 'an inlined copy has its result in no known place, and often never computes it' },
   clone: { code: 'clone', text: 'the compiler may have dropped the result from this clone' },
   local: { code: 'local', text: 'LLVM may drop the result of a local function, and leaves no sign of it' },

@@ -61,12 +61,13 @@ const SCALAR_KINDS: ReadonlySet<Kind> = new Set([Kind.INT, Kind.ENUM, Kind.ENUM6
 const WORD_BYTES = 8;
 
 function resultOf({ image, kind, host, returnType, returnTypeId }: Site, flow: HostFlow | null): number | Note {
-  const type = returnTypeId === null ? null : underlying(image.types, returnTypeId);
+  if (returnTypeId === null) return NO_RESULT.untyped;
+  const type = underlying(image.types, returnTypeId);
   if (type === 0) return NO_RESULT.void;
   if (kind === 'inline') return NO_RESULT.inlined;
   if (CLONE_SYMBOL.test(host?.symbol ?? '')) return NO_RESULT.clone;
   if (flow?.mayDropResult) return NO_RESULT.local;
-  const isScalar = type !== null && SCALAR_KINDS.has(image.types.kind(type)) && sizeOf(image.types, type) <= WORD_BYTES;
+  const isScalar = SCALAR_KINDS.has(image.types.kind(type)) && sizeOf(image.types, type) <= WORD_BYTES;
   return isScalar ? resultRegister(image.info.architecture) : NO_RESULT.type(returnType);
 }
 
