@@ -2,7 +2,6 @@
 
 import { closeSync, openSync, readSync } from 'node:fs';
 import { fileError } from '../base/error';
-import { readBytes } from './files';
 
 export const KALLSYMS_PATH = '/proc/kallsyms';
 
@@ -24,11 +23,6 @@ export function parseKallsyms(text: string): KernelSymbol[] {
     symbols.push({ address: BigInt(`0x${address}`), type, name, module: module ?? null });
   }
   return symbols;
-}
-
-/** Every symbol: vmlinux's in address order, then the modules'. */
-export function readKallsyms(path = KALLSYMS_PATH): KernelSymbol[] {
-  return parseKallsyms(readBytes(path).toString('latin1'));
 }
 
 /**

@@ -324,13 +324,6 @@ export function select(images: ImageSet, query: Query): Selection {
   };
 }
 
-/** The calls inlined into a function's copies, by callee: what the TUI adds to a running trace. */
-export function selectInside(images: ImageSet, outer: SourceFunction, depth = 1): SelectedFunction[] {
-  const choices: Choices = new Map();
-  addInside(choices, outer, images.searched(outer.name), depth);
-  return finish(choices, images, []);
-}
-
 /** Every copy of the function with that key, in the kernel or in programs; null if the metadata has none. */
 export function selectByKey(images: ImageSet, name: string, key: string, inProgram: boolean): SelectedFunction | null {
   const choices: Choices = new Map();

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { Decoder } from '../../dist/src/arch/x86/decoder.js';
 import { WRITES_MEMORY, writesOf } from '../../dist/src/arch/x86/effects.js';
-import { takesKprobe, takesUprobe } from '../../dist/src/arch/x86/probeable.js';
+import { judgeKprobe, judgeUprobe } from '../../dist/src/arch/x86/probeable.js';
 import { kernel, runTool } from '../support/index.mjs';
 
 /** The decoder's `const enum`, which leaves nothing to import. */
@@ -107,6 +107,9 @@ test('knows the registers that instructions write without naming them', () => {
   assert.deepEqual(names('e800000000'), ['a', 'd', 'c', 'si', 'di', '8', '9', '10', '11'], 'call');
   assert.deepEqual(names('4885ff'), [], 'test %rdi,%rdi');
 });
+
+const takesKprobe = (instruction) => typeof judgeKprobe(instruction) === 'string';
+const takesUprobe = (instruction) => typeof judgeUprobe(instruction) === 'string';
 
 test('knows what kprobes refuse', () => {
   assert.deepEqual(

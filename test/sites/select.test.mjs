@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { compileGlob } from '../../dist/src/base/glob.js';
 import { editDistance, nearNames } from '../../dist/src/base/near-names.js';
 import { parsePattern } from '../../dist/src/select/pattern.js';
-import { select, selectInside } from '../../dist/src/select/select.js';
+import { select } from '../../dist/src/select/select.js';
 import { functionKey } from '../../dist/src/sites/model.js';
 import { qualifierMatcher, sourceNameOf } from '../../dist/src/sites/names.js';
 
@@ -140,10 +140,6 @@ test('--inside adds subsets, down to a depth', () => {
   assert.deepEqual(chosen('tcp_v4_rcv', { inside: 1 }), ['tcp_v4_rcv 1/1', 'tcp_v4_fill_cb 1/1', 'spin_lock 1/4']);
   assert.equal(chosen('tcp_v4_rcv', { inside: Infinity })[2], 'spin_lock 2/4');
   assert.deepEqual(chosen(['tcp_v4_rcv', 'spin_lock'], { inside: 1 }).slice(0, 2), ['tcp_v4_rcv 1/1', 'spin_lock 4/4']);
-  assert.deepEqual(
-    selectInside(imagesWith(), fill).map((each) => [each.function, each.sites.length]),
-    [[lock, 1]],
-  );
 });
 
 test('--inside=1 is implied only for one exact name that is never inlined', () => {

@@ -3,12 +3,12 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { formatCpuList, parseCpuList } from '../../dist/src/host/cpus.js';
-import { findKernelSymbols, readKallsyms } from '../../dist/src/host/kallsyms.js';
+import { findKernelSymbols, parseKallsyms } from '../../dist/src/host/kallsyms.js';
 import { findTask, isRunning } from '../../dist/src/host/tasks.js';
 import { parseKprobeProfile } from '../../dist/src/host/tracefs.js';
 import { TaskFilter } from '../../dist/src/trace/filters.js';
@@ -33,7 +33,7 @@ test("symbols are found whole, across the reader's blocks, and never a module's 
   const names = lines.map((_, index) => `f${index}`);
   const found = findKernelSymbols([...names, 'absent'], path);
   assert.deepEqual(found, new Map(names.map((name, index) => [name, address(index)])));
-  assert.deepEqual(readKallsyms(path).slice(0, 2), [
+  assert.deepEqual(parseKallsyms(readFileSync(path, 'latin1')).slice(0, 2), [
     { address: 0xffff_ffff_c000_0000n, type: 't', name: 'f7', module: 'loop' },
     { address: address(0), type: 'T', name: 'f0', module: null },
   ]);

@@ -201,14 +201,6 @@ export function judgeUprobe(instruction: Decoder): UprobeKind | Exclusion {
   return isFloat ? 'float' : 'plain';
 }
 
-export function takesKprobe(instruction: Decoder): boolean {
-  return typeof judgeKprobe(instruction) === 'string';
-}
-
-export function takesUprobe(instruction: Decoder): boolean {
-  return typeof judgeUprobe(instruction) === 'string';
-}
-
 /** Whether the kernel leaves a probe a trap rather than put its jump over this instruction. */
 export function isNeverMoved({ flow }: Decoder): boolean {
   return flow === Flow.Call || flow === Flow.Jump || flow === Flow.Branch || flow === Flow.Trap;
