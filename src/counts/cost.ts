@@ -12,6 +12,12 @@ const LEAST_OF_PROBE = 0.25;
 /** Of the function's samples: how many may be in doubt. */
 const MOST_IN_DOUBT = 0.25;
 const MOST_MISSED = 0.5;
+/** Beyond this, the figure itself is in doubt, and not only its upper bound. */
+const FEW_MISSED = 0.1;
+const MANY_MISSED: Note = {
+  code: 'samples-lost',
+  text: 'it may be too low, since many samples that may be its own were lost; the upper bound includes them',
+};
 const NORMAL_95 = 1.959964;
 
 /** What is known of a function's code and does not change with the period. Only `tail-call` allows a figure. */
@@ -64,7 +70,7 @@ export function judgeCost(
     high: perCall(high + doubts.maybeCallees + doubts.maybeMissed),
     // A function that was added during the run has seen only some of the samples.
     share: counted.sites.some(({ startedAt }) => startedAt > 0) ? null : samples / sampling.samples,
-    note: obstacle,
+    note: obstacle ?? (doubts.maybeMissed > samples * FEW_MISSED ? MANY_MISSED : null),
     ...doubts,
   };
 }

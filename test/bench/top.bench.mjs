@@ -16,7 +16,7 @@ import {
   temporaryDirectory,
 } from '../support/index.mjs';
 
-const [HZ, SECONDS, ROUNDS] = [499, 4, 3];
+const [HZ, SECONDS, ROUNDS] = [499, 6, Number(process.env.RUNS ?? 3)];
 /** Emulated, perf's addr2line takes many minutes. Its time is then a lower bound. */
 const PATIENCE = Number(process.env.PATIENCE ?? 60);
 /** Two-sided 0.1%, since some twenty hosts are compared. */

@@ -186,6 +186,7 @@ test('a cost has the bounds of a Poisson count, or a reason in place of a figure
   const none = { probeSamples: 0, maybeProbe: 0, maybeCallees: 0, maybeMissed: 0 };
   const cost = (evidence) => judgeCost({ ...none, ...evidence }, null, { hits: 5000, sites: [] }, profile.sampling);
   assert.deepEqual([cost({ samples: 100 }).nanoseconds, cost({ samples: 100 }).share], [20_000, 0.1]);
+  assert.equal(cost({ samples: 100, maybeMissed: 20 }).note.code, 'samples-lost');
   for (const [code, evidence] of Object.entries({
     'too-few-samples': { samples: 29 },
     'too-small': { samples: 100, probeSamples: 1000 },

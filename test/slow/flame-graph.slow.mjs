@@ -9,7 +9,7 @@ import { needPackages, runInlinetrace, runTool, temporaryDirectory } from '../su
 
 /** Runs after the graph's own script, and leaves what it saw in an attribute. */
 const USER = `
-const named = (name) => [...document.querySelectorAll('.box')].filter((box) => box.lastChild.textContent === name);
+const named = (name) => [...document.querySelectorAll('.box')].filter((box) => box.lastChild.textContent.split(' ')[0] === name);
 const share = (box) => Math.round(100 * box.querySelector('rect').getBoundingClientRect().width / (0.99 * innerWidth));
 const click = (element) => element.dispatchEvent(new MouseEvent('click'));
 addEventListener('load', () => {
