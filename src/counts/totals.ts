@@ -3,6 +3,7 @@
 import { partition, sumOf } from '../base/collections';
 import { compareText } from '../base/text';
 import { latencyOfParts, latencyOfSites } from './latency';
+import { bearingOf } from '../sites/notes';
 import type { Verdicts } from './observations';
 import type {
   Accuracy,
@@ -42,13 +43,8 @@ export function isSeenBySymbol({ kind, symbol, probes, call }: ListedSite): bool
   return kind === 'outline' && !CLONE_SUFFIX.test(symbol ?? '') && probes.every(({ via }) => via !== 'breakpoint');
 }
 
-/** Whether it holds the real calls of a function that the selected code makes, and not the function's own sites. */
-export function isCallRow({ sites }: { readonly sites?: readonly { readonly call?: unknown }[] }): boolean {
-  return sites?.[0]?.call !== undefined;
-}
-
-/** What is known against a function as a whole. */
-export type Doubts = Pick<ListedFunction, 'caveats' | 'gaps'>;
+/** What is known against a function as a whole. A count that was once called approximate stays so. */
+export type Doubts = Pick<ListedFunction, 'caveats' | 'gaps'> & { readonly accuracy?: Accuracy };
 
 export const NO_DOUBTS: Doubts = { caveats: [], gaps: [] };
 
@@ -59,7 +55,7 @@ export function totalsOf(sites: readonly ProfileSite[], doubts: Doubts): Totals 
   let unreachable = 0;
   let firstStart = Number.POSITIVE_INFINITY;
   let lastStart = 0;
-  let doubtful = doubts.caveats.length > 0;
+  let doubtful = doubts.caveats.length > 0 || doubts.accuracy === 'approximate';
   let incomplete = doubts.gaps.length > 0;
   for (const site of sites) {
     if (site.hits === null) {
@@ -69,7 +65,11 @@ export function totalsOf(sites: readonly ProfileSite[], doubts: Doubts): Totals 
     counted++;
     hits += site.hits;
     if (!isSeenBySymbol(site)) missedBySymbol += site.hits;
-    doubtful ||= site.caveats.length > 0;
+    for (const caveat of site.caveats) {
+      const bearing = bearingOf(caveat, site.hits);
+      doubtful ||= bearing === 'unknown';
+      incomplete ||= bearing === 'too-few';
+    }
     incomplete ||= site.gaps.length > 0;
     firstStart = Math.min(firstStart, site.startedAt);
     lastStart = Math.max(lastStart, site.startedAt);
@@ -170,7 +170,7 @@ export function countedFunction(
   observed: Observed | null,
 ): ProfileFunction {
   const { name, declared, signature, chosenBy, scope, caveats, gaps } = listed;
-  const { hits, accuracy, missedBySymbol } = totalsOf(sites, listed);
+  const { hits, accuracy, missedBySymbol } = totalsOf(sites, { caveats, gaps });
   const counted = { name, declared, signature, chosenBy, scope, hits, accuracy, missedBySymbol, caveats, gaps, sites };
   if (observed === null) return counted;
   const withLatency = (site: ProfileSite): ProfileSite =>

@@ -163,8 +163,11 @@ export interface AttachOptions {
   readonly all?: boolean;
   /** Ends the run after this many seconds (`-d`). */
   readonly duration?: number;
-  /** Makes `done` and `stop` reject, with the code `incomplete`, if the result has a gap (`--strict`). */
-  readonly strict?: boolean;
+  /**
+   * Makes `done` and `stop` reject, with the code `incomplete`, if the result has a gap (`--strict`). With `'exact'`, also
+   * if a caveat bears on a count (`--strict=exact`).
+   */
+  readonly strict?: boolean | 'exact';
   /** Ends the run. While the probes are still being attached, it makes `attach` reject with the signal's reason. */
   readonly signal?: AbortSignal;
 }

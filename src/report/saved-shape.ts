@@ -152,9 +152,13 @@ function completeFunction(saved: ReturnType<typeof savedFunction>, index: number
   requireSum(`.functions[${index}].hits`, saved.hits, 'its sites', totals.hits);
   // Every output works the accuracy out from the notes, so a doubt that has lost its note needs one.
   const unexplained = [{ code: 'unexplained', text: `The saved result calls this count ${saved.accuracy}.` }];
-  const caveats = saved.accuracy === 'approximate' && totals.accuracy !== 'approximate' ? unexplained : saved.caveats;
+  const isApproximate = saved.accuracy === 'approximate';
+  const hasCaveat = saved.caveats.length > 0 || sites.some((each) => each.hits !== null && each.caveats.length > 0);
+  const caveats = isApproximate && !hasCaveat ? unexplained : saved.caveats;
   const gaps = saved.accuracy === 'lower-bound' && totals.accuracy === 'exact' ? unexplained : saved.gaps;
-  return { ...saved, ...countedFunction({ ...saved, caveats, gaps }, sites, null) };
+  const counted = countedFunction({ ...saved, caveats, gaps }, sites, null);
+  // The first release called a count with any caveat approximate, and its results go on saying so.
+  return { ...saved, ...counted, accuracy: isApproximate ? 'approximate' : counted.accuracy };
 }
 
 function observedFromGroups(functions: readonly ProfileFunction[]): Observed | null {

@@ -67,7 +67,7 @@ export function planRun({ request, selection, observer, measures }: PreparedRun)
       chooseTarget(selection, { pid: request.pid ?? null, isCommand: false }).verify(imagesOf(selection));
       const patching = [...preview.mechanisms.values()].filter((via) => via !== 'breakpoint').length;
       checkProbeLimit(patching + exitProbes, preview.sites.size, maxProbes);
-      if (request.strict) requireComplete(planned);
+      if (request.strict) requireComplete(planned, request.strict);
     },
   };
 }

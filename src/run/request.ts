@@ -51,8 +51,8 @@ export interface RunSettings extends Filters, ObserveRequest, SamplingSettings {
   readonly breakpoints?: boolean;
   /** Counts every source line and instruction of the selected functions. */
   readonly lines?: boolean;
-  /** A result with a gap is a failure. */
-  readonly strict?: boolean;
+  /** A result with a gap is a failure. With `exact`, so is one with a caveat that bears on a count. */
+  readonly strict?: boolean | 'exact';
 }
 
 export interface RunRequest extends SourceRequest, QueryRequest, RunSettings {
@@ -121,7 +121,7 @@ export const RUN_RULES: Record<keyof RunSettings, OptionRule> = {
   breakpoints: SWITCH,
   latency: SWITCH,
   lines: SWITCH,
-  strict: SWITCH,
+  strict: [(value) => typeof value === 'boolean' || value === 'exact', "true, false or 'exact'"],
   cost: SWITCH,
   frequency: [
     (value) => isCount(value) && Number(value) > 0 && Number(value) <= HIGHEST_FREQUENCY,

@@ -207,7 +207,8 @@ export class Run implements LiveRun {
         return this.session.close().finally(() => clearInterval(this.keepAlive));
       })
       .then((profile) => {
-        if (this.prepared.request.strict && !this.commandStatus) requireComplete(profile);
+        const { strict } = this.prepared.request;
+        if (strict && !this.commandStatus) requireComplete(profile, strict);
         return profile;
       });
     return this.completed;

@@ -1,12 +1,22 @@
-// `--strict`: a result with a gap is a failure. A caveat is a doubt and not a gap.
+// `--strict`: a result with a gap is a failure. A caveat is a doubt and not a gap, and fails only `--strict=exact`.
 
 import { sumOf } from '../base/collections';
 import { InlinetraceError } from '../base/error';
 import { plural } from '../base/text';
-import type { Listing, Profile } from '../counts/profile';
+import type { ListedSite, Listing, Profile, ProfileSite } from '../counts/profile';
+import { bearingOf } from '../sites/notes';
+
+/** The codes of the caveats that bear on the counts. In a plan, any of them may. */
+function doubtsOf({ functions }: Listing | Profile): string[] {
+  const sites = functions.flatMap((each): readonly (ListedSite | ProfileSite)[] => each.sites);
+  const bearing = sites
+    .filter(({ refused, unreachable }) => refused === null && !unreachable)
+    .flatMap((site) => site.caveats.filter((note) => bearingOf(note, 'hits' in site ? site.hits : null) !== 'none'));
+  return [...functions.flatMap(({ caveats }) => caveats), ...bearing].map(({ code }) => code);
+}
 
 /** Takes a result, or a plan, in which only refusals and missing metadata are known. */
-export function requireComplete(result: Listing | Profile): void {
+export function requireComplete(result: Listing | Profile, level: true | 'exact'): void {
   const counted = 'lostHits' in result ? result : null;
   const refused = result.functions.flatMap(({ sites }) => sites).filter((site) => site.refused !== null).length;
   const countedSites = counted?.functions.flatMap(({ sites }) => sites) ?? [];
@@ -31,7 +41,14 @@ export function requireComplete(result: Listing | Profile): void {
     ...(ungrouped > 0 ? [`${plural(ungrouped, 'hit')} in no group`] : []),
     ...new Set(gaps.map(({ code }) => code).filter((code) => !(lostHits > 0 && code === 'lost-hits'))),
   ];
-  if (causes.length === 0) return;
+  const doubts = level === 'exact' ? [...new Set(doubtsOf(result))] : [];
+  if (causes.length === 0 && doubts.length === 0) return;
+  if (causes.length === 0) {
+    throw new InlinetraceError(
+      'incomplete',
+      `The result may not be exact (${doubts.join(', ')}). Plain --strict accepts a count with a caveat.`,
+    );
+  }
   const remedy = counted?.paths ? 'Lower -F' : 'Narrow the selection to what can be counted';
   throw new InlinetraceError(
     'incomplete',

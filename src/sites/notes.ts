@@ -54,6 +54,27 @@ export function caveatNote(code: string, sharedWith: readonly string[] = []): No
   return caveatNotes.get(code) ?? newerNote('caveat', code);
 }
 
+/** How a caveat bears on the count of a site. */
+export type Bearing = 'none' | 'too-few' | 'unknown';
+
+/** Whether each can lose calls, add hits, or both. */
+const DIRECTIONS: ReadonlyMap<string, 'loses' | 'adds' | 'both'> = new Map<CaveatCode, 'loses' | 'adds' | 'both'>([
+  ['no-effects', 'loses'],
+  ['branch-free', 'adds'],
+  ['join', 'adds'],
+  ['loop-header', 'adds'],
+  ['shared-code', 'both'],
+  ['no-entry-mark', 'both'],
+]);
+
+/** A site with no hits has none too many. `hits` is null before anything is counted. */
+export function bearingOf({ code }: Note, hits: number | null): Bearing {
+  const direction = DIRECTIONS.get(code);
+  if (direction === 'loses') return 'too-few';
+  if (direction === undefined || hits !== 0) return 'unknown';
+  return direction === 'adds' ? 'none' : 'too-few';
+}
+
 export function refusalNote(code: string): Note {
   return refusalNotes.get(code) ?? newerNote('refusal', code);
 }

@@ -48,6 +48,20 @@ test('a listing has addresses, frames and locations, and no counts', () => {
   );
 });
 
+test('a caveat counts only in the direction in which it can be wrong', () => {
+  const beside = (hits, code) => accuracyOf([inlined({ hits: 5 }), inlined({ hits, caveats: [note(code)] })]);
+  const codes = ['no-effects', 'branch-free', 'shared-code', 'from-a-newer-file'];
+  assert.deepEqual(
+    codes.map((code) => [beside(0, code), beside(2, code)]),
+    [
+      ['lower-bound', 'lower-bound'],
+      ['exact', 'approximate'],
+      ['lower-bound', 'approximate'],
+      ['approximate', 'approximate'],
+    ],
+  );
+});
+
 test('every known doubt shows in the accuracy, and nothing else does', () => {
   const counted = inlined({ hits: 1 });
   assert.equal(accuracyOf([counted, inlined({ unreachable: true, caveats: [note('a')] })]), 'exact');

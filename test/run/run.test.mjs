@@ -22,6 +22,15 @@ test('--strict fails on whatever is missing from a result', () => {
   );
 });
 
+test('--strict=exact fails on a caveat too, unless it cannot bear on the count', () => {
+  const judgeAs = (level, hits, code) => () =>
+    requireComplete(makeProfile([[RECEIVE, [], { hits, caveats: [note(code)] }]]), level);
+  assert.throws(judgeAs('exact', 3, 'join'), { code: 'incomplete', message: /may not be exact \(join\)/ });
+  assert.throws(judgeAs('exact', 0, 'no-effects'), /no-effects/);
+  assert.doesNotThrow(judgeAs('exact', 0, 'join'));
+  assert.doesNotThrow(judgeAs(true, 3, 'no-effects'));
+});
+
 test('a strict run with a gap fails after it has freed everything, and its counts can still be read', async () => {
   let closings = 0;
   const request = { strict: true, duration: 0.001 };

@@ -44,11 +44,13 @@ export function registerAttach(program: Command): void {
     )
     .option('--no-breakpoints', 'use no hardware breakpoints where kprobes are refused')
     .option('--strict', 'exit with status 3 if a site was refused, hits were lost or a count was cut short')
+    // A flag of its own: as an optional value, the pattern after `--strict` would be taken for one.
+    .option('--strict=exact', 'also if a caveat bears on a count')
     .option('--dry-run', 'print the plan and attach nothing')
     .addHelpText('after', `${PATTERN_HELP}\n${EXPRESSION_HELP}\n${EXAMPLES}`)
     .action(async (operands: string[], flags: AttachFlags) => {
       const { runAttach } = await import('./run');
       const { patterns, command: words } = splitAtDashes(operands);
-      await runAttach(patterns, words, flags);
+      await runAttach(patterns, words, 'strict=exact' in flags ? { ...flags, strict: 'exact' } : flags);
     });
 }

@@ -176,7 +176,7 @@ export function emitProbes(
   if (counts.doubted > 0) {
     notes.push({
       code: 'caveats',
-      text: `The counts will be approximate: see the caveats of ${plural(counts.doubted, 'site')}.`,
+      text: `The counts may not be exact: see the caveats of ${plural(counts.doubted, 'site')}.`,
     });
   }
   if (counts.inexpressible > 0) {
