@@ -1,14 +1,18 @@
 // Plans one body whose machine code is at hand.
 
 import { NONE, Trait } from '../../src/arch/flow-graph';
+import type { CaveatCode } from '../../src/sites/notes';
 import type { CodeImage } from '../image/code-image';
-import { SPLIT_TAIL } from '../scan/scope';
+import { type Scope, type SitePlan, SPLIT_TAIL } from '../scan/scope';
 import { BodyFlow } from './body-flow';
+import { DeletedCalls } from './deleted-calls';
 import { doubtMarked } from './doubts';
 import { Findings, type FoundEntry } from './findings';
 import type { Hosts } from './hosts';
+import { InferredEntries } from './inferred-entries';
 import { type InlineTree, ROOT } from './inline-tree';
 import type { KernelLayouts } from './kernel-layouts';
+import type { KnownCalls } from './known-calls';
 import { MarkedEntries } from './marked-entries';
 import { Markers } from './markers';
 import { Paths } from './paths';
@@ -16,6 +20,7 @@ import { ProbePlacer } from './probes';
 import { entryOnEdge, guardedEdge, wholeCopyOf } from './remnants';
 import type { RowIndex } from './row-index';
 import { SkippedCalls } from './skipped-calls';
+import { hasTailRecursion } from './tail-recursion';
 import { guessEntry } from './unmarked-entries';
 
 export class BodyPlanner {
@@ -25,6 +30,8 @@ export class BodyPlanner {
   private readonly paths: Paths;
   private readonly marked: MarkedEntries;
   private readonly skipped: SkippedCalls;
+  private readonly deleted: DeletedCalls;
+  private readonly inferred: InferredEntries;
   private readonly placer: ProbePlacer;
 
   constructor(
@@ -39,14 +46,16 @@ export class BodyPlanner {
     this.paths = new Paths(graph, tree, this.markers);
     this.marked = new MarkedEntries(graph, tree, this.markers, this.paths, this.findings);
     this.skipped = new SkippedCalls(graph, tree, this.markers, this.paths, this.findings);
+    this.deleted = new DeletedCalls(graph, tree, this.markers, this.paths);
+    this.inferred = new InferredEntries(graph, tree);
     this.placer = new ProbePlacer(this.flow);
   }
 
   /**
-   * Plans the scopes in the tree that are not yet left out. `rows` is null when the compiler left no markers. False
-   * when the file does not hold the code.
+   * Plans the scopes in the tree that are not yet left out. `isMarked` when the compiler left markers. False when
+   * the file does not hold the code.
    */
-  plan(rows: RowIndex | null): boolean {
+  plan(rows: RowIndex, isMarked: boolean): boolean {
     const { flow, tree, markers, findings } = this;
     const body = tree.scopes;
     const { ranges, entry, entryView: view } = body[ROOT];
@@ -55,12 +64,14 @@ export class BodyPlanner {
     findings.clear(body.length);
     const start = flow.graph.nodeAt(entry);
     if (start !== NONE) findings.entries.push({ scope: ROOT, node: start, view, edges: null });
-    if (body.length > 1) tree.assignInstructions(flow.graph);
-    if (body.length > 1 && rows !== null) {
+    if (body.length > 1 || isMarked) tree.assignInstructions(flow.graph);
+    if (body.length > 1 && !isMarked) this.inferred.load(rows, flow.ranges);
+    if (isMarked) {
       markers.load(rows, flow.ranges);
       this.paths.load();
       this.marked.find();
       this.skipped.find();
+      if (hasTailRecursion(flow.graph, tree, markers, start)) findings.doubt(ROOT, 'recursion');
       doubtMarked(flow.graph, tree, markers, findings);
       for (let scope = ROOT + 1; scope < body.length; scope++) {
         if (markers.isForeignTail(scope)) body[scope].leftOut = SPLIT_TAIL;
@@ -70,10 +81,24 @@ export class BodyPlanner {
 
     const found = findings.entries.length;
     for (let scope = ROOT; scope < body.length; scope++) {
-      if (body[scope].sites.length === 0 && body[scope].leftOut === null) this.planUnfound(scope, rows !== null);
+      if (body[scope].sites.length === 0 && body[scope].leftOut === null) this.planUnfound(scope, isMarked);
     }
     this.place(found);
     return true;
+  }
+
+  /** Adds to `body`, which has just been planned from its markers, the calls that GCC deleted from it. */
+  restoreCalls(body: Scope[], known: KnownCalls): void {
+    const deleted = this.deleted.find(known);
+    for (const { after, scope, entries } of deleted) {
+      const doubts = [...new Set([...this.findings.doubtsOf(after), 'no-effects' as const])];
+      scope.sites = entries.map((entry) => this.siteOf(entry, doubts));
+    }
+    for (const { after, scope } of deleted.toReversed()) body.splice(after + 1, 0, scope);
+  }
+
+  private siteOf(entry: FoundEntry, doubts: readonly CaveatCode[]): SitePlan {
+    return this.placer.siteOf(entry, doubts, this.hosts.stateAt(this.flow.graph.address[entry.node]));
   }
 
   private place(from: number): void {
@@ -83,8 +108,7 @@ export class BodyPlanner {
       const entry = entries[at];
       const scope = this.tree.scopes[entry.scope];
       if (scope.leftOut !== null) continue;
-      const host = this.hosts.stateAt(this.flow.graph.address[entry.node]);
-      const site = this.placer.siteOf(entry, findings.doubtsOf(entry.scope), host);
+      const site = this.siteOf(entry, findings.doubtsOf(entry.scope));
       if (scope.sites.length === 0) scope.sites = [site];
       else scope.sites.push(site);
     }
@@ -106,17 +130,23 @@ export class BodyPlanner {
       scope.sites = [{ address: entry, view, probes: null, caveats: [], refusal, unreachable: host.unreachable }];
       return;
     }
-    const guess = guessEntry(flow, tree, index);
+    if (!isMarked && index !== ROOT) {
+      const inferred = this.inferred.find(index);
+      if (inferred.length === 0) scope.leftOut = tree.size[index] > 0 || scope.hasEntryPc ? 'merged' : 'no-code';
+      for (const each of inferred) findings.entries.push(each);
+      findings.doubt(index, 'no-entry-mark');
+      return;
+    }
+    const guess = guessEntry(flow.graph, tree, index);
     // What is left of a copy that was merged into another runs within that one's call.
     const isMerged =
       guess !== null &&
-      isMarked &&
       paths.lastMarkers(paths.sourceAfter(guess.node)).every((last) => tree.isWithinCall(index, paths.scopeOf(last)));
     if (guess === null || isMerged) {
       scope.leftOut = guess === null && !scope.hasEntryPc ? 'no-code' : 'merged';
       return;
     }
-    const isRemnant = isMarked && (tree.traits[index] & Trait.Anchored) === 0;
+    const isRemnant = (tree.traits[index] & Trait.Anchored) === 0;
     const placed = isRemnant ? this.entryOfRemnant(guess) : guess;
     if (placed === null) scope.leftOut = 'merged';
     else findings.entries.push(placed);

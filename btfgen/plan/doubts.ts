@@ -46,10 +46,28 @@ function repeatsEntry(markers: Markers, entry: number): boolean {
   return false;
 }
 
+/** Nothing shows whether a jump passes a call that ends the markers of a join and has no instruction after it. */
+function mayPrecedeLabel(graph: FlowGraph, tree: InlineTree, markers: Markers, entry: number): boolean {
+  const node = markers.node[entry];
+  const instance = markers.scope[entry];
+  if (!graph.isJoin(node) || graph.fallThroughInto(node) === NONE || graph.isFork(node - 1)) return false;
+  if (!tree.contains(instance, markers.scope[markers.first[node + 1] - 1])) return false;
+  let next = node;
+  while (!tree.contains(instance, tree.owner[next]) && graph.runsStraightInto(next + 1)) next++;
+  return !tree.contains(instance, tree.owner[next]) && graph.has(next, Trait.Exits);
+}
+
 export function doubtMarked(graph: FlowGraph, tree: InlineTree, markers: Markers, findings: Findings): void {
   for (let marker = 1; marker < markers.count; marker++) {
     if (markers.kind[marker] === MarkerKind.Statement) continue;
-    if (followsMergedCondition(graph, tree, markers, marker)) findings.doubt(markers.scope[marker], 'branch-free');
+    const instance = markers.scope[marker];
+    if (followsMergedCondition(graph, tree, markers, marker)) {
+      // What the function calls before that test is entered as often as it is.
+      for (let inner = marker; inner < markers.first[markers.node[marker] + 1]; inner++) {
+        if (tree.contains(instance, markers.scope[inner])) findings.doubt(markers.scope[inner], 'branch-free');
+      }
+    }
+    if (mayPrecedeLabel(graph, tree, markers, marker)) findings.doubt(instance, 'join');
     if (repeatsEntry(markers, marker)) findings.doubt(markers.scope[marker], 'shared-code');
   }
   // GCC drops an instance that has no instruction left, markers and all. Copies like this one come close to that.

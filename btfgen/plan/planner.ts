@@ -8,6 +8,7 @@ import { BodyPlanner } from './body-planner';
 import { Hosts } from './hosts';
 import { InlineTree, ROOT } from './inline-tree';
 import type { KernelLayouts } from './kernel-layouts';
+import { KnownCalls } from './known-calls';
 import { RowIndex } from './row-index';
 
 /** GCC's `f.part.0` and clang's `f.cold.1` continue `f`. Other suffixes, such as `.isra.0`, mark whole copies. */
@@ -18,6 +19,7 @@ class ImagePlanner implements Planner {
   private readonly tree = new InlineTree();
   private readonly hosts: Hosts;
   private readonly bodies: BodyPlanner;
+  private readonly known = new KnownCalls();
   private flows: FlowCollector | null = null;
 
   constructor(
@@ -33,8 +35,9 @@ class ImagePlanner implements Planner {
     const isMarked =
       !unit.producer.includes('clang') &&
       unit.bodies.some((body) => body.some((scope) => scope.parent !== null && scope.hasEntryPc));
-    const rows = isMarked ? new RowIndex(unit.rows) : null;
-    for (const body of unit.bodies) this.planBody(body, rows, unit.producer.startsWith('GNU'));
+    const rows = new RowIndex(unit.rows);
+    if (isMarked) this.known.learn(unit.bodies, rows);
+    for (const body of unit.bodies) this.planBody(body, rows, isMarked, unit.producer.startsWith('GNU'));
   }
 
   keepFlow(): () => UnitFlow {
@@ -43,7 +46,7 @@ class ImagePlanner implements Planner {
     return () => flows.take();
   }
 
-  private planBody(body: Scope[], rows: RowIndex | null, isByGcc: boolean): void {
+  private planBody(body: Scope[], rows: RowIndex, isMarked: boolean, isByGcc: boolean): void {
     const { tree, image } = this;
     const { entry } = body[ROOT];
     const absence = this.absenceAt(entry);
@@ -56,9 +59,10 @@ class ImagePlanner implements Planner {
     for (let index = ROOT + 1; index < body.length; index++) {
       if (tree.head[index] !== index) body[index].leftOut = SPLIT_TAIL;
     }
-    if (this.bodies.plan(rows)) {
+    if (this.bodies.plan(rows, isMarked)) {
       // Where no caller uses a function's result, GCC makes a clone without it, and LLVM changes the function itself.
       this.flows?.add(entry, this.hosts.stateAt(entry), !isByGcc && image.functionAt(entry)?.isLocal !== false);
+      if (isMarked && body.length > 1) this.bodies.restoreCalls(body, this.known);
       return;
     }
 

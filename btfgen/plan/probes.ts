@@ -19,7 +19,7 @@ interface Placement {
 const USUAL: Placement = { probes: null, caveat: null, refusal: null };
 
 function added(caveats: readonly CaveatCode[], caveat: CaveatCode | null): readonly CaveatCode[] {
-  return caveat === null ? caveats : [...caveats, caveat];
+  return caveat === null || caveats.includes(caveat) ? caveats : [...caveats, caveat];
 }
 
 function both(first: Writes, second: Writes): Writes {

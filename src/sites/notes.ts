@@ -17,6 +17,7 @@ const CAVEATS = {
   'minimal-debug-info':
     'the debug information is minimal (-g1): it has no parameters, classes or entry marks, so calls may be miscounted and namesakes mixed up; build with -g',
   'no-effects': 'this copy is tiny and changes nothing, so the compiler may have dropped other calls without a trace',
+  recursion: 'the compiler may have turned a call of this function to itself into a loop, whose turns are no hits',
   'unknown-table': "one of the kernel's tables of patched code could not be read, so the host may have unknown paths",
 } as const;
 
@@ -60,6 +61,7 @@ export type Bearing = 'none' | 'too-few' | 'unknown';
 /** Whether each can lose calls, add hits, or both. */
 const DIRECTIONS: ReadonlyMap<string, 'loses' | 'adds' | 'both'> = new Map<CaveatCode, 'loses' | 'adds' | 'both'>([
   ['no-effects', 'loses'],
+  ['recursion', 'loses'],
   ['branch-free', 'adds'],
   ['join', 'adds'],
   ['loop-header', 'adds'],

@@ -36,6 +36,7 @@ const KERNEL_SHAPES = [
   { name: 'tail_lender', calls: 30, isTrap: true },
   { name: 'tail_borrower', calls: 30 },
   { name: 'fragment', calls: 30, isTrap: true },
+  { name: 'deleted', calls: 60, isTrap: true },
 ];
 
 function measure(compiler, flags) {
@@ -113,6 +114,7 @@ test('what cannot be counted says so', () => {
   for (const [name, calls, caveat] of [
     ['only_computes', 60, 'no-effects'],
     ['condition_merged', 15, 'branch-free'],
+    ['tail_recursive', 90, 'recursion'],
   ]) {
     const { hits, caveats } = withKernelFlags(name);
     assert.notEqual(hits, calls, name);
@@ -121,8 +123,10 @@ test('what cannot be counted says so', () => {
 });
 
 test("clang's instances are counted from their instructions, each with a caveat", () => {
-  const counted = measure('clang', [...KERNEL_FLAGS, '-gdwarf-4']);
-  for (const [name, calls] of Object.entries({ loop_header: 30, body_by_macro: 30, locked: 30 })) {
+  const counted = measure('clang', KERNEL_FLAGS);
+  const traps = { unrolled: 120, stirred: 330, ends_alike: 45 };
+  for (const [name, calls] of Object.entries(traps)) assert.notEqual(counted(name).naiveHits, calls, name);
+  for (const [name, calls] of Object.entries({ loop_header: 30, body_by_macro: 30, locked: 30, ...traps })) {
     assert.deepEqual([name, counted(name).hits, counted(name).caveats], [name, calls, ['no-entry-mark']]);
   }
 });
