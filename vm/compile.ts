@@ -91,7 +91,7 @@ const CLANG_SETTINGS = [
   'CONFIG_FTRACE_MCOUNT_USE_RECORDMCOUNT=y',
 ];
 
-function clangSettings(directory: string): string[] {
+export function clangSettings(directory: string): string[] {
   const header = join(directory, 'for-clang.h');
   writeFileSync(header, GCC_ONLY_OPTIONS.map((name) => `#undef ${name}\n`).join(''));
   return [...CLANG_SETTINGS, `KCPPFLAGS=-include ${header} -Wno-unknown-warning-option`];

@@ -42,6 +42,8 @@ export interface BootOptions {
   readonly platform?: PlatformName;
   /** More kernel arguments. */
   readonly append?: string;
+  /** More arguments for QEMU. */
+  readonly emulatorArguments?: readonly string[];
   readonly cpus?: number;
   readonly memoryMegabytes?: number;
   /** Lets the guest read the kernel's debug files in the cache. By default it has only generated metadata to go on. */
@@ -97,6 +99,7 @@ function qemuArguments(directory: string, kernel: BootableKernel, options: BootO
     [...socket('terminal'), '-device', 'virtconsole,chardev=terminal,nr=0'],
     [...socket('channel'), '-device', 'virtserialport,chardev=channel,nr=1'],
     [...socket('monitor'), '-mon', 'chardev=monitor'],
+    options.emulatorArguments ?? [],
   ].flat();
 }
 

@@ -79,6 +79,14 @@ export class Archive {
     return [...text.matchAll(/^Inst (\S+)/gm)].map((match) => match[1]);
   }
 
+  /** Unpacks the upstream tarball of a source package into `directory`. */
+  unpackSource(name: string, directory: string): void {
+    const options = [...APT_OPTIONS, ...this.options, '-o', 'APT::Sandbox::User=root', '--download-only'];
+    runTool('apt-get', [...options, 'source', name], { cwd: directory });
+    const tarballs = readdirSync(directory).filter((file) => /\.orig\.tar\.\w+$/.test(file));
+    runTool('tar', ['-xf', ...tarballs, '--strip-components=1'], { cwd: directory });
+  }
+
   /** Unpacks the packages' files into `directory`. */
   unpack(names: readonly string[], directory: string): void {
     announce(`Fetching ${names.length > 5 ? `${names.length} packages` : names.join(' ')}`);
@@ -119,18 +127,21 @@ function mirrorOf(suite: string): string {
   return mirror;
 }
 
-/** Runs `work` on fresh lists of arm64 packages. apt gets a state of its own, so dpkg never learns of arm64. */
-export function withArm64Archive<Result>(suites: readonly string[], work: (archive: Archive) => Result): Result {
-  const state = join(CACHE_ROOT, `apt-arm64-${suites[0]}`);
+/** Runs `work` on fresh lists of any suites. apt gets a state of its own, so the system never learns of them. */
+export function withSuites<Result>(
+  suites: readonly string[],
+  work: (archive: Archive) => Result,
+  architecture: 'amd64' | 'arm64' | 'source' = 'amd64',
+): Result {
+  const state = join(CACHE_ROOT, `apt-${architecture}-${suites[0]}`);
   return withLock(state, () => {
-    announce(`Fetching the arm64 package lists of ${suites.join(' and ')}`);
+    announce(`Fetching the ${architecture} package lists of ${suites.join(' and ')}`);
     mkdirSync(join(state, 'lists/partial'), { recursive: true });
     writeFileSync(join(state, 'status'), '');
+    const [type, machine] = architecture === 'source' ? ['deb-src', 'amd64'] : ['deb', architecture];
     const key = '[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]';
-    writeFileSync(
-      join(state, 'sources.list'),
-      suites.map((suite) => `deb ${key} ${mirrorOf(suite)} ${suite} main\n`).join(''),
-    );
+    const sources = suites.map((suite) => `${type} ${key} ${mirrorOf(suite)} ${suite} main\n`);
+    writeFileSync(join(state, 'sources.list'), sources.join(''));
     const options = [
       `Dir::State::Lists=${state}/lists`,
       `Dir::State::status=${state}/status`,
@@ -138,10 +149,14 @@ export function withArm64Archive<Result>(suites: readonly string[], work: (archi
       'Dir::Etc::sourceparts=-',
       `Dir::Cache=${state}`,
       'Dir::Cache::pkgcache=packages.bin',
-      'APT::Architecture=arm64',
-      'APT::Architectures=arm64',
+      `APT::Architecture=${machine}`,
+      `APT::Architectures=${machine}`,
     ].flatMap((setting) => ['-o', setting]);
     runTool('apt-get', [...APT_OPTIONS, ...options, '-o', 'APT::Sandbox::User=root', 'update']);
     return work(new Archive(options));
   });
+}
+
+export function withArm64Archive<Result>(suites: readonly string[], work: (archive: Archive) => Result): Result {
+  return withSuites(suites, work, 'arm64');
 }

@@ -1,10 +1,12 @@
 // Fetches, builds and runs the benchmark's programs, once: every result is cached under a hash of what made it.
 
-import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { CACHE_ROOT } from '../../dist/vm/cache.js';
+import { CACHE_ROOT, digest } from '../../dist/vm/cache.js';
+import { withSuites } from '../../dist/vm/packages.js';
+import { announce } from '../../dist/vm/tools.js';
+import { compilerNamed } from './compilers.mjs';
 import { COVERAGE_FLAGS, countInstructions, KERNEL_FLAGS, readCalls, run } from './ground-truth.mjs';
 import { PROGRAMS } from './programs.mjs';
 
@@ -21,7 +23,7 @@ function unpack(name, fill) {
   renameSync(partial, folder);
 }
 
-function fetchSources({ npm = [], debian = [] }) {
+function fetchSources({ npm = [], debian = [], debianSources = [] }) {
   for (const specifier of npm) {
     unpack(specifier.split('@')[0], (folder) => {
       run('npm', ['pack', '--silent', specifier], folder);
@@ -34,6 +36,9 @@ function fetchSources({ npm = [], debian = [] }) {
       run('dpkg-deb', ['-x', readdirSync(folder)[0], '.'], folder);
     });
   }
+  for (const name of debianSources) {
+    unpack(name, (folder) => withSuites(['bookworm'], (archive) => archive.unpackSource(name, folder), 'source'));
+  }
 }
 
 /** The JSON in `file`, which `compute` makes the first time. */
@@ -45,25 +50,29 @@ export function cachedJson(file, compute) {
   return JSON.parse(readFileSync(file, 'utf8'));
 }
 
-export function buildProgram(name, compiler, flags) {
+export function buildProgram(name, compilerName, flags) {
   const program = PROGRAMS[name];
+  const { command, isThinLto } = compilerNamed(compilerName);
+  const compile = (...words) => run(command[0], [...command.slice(1), '-w', ...words], SOURCES);
   const workload = join(WORKLOADS, `${name}.c`);
-  const recipe = JSON.stringify([program, flags, run(compiler, ['--version']), readFileSync(workload, 'utf8')]);
-  const folder = join(CACHE, `${name}-${compiler}-${createHash('sha256').update(recipe).digest('hex').slice(0, 12)}`);
+  const version = compile('--version').split('\n')[0];
+  const key = digest(JSON.stringify([program.sources, program.flags, flags, version]), readFileSync(workload));
+  const folder = join(CACHE, `${name}-${compilerName}-${key}`);
   const binary = join(folder, name);
   fetchSources(program);
   if (!existsSync(binary)) {
-    process.stderr.write(`building ${name} with ${compiler} ${flags[0]}\n`);
+    announce(`Building ${name} with ${compilerName} ${flags[0]}`);
     mkdirSync(folder, { recursive: true });
-    const objects = program.sources.map((source) => {
-      const object = join(folder, `${basename(source, '.c')}.o`);
-      run(compiler, ['-w', ...flags, ...program.flags, '-c', source, '-o', object], SOURCES);
-      return object;
-    });
+    const objectOf = (source) => join(folder, `${basename(source, '.c')}.o`);
+    const lto = isThinLto ? ['-flto=thin'] : [];
+    for (const source of program.sources) compile(...flags, ...lto, ...program.flags, '-c', source, '-o', objectOf(source));
+    const partial = `${binary}.${process.pid}`;
     const libraries = flags.includes('--coverage') ? ['-lm', '-lgcov'] : ['-lm'];
     const unmeasured = [workload, ...(program.support ?? [])];
-    const partial = `${binary}.${process.pid}`;
-    run(compiler, ['-w', ...program.flags, ...unmeasured, ...objects, ...libraries, '-o', partial], SOURCES);
+    const link = [...program.flags, ...unmeasured, ...program.sources.map(objectOf), ...libraries, '-o', partial];
+    // The machine's own compiler knows where its C library is. The other suite's clang must be told.
+    if (isThinLto) compile('-fuse-ld=lld', '-Wl,--lto-O2', '--gcc-toolchain=/usr', ...link);
+    else run('gcc', ['-w', ...link], SOURCES);
     renameSync(partial, binary);
   }
   return { folder, binary, args: program.input ? [join(SOURCES, program.input)] : [] };
@@ -81,8 +90,7 @@ export function trueCalls(name) {
 
 /** `{folder, binary, args, output, executions}`: the optimised build, and how often each of its addresses runs. */
 export function optimisedRun(name, compiler, flags = KERNEL_FLAGS) {
-  // valgrind 3.19 cannot read clang's DWARF 5.
-  const built = buildProgram(name, compiler, compiler === 'clang' ? [...flags, '-gdwarf-4'] : flags);
+  const built = buildProgram(name, compiler, flags);
   const { folder, binary, args } = built;
   return { ...built, ...cachedJson(join(folder, 'executions.json'), () => countInstructions(binary, args, folder)) };
 }

@@ -43,7 +43,10 @@ export function readCalls(folder) {
 }
 
 /** Runs `binary` under callgrind. Returns its output, and the executions of its instructions by link-time address. */
-export function countInstructions(binary, args, folder) {
+export function countInstructions(withDwarf, args, folder) {
+  // valgrind 3.19 cannot read the DWARF of newer compilers, and needs none.
+  const binary = join(folder, `${basename(withDwarf)}.stripped`);
+  run('strip', ['--strip-debug', '-o', binary, withDwarf]);
   const profile = join(folder, `${basename(binary)}.callgrind`);
   // By default callgrind adds a PLT stub's instructions to the call that reaches it.
   const options = ['--dump-instr=yes', '--dump-line=no', '--compress-pos=no', '--compress-strings=no', '--skip-plt=no'];

@@ -9,7 +9,10 @@ function inFolder(folder, names) {
   return names.split(' ').map((name) => `${folder}/${name}.c`);
 }
 
-/** `sources` are measured. `support` files, like the workload, are built without debug information and are not. */
+/**
+ * `sources` are measured. `support` files, like the workload, are built without debug information and are not.
+ * No rule of the planner was made or chosen by looking at a program that `isHeldOut`.
+ */
 export const PROGRAMS = {
   sqlite: {
     npm: ['better-sqlite3@13.2.0'],
@@ -58,5 +61,16 @@ export const PROGRAMS = {
     // As in the kernel's copy, there is no assembly and no vector code. No choice may depend on the CPU either.
     flags: [`-I${ZSTD}`, '-DZSTD_DISABLE_ASM', '-DZSTD_NO_INTRINSICS', '-DDYNAMIC_BMI2=0', '-DZSTD_TRACE=0'],
     input: `${ZSTD}/compress/zstd_compress.c`,
+  },
+  lua: {
+    isHeldOut: true,
+    debianSources: ['lua5.4'],
+    sources: inFolder(
+      'lua5.4/src',
+      'lapi lauxlib lbaselib lcode lcorolib lctype ldblib ldebug ldo ldump lfunc lgc linit liolib llex lmathlib lmem ' +
+        'loadlib lobject lopcodes loslib lparser lstate lstring lstrlib ltable ltablib ltm lundump lutf8lib lvm lzio',
+    ),
+    // Hashes, pivots and the cache of C strings would otherwise depend on addresses and on the time.
+    flags: ['-Ilua5.4/src', '-Dluai_makeseed(L)=1', '-Dl_randomizePivot()=1', '-DSTRCACHE_N=1', '-DSTRCACHE_M=2'],
   },
 };

@@ -1,10 +1,12 @@
 // Where each tool would put its probes in a binary. Every rule gives, by function label, a list of
-// `{address, weight}` with link-time addresses as numbers.
+// `{address, weight}`. In a program an address is the link-time one, as a number; in a module it is `SECTION+OFFSET`.
 
 import { spawnSync } from 'node:child_process';
+import { readdirSync, symlinkSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { openImage } from '../../dist/btfgen/image/open-image.js';
 import { Scanner } from '../../dist/btfgen/scan/scanner.js';
-import { runInlinetrace } from '../support/host.mjs';
+import { BTFGEN, kernel, kernelMetadata, runInlinetrace, runTool, temporaryDirectory } from '../support/index.mjs';
 import { functionLabel } from './ground-truth.mjs';
 
 const PERF_BATCH = 64;
@@ -17,24 +19,53 @@ export function hitsOf(probes, executions) {
   return (probes ?? []).reduce((sum, { address, weight }) => sum + weight * (executions[address] ?? 0), 0);
 }
 
+const isModule = (file) => file.endsWith('.ko');
+
+/** Where `site`, as `list --json` gives it, has its probes. */
+export function probesOf({ section, probes }, file) {
+  return probes.map((probe) => ({
+    address: isModule(file) ? `${probe.section ?? section}+${Number(probe.address)}` : Number(probe.address),
+    weight: probe.weight,
+  }));
+}
+
+/** A folder for `--btf`, with the test kernel's metadata and that of `modules`. */
+export function moduleMetadata(modules) {
+  const folder = temporaryDirectory('modules');
+  const base = kernelMetadata(kernel());
+  for (const name of readdirSync(base)) symlinkSync(join(base, name), join(folder, name));
+  runTool(process.execPath, [BTFGEN, '--split', '-q', '--base', join(base, 'vmlinux.BTF'), '-o', folder, ...modules]);
+  return folder;
+}
+
+/** The functions of a program or a module, as `list --json` gives them. */
+export function listedFunctions(file) {
+  const source = isModule(file) ? ['--btf', moduleMetadata([file]), `${basename(file, '.ko')}:*`] : ['-x', file, '*'];
+  const { stdout, stderr, status } = runInlinetrace(['list', '--json', ...source]);
+  if (status !== 0) throw new Error(stderr);
+  return JSON.parse(stdout).functions;
+}
+
+export function labelOf({ name, declared }) {
+  return functionLabel(name, declared?.file ?? '');
+}
+
 /** Ours, as a user gets it: `{plans, caveats, sites}`, each a map by label. A refused site counts nothing. */
 export function ourPlans(binary) {
-  const { stdout, stderr, status } = runInlinetrace(['list', '-x', binary, '--json', '*']);
-  if (status !== 0) throw new Error(stderr);
   const [plans, caveats, sites] = [new Map(), new Map(), new Map()];
-  for (const listed of JSON.parse(stdout).functions) {
-    const label = functionLabel(listed.name, listed.declared?.file ?? '');
-    const probes = listed.sites.filter((site) => site.refused === null).flatMap((site) => site.probes);
+  for (const listed of listedFunctions(binary)) {
+    const label = labelOf(listed);
     const notes = listed.sites.flatMap((site) => (site.refused === null ? site.caveats : [site.refused]));
-    append(
-      plans,
-      label,
-      probes.map(({ address, weight }) => ({ address: Number(address), weight })),
-    );
+    append(plans, label, listed.sites.flatMap((site) => (site.refused === null ? probesOf(site, binary) : [])));
     caveats.set(label, [...new Set([...(caveats.get(label) ?? []), ...notes.map((note) => note.code)])]);
     append(sites, label, listed.sites);
   }
   return { plans, caveats, sites };
+}
+
+function addressIn(image, offset) {
+  const section = image.sectionAt(offset);
+  return image.kind === 'module' ? `${section?.name}+${offset - section?.start}` : Number(image.base) + offset;
 }
 
 /**
@@ -50,7 +81,7 @@ export function dwarfPlans(binary) {
     const label = functionLabel(origin.name, scanner.types.strings.strings[origin.file]);
     if (parent !== null) inlined.add(label);
     if (ranges.length === 0) return;
-    const probes = [{ address: Number(image.base) + ranges[0], weight: 1 }];
+    const probes = [{ address: addressIn(image, ranges[0]), weight: 1 }];
     const name = parent === null ? (image.functionAt(ranges[0])?.name ?? '') : '';
     if (name === origin.name) append(symbol, label, probes);
     if (!/\.(part|cold)/.test(name)) append(upstream, label, probes);
@@ -65,22 +96,35 @@ export function dwarfPlans(binary) {
   return { inlined, symbol, upstream };
 }
 
-/** Entries of a map. perf prints file offsets, which equal addresses in the text of these position-independent builds. */
+/** perf names a place in a module by a symbol, and in a program by a file offset, which in these builds is its address. */
+function perfAddresses(file) {
+  if (!isModule(file)) return Number;
+  const listed = runTool('objdump', ['-t', file]).matchAll(/^(\w+) .{6}F (\S+)\t\w+ (.*)/gm);
+  const symbols = new Map([...listed].map(([, value, section, name]) => [name, [section, Number.parseInt(value, 16)]]));
+  return (place) => {
+    const [name, offset = 0] = place.split('+');
+    const [section, start] = symbols.get(name) ?? [name, 0];
+    return `${section}+${start + Number(offset)}`;
+  };
+}
+
+/** Entries of a map. */
 export function perfPlans(binary, labels) {
   if (labels.length > PERF_BATCH) {
     return [...perfPlans(binary, labels.slice(0, PERF_BATCH)), ...perfPlans(binary, labels.slice(PERF_BATCH))];
   }
   const definitions = labels.flatMap((label, index) => ['-D', `f${index}x=${label}`]);
   const options = { encoding: 'utf8', maxBuffer: 1 << 28 };
-  const { stdout, status } = spawnSync('perf', ['probe', '-x', binary, '--max-probes=100000', ...definitions], options);
+  const { stdout, status } = spawnSync('perf', ['probe', isModule(binary) ? '-m' : '-x', binary, '--max-probes=100000', ...definitions], options);
   // One function that perf cannot find fails its whole batch.
   if (status !== 0 && labels.length > 1) {
     const half = labels.length >> 1;
     return [...perfPlans(binary, labels.slice(0, half)), ...perfPlans(binary, labels.slice(half))];
   }
   const plans = new Map();
-  for (const [, index, offset] of stdout.matchAll(/^p:\w+\/f(\d+)x\w* \S+:(0x[0-9a-f]+)/gm)) {
-    append(plans, labels[index], [{ address: Number(offset), weight: 1 }]);
+  const addressOf = perfAddresses(binary);
+  for (const [, index, place] of stdout.matchAll(/^p:\w+\/f(\d+)x\w* \S+:(\S+)/gm)) {
+    append(plans, labels[index], [{ address: addressOf(place), weight: 1 }]);
   }
   return [...plans];
 }

@@ -1,96 +1,88 @@
-// The accuracy benchmark: for each inlined function that ran, do the probes of a plan add up to its true calls?
+// The accuracy benchmark: for each inlined function, do the probes of a plan add up to its true calls?
 //
-//   npm run bench:accuracy [-- PROGRAM... COMPILER... --no-perf --quiet]
+//   npm run bench:accuracy [-- CORPUS... COMPILER... --live --no-perf --quiet]
 //
-// The first run builds everything, which takes about a quarter of an hour. Later ones only plan and score.
+// The first run builds everything, which takes over an hour. Later ones only plan and score.
 
-import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { needPackages } from '../support/packages.mjs';
-import { cachedJson, optimisedRun, trueCalls } from './builds.mjs';
+import { COMPILERS } from './compilers.mjs';
+import { scoreCorpus } from './corpora.mjs';
+import { stopRecorder } from './kernel/runs.mjs';
+import { SUBSYSTEMS } from './kernel/subsystems.mjs';
 import { PROGRAMS } from './programs.mjs';
-import { dwarfPlans, hitsOf, ourPlans, perfPlans } from './rules.mjs';
+import { figuresOf, isRight } from './score.mjs';
 
-const COMPILERS = ['gcc', 'clang'];
-const COLUMNS = ['functions', 'symbol', 'upstream', 'perf', 'ours', 'no caveat', 'exact of those', 'no trace'];
-
-function score(program, compiler, withPerf) {
-  const { calls, output } = trueCalls(program);
-  const optimised = optimisedRun(program, compiler);
-  if (optimised.output !== output) throw new Error(`${program} does not do the same when ${compiler} optimises it.`);
-  const { binary, folder, executions } = optimised;
-  const ours = ourPlans(binary);
-  const { inlined, symbol, upstream } = dwarfPlans(binary);
-  const ran = Object.keys(calls).filter((label) => calls[label] > 0);
-  const labels = ran.filter((label) => inlined.has(label)).sort();
-  const perf = withPerf ? new Map(cachedJson(join(folder, 'perf.json'), () => perfPlans(binary, labels))) : null;
-  const isExact = (plans, label) => hitsOf(plans.get(label), executions) === calls[label];
-  const functions = labels.map((label) => ({
-    label,
-    calls: calls[label],
-    hits: hitsOf(ours.plans.get(label), executions),
-    caveats: ours.caveats.get(label) ?? ['no site'],
-    symbol: isExact(symbol, label),
-    upstream: isExact(upstream, label),
-    perf: perf && isExact(perf, label),
-    ours: isExact(ours.plans, label),
-  }));
-  // The compiler left neither a copy nor an instance of these, so no tool can even name them.
-  const traceless = ran.filter((label) => !inlined.has(label) && !ours.plans.has(label)).length;
-  return { name: program, compiler, functions, traceless };
-}
-
-function share(functions, test) {
-  return functions.length === 0 ? '-' : `${((100 * functions.filter(test).length) / functions.length).toFixed(1)}%`;
-}
+const GROUPS = { kernel: Object.keys(SUBSYSTEMS), programs: Object.keys(PROGRAMS) };
+const SHARES = {
+  symbol: 'symbol',
+  upstream: 'pahole',
+  perf: 'perf',
+  right: 'ours',
+  calledExact: 'called exact',
+  rightOfThose: 'right of those',
+  approximate: 'approximate',
+  control: 'control',
+};
+const NUMBERS = {
+  boundsTooHigh: 'bounds too high',
+  idle: 'idle',
+  idleWithHits: 'with hits',
+  unsteady: 'unsteady',
+  traceless: 'no trace',
+};
+const HEADINGS = ['ran', ...Object.values(SHARES), ...Object.values(NUMBERS)];
 
 function row(title, cells) {
-  return (
-    title.padEnd(20) + cells.map((cell, at) => String(cell).padStart(Math.max(COLUMNS[at].length, 6) + 2)).join('')
-  );
+  const padded = cells.map((cell, at) => String(cell).padStart(Math.max(HEADINGS[at].length, 5) + 2));
+  return title.padEnd(38) + padded.join('');
 }
 
-function figures({ name, compiler, functions, traceless }) {
-  const isSure = ({ caveats }) => caveats.length === 0;
-  const exact = (rule) => (functions[0][rule] === null ? '-' : share(functions, (scored) => scored[rule]));
-  return row(`${name}, ${compiler}`, [
-    functions.length,
-    ...['symbol', 'upstream', 'perf', 'ours'].map(exact),
-    share(functions, isSure),
-    share(functions.filter(isSure), ({ ours }) => ours),
-    traceless,
-  ]);
+function figuresRow(title, functions) {
+  const figures = figuresOf(functions);
+  const shares = Object.keys(SHARES).map((name) => figures[name]?.toFixed(1) ?? '-');
+  return row(title, [figures.functions, ...shares, ...Object.keys(NUMBERS).map((name) => figures[name])]);
 }
 
-function printWrong({ name, compiler, functions }) {
-  console.log(`\nMiscounted in ${name}, ${compiler} (calls, hits, caveats):`);
-  for (const { label, calls, hits, caveats } of functions.filter(({ ours }) => !ours)) {
-    console.log(`  ${label.padEnd(64)}${String(calls).padStart(9)}${String(hits).padStart(9)}  ${caveats.join(', ')}`);
+function printWrong(title, functions) {
+  console.log(`\nMiscounted in ${title} (calls, hits, accuracy):`);
+  const wrong = functions.filter((each) => each.kind !== 'traceless' && each.calls !== null && !isRight(each));
+  for (const { label, kind, calls, hits, accuracy, notes } of wrong) {
+    const remarks = [accuracy, ...notes, ...(kind === 'control' ? ['never inlined'] : [])].join(', ');
+    console.log(`  ${label.padEnd(64)}${String(calls).padStart(9)}${String(hits).padStart(9)}  ${remarks}`);
   }
 }
 
-const { values, positionals } = parseArgs({
-  options: { 'no-perf': { type: 'boolean' }, quiet: { type: 'boolean' } },
-  allowPositionals: true,
-});
-const known = [...Object.keys(PROGRAMS), ...COMPILERS];
-const unknown = positionals.find((word) => !known.includes(word));
+const flag = { type: 'boolean' };
+const { values, positionals } = parseArgs({ options: { 'no-perf': flag, quiet: flag, live: flag }, allowPositionals: true });
+const words = positionals.flatMap((word) => GROUPS[word] ?? word);
+const known = [...Object.entries(GROUPS).flat(2), ...Object.keys(COMPILERS)];
+const unknown = words.find((word) => !known.includes(word));
 if (unknown !== undefined) {
   console.error(`Unknown name ${unknown}. Choose from: ${known.join(', ')}.`);
   process.exit(2);
 }
-const chosen = (names) =>
-  names.some((name) => positionals.includes(name)) ? names.filter((name) => positionals.includes(name)) : names;
+const chosen = (names) => (names.some((name) => words.includes(name)) ? names.filter((name) => words.includes(name)) : names);
 
-needPackages(['gcc', 'clang', 'valgrind', ...(values['no-perf'] ? [] : ['linux-perf'])]);
+const options = { perf: !values['no-perf'], live: values.live };
+needPackages(['gcc', 'binutils', 'valgrind', ...(options.perf ? ['linux-perf'] : [])]);
 const table = [];
-for (const compiler of chosen(COMPILERS)) {
-  const results = chosen(Object.keys(PROGRAMS)).map((program) => score(program, compiler, !values['no-perf']));
-  if (!values.quiet) results.forEach(printWrong);
-  table.push(...results.map(figures));
-  if (results.length === 1) continue;
-  const traceless = results.reduce((sum, result) => sum + result.traceless, 0);
-  table.push(figures({ name: 'all', compiler, functions: results.flatMap((result) => result.functions), traceless }));
+for (const [group, members] of Object.entries(GROUPS)) {
+  const names = chosen(Object.values(GROUPS).flat()).filter((name) => members.includes(name));
+  // A module cannot have link-time optimisation unless its kernel has.
+  const compilers = chosen(Object.keys(COMPILERS)).filter((name) => group === 'programs' || !COMPILERS[name].isThinLto);
+  for (const compiler of compilers) {
+    const all = [];
+    for (const name of names) {
+      const { isHeldOut, functions } = await scoreCorpus(name, compiler, options);
+      // Whoever works on the planner must not see what it gets wrong there, unless that corpus is asked for by name.
+      if (!values.quiet && (!isHeldOut || positionals.includes(name))) printWrong(`${name}, ${compiler}`, functions);
+      table.push(figuresRow(`${name}${isHeldOut ? ' (held out)' : ''}, ${compiler}`, functions));
+      all.push(...functions);
+    }
+    if (names.length > 1) table.push(figuresRow(`all, ${compiler}`, all));
+  }
 }
-console.log(`\nInlined functions that ran, and the share of them that each rule counts exactly:\n`);
-console.log([row('', COLUMNS), ...table].join('\n'));
+await stopRecorder();
+console.log('\nInlined functions that ran, and the percentage of them that each rule counts right:\n');
+console.log([row('', HEADINGS), ...table].join('\n'));

@@ -15,7 +15,7 @@ const TOOLCHAINS = {
   clang: { packages: ['clang', 'lld', 'llvm'], settings: ['LLVM=1'], config: 'CONFIG_LTO_CLANG_THIN=y\n' },
 };
 
-function kernelSource() {
+export function kernelSource() {
   return cached('linux-source-6.12', (directory) => {
     withArchive((archive) => archive.unpack(['linux-source-6.12'], directory));
     const tarball = join(directory, 'usr/src/linux-source-6.12.tar.xz');
