@@ -44,8 +44,24 @@ export class DeletedCalls {
     return this.found;
   }
 
-  private add(known: KnownCalls, after: number, parent: Scope, { example }: KnownCall, entries: readonly FoundEntry[], depth: number): void {
-    const scope = { ...example, parent, ranges: [], entry: NO_ADDRESS, hasEntryPc: false, argumentsAt: -1, sites: [], leftOut: null };
+  private add(
+    known: KnownCalls,
+    after: number,
+    parent: Scope,
+    { example }: KnownCall,
+    entries: readonly FoundEntry[],
+    depth: number,
+  ): void {
+    const scope = {
+      ...example,
+      parent,
+      ranges: [],
+      entry: NO_ADDRESS,
+      hasEntryPc: false,
+      argumentsAt: -1,
+      sites: [],
+      leftOut: null,
+    };
     this.found.push({ after, scope, entries });
     if (depth === MAX_DEPTH) return;
     const calls = known.of(scope);
@@ -64,7 +80,8 @@ export class DeletedCalls {
     // Code that has an effect is never deleted, but it may be merged with another copy, where it is then counted.
     const { functionIndex } = example.origin;
     const hasEffect = (index: number): boolean => (this.tree.traits[index] & (Trait.Calls | Trait.Stores)) !== 0;
-    if (scopes.some(({ origin }, index) => origin.functionIndex === functionIndex && index > ROOT && hasEffect(index))) return true;
+    if (scopes.some(({ origin }, index) => origin.functionIndex === functionIndex && index > ROOT && hasEffect(index)))
+      return true;
     return calls.some((other) => other.example !== example && isSameCall(other.example, example));
   }
 
@@ -72,14 +89,21 @@ export class DeletedCalls {
     const { graph, markers, paths } = this;
     const entries: FoundEntry[] = [];
     for (let marker = 0; marker < markers.count; marker++) {
-      if (markers.scope[marker] !== caller || markers.lineOf(marker) !== line || markers.columnOf(marker) !== column) continue;
+      if (markers.scope[marker] !== caller || markers.lineOf(marker) !== line || markers.columnOf(marker) !== column)
+        continue;
       // All the statements of a macro have one position.
-      if (marker > 0 && markers.node[marker - 1] === markers.node[marker] && markers.isSamePosition(marker - 1, marker)) return [];
+      if (marker > 0 && markers.node[marker - 1] === markers.node[marker] && markers.isSamePosition(marker - 1, marker))
+        return [];
       const node = markers.node[marker];
       const ways = graph.isJoin(node) ? graph.edgesInto(node) : [];
       const passing = ways.filter((edge) => paths.landingOf(edge) <= marker);
       if (ways.length > 0 && passing.length === 0) continue;
-      entries.push({ scope: caller, node, view: markers.viewOf(marker), edges: passing.length === ways.length ? null : passing });
+      entries.push({
+        scope: caller,
+        node,
+        view: markers.viewOf(marker),
+        edges: passing.length === ways.length ? null : passing,
+      });
     }
     return entries;
   }

@@ -13,7 +13,14 @@ export interface FoundEntry {
 }
 
 /** The caveats that hold for all the entries of a scope. */
-const DOUBTS = ['no-entry-mark', 'shared-code', 'branch-free', 'no-effects', 'join', 'recursion'] as const satisfies readonly CaveatCode[];
+const DOUBTS = [
+  'no-entry-mark',
+  'shared-code',
+  'branch-free',
+  'no-effects',
+  'join',
+  'recursion',
+] as const satisfies readonly CaveatCode[];
 
 /** Every set of them, by bit mask. Two in five kernel sites have one, so the lists are shared. */
 const DOUBT_SETS = Array.from({ length: 1 << DOUBTS.length }, (_, mask) =>

@@ -36,7 +36,8 @@ export class FlowOrder {
         stack.push(to[edge], firstOut[to[edge]]);
       }
     };
-    for (let node = 0; node < nodeCount; node++) if (place[node] === NONE && graph.has(node, Trait.Entered)) visit(node);
+    for (let node = 0; node < nodeCount; node++)
+      if (place[node] === NONE && graph.has(node, Trait.Entered)) visit(node);
     for (let node = 0; node < nodeCount; node++) if (place[node] === NONE) visit(node);
   }
 
@@ -45,7 +46,8 @@ export class FlowOrder {
     const { graph } = this;
     let end = node;
     while (graph.runsStraightInto(end + 1)) end++;
-    for (let edge = graph.firstOut[end]; edge !== NONE; edge = graph.nextOut[edge]) if (this.closesLoop(edge)) return true;
+    for (let edge = graph.firstOut[end]; edge !== NONE; edge = graph.nextOut[edge])
+      if (this.closesLoop(edge)) return true;
     return false;
   }
 

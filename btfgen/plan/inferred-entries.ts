@@ -12,8 +12,10 @@ import type { RowIndex } from './row-index';
 import { blockBefore, nodesOf } from './unmarked-entries';
 
 const MAX_ADJOINING = 64;
-/** One or two positions can come twice in a block by chance. */
-const MIN_REPEATED_POSITIONS = 3;
+/** Compilers unroll only small loops. */
+const MAX_POSITIONS = 64;
+/** Positions times turns. One or two positions can come twice in a block by chance. */
+const MIN_REPEATS = 6;
 
 /** What the paths to an instruction have done. */
 const enum State {
@@ -59,7 +61,9 @@ export class InferredEntries {
   find(instance: number): FoundEntry[] {
     const entries = this.search(instance);
     if (!this.isMerged(instance)) return entries;
-    return entries.filter(({ node }) => !this.adjoinsCall(instance, node, false) && !this.adjoinsCall(instance, node, true));
+    return entries.filter(
+      ({ node }) => !this.adjoinsCall(instance, node, false) && !this.adjoinsCall(instance, node, true),
+    );
   }
 
   private search(instance: number): FoundEntry[] {
@@ -114,12 +118,16 @@ export class InferredEntries {
     return (this.rows.flags[row] & IS_STMT) !== 0 && this.rows.address[row] === this.graph.address[node];
   }
 
-  private isCopyOf(one: number, other: number): boolean {
-    const { graph, tree } = this;
+  private isSamePosition(one: number, other: number): boolean {
     const { line, column } = this.rows;
     const [left, right] = [this.row[one], this.row[other]];
-    if (left === NONE || right === NONE || line[left] !== line[right] || column[left] !== column[right]) return false;
-    return tree.owner[one] === tree.owner[other] && ((graph.traits[one] ^ graph.traits[other]) & Trait.Anchored) === 0;
+    if (left === NONE || right === NONE || this.tree.owner[one] !== this.tree.owner[other]) return false;
+    return line[left] === line[right] && column[left] === column[right];
+  }
+
+  private isCopyOf(one: number, other: number): boolean {
+    const { traits } = this.graph;
+    return ((traits[one] ^ traits[other]) & Trait.Anchored) === 0 && this.isSamePosition(one, other);
   }
 
   /** The entries of the calls that begin in the block of `sign`. */
@@ -141,7 +149,7 @@ export class InferredEntries {
     const { graph, tree } = this;
     const positions: number[][] = [];
     for (let node = first; node === first || graph.runsStraightInto(node); node++) {
-      if (this.isCallers(instance, node)) break;
+      if (this.isCallers(instance, node) || positions.length === MAX_POSITIONS) break;
       if (!tree.contains(instance, tree.owner[node]) || !this.hasLine(node)) continue;
       const copies = positions.find(([other]) => this.isCopyOf(other, node));
       if (copies === undefined) positions.push([node]);
@@ -149,9 +157,15 @@ export class InferredEntries {
       else if (graph.has(node, Trait.Calls) || copies.at(-1) !== node - 1) copies.push(node);
       else copies[copies.length - 1] = node;
     }
-    const rarest = positions.reduce((least, copies) => (copies.length < least.length ? copies : least), positions[0] ?? []);
+    // Only some turns may need a move to prepare their call or store.
+    const anchors = positions.map(([node]) => node).filter((node) => graph.has(node, Trait.Anchored));
+    const telling = positions.filter(
+      ([node]) => anchors.includes(node) || !anchors.some((anchor) => this.isSamePosition(anchor, node)),
+    );
+    const rarest = telling.reduce((least, copies) => (copies.length < least.length ? copies : least), telling[0] ?? []);
     if (rarest.length < 2) return [];
-    const isUnrolled = positions.length >= MIN_REPEATED_POSITIONS || graph.has(rarest[0], Trait.Calls) || this.order.endsTurn(first);
+    const isUnrolled =
+      telling.length * rarest.length >= MIN_REPEATS || graph.has(rarest[0], Trait.Calls) || this.order.endsTurn(first);
     return isUnrolled ? rarest : [];
   }
 
@@ -194,7 +208,9 @@ export class InferredEntries {
   /** Whether the code next to `start`, in one direction, is that of another instance of the same function. */
   private adjoinsCall(instance: number, start: number, isLater: boolean): boolean {
     const { graph, tree } = this;
-    const [firstEdge, nextEdge, end] = isLater ? [graph.firstOut, graph.nextOut, graph.to] : [graph.firstIn, graph.nextIn, graph.from];
+    const [firstEdge, nextEdge, end] = isLater
+      ? [graph.firstOut, graph.nextOut, graph.to]
+      : [graph.firstIn, graph.nextIn, graph.from];
     const seen = new Set([start]);
     for (const at of seen) {
       const isOther = !tree.contains(instance, tree.owner[at]) && tree.isWithinCall(instance, tree.owner[at]);

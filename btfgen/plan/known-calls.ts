@@ -45,7 +45,9 @@ export class KnownCalls {
         const caller = parent.origin.functionIndex;
         const calls = byCaller.get(caller) ?? [];
         if (calls.length === 0) byCaller.set(caller, calls);
-        let call = calls.find(({ example }) => isSameCall(example, scope) && example.origin.functionIndex === origin.functionIndex);
+        let call = calls.find(
+          ({ example }) => isSameCall(example, scope) && example.origin.functionIndex === origin.functionIndex,
+        );
         if (call === undefined) {
           call = { example: scope, line: 0, column: 0, isFirst: false };
           calls.push(call);
@@ -54,7 +56,10 @@ export class KnownCalls {
       }
     }
     for (const [caller, calls] of byCaller) {
-      byCaller.set(caller, calls.filter((call) => call.line > 0));
+      byCaller.set(
+        caller,
+        calls.filter((call) => call.line > 0),
+      );
     }
   }
 
@@ -67,7 +72,11 @@ export class KnownCalls {
     const { address, view, flags, file, line, column, count } = index.rows;
     const { entry, entryView, callFile, callLine, callColumn, parent } = scope;
     let statement = -1;
-    for (let row = index.firstFrom(entry - MAX_ARGUMENT_BYTES, entry + 1); row < count && address[row] <= entry; row++) {
+    for (
+      let row = index.firstFrom(entry - MAX_ARGUMENT_BYTES, entry + 1);
+      row < count && address[row] <= entry;
+      row++
+    ) {
       if (address[row] === entry && view[row] >= entryView) break;
       if ((flags[row] & IS_STMT) !== 0 && file[row] === callFile && line[row] === callLine && column[row] <= callColumn)
         statement = row;

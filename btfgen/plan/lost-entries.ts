@@ -25,13 +25,14 @@ export class LostEntries {
     const { markers, tree } = this;
     const current = this.paths.scopeOf(last);
     const isUnmarked = markers.entryOf[instance] === NONE;
-    if (tree.isWithinCall(instance, current)) return isUnmarked && (this.isInNeighbour(current, instance) || this.followsInLine(last, marker, instance));
+    if (tree.isWithinCall(instance, current))
+      return isUnmarked && (this.isInNeighbour(current, instance) || this.followsInLine(last, marker, instance));
     // Each level of an inlined recursion has the same code, and the compiler merges much of it. The marker of a split
     // function's tail looks like an entry.
     const isRecursion = tree.scopes[current].origin.functionIndex === tree.scopes[instance].origin.functionIndex;
     if (isUnmarked || (markers.opens(marker, instance) && !(isRecursion && tree.hasTail[instance] === 1))) return true;
     if (isRecursion) return false;
-    if (last === NO_MARKER || !(this.precedesCall(last, instance) || this.closesLoop(last, marker)) || this.followsEffect(instance, marker)) return false;
+    if (last === NO_MARKER || !this.precedesCall(last, instance) || this.followsEffect(instance, marker)) return false;
     this.findings.doubt(instance, 'shared-code');
     return !this.decidesCall(last, instance);
   }
@@ -86,22 +87,11 @@ export class LostEntries {
   /** Merged ends meet at a join. With none, a statement of another copy of the function is another call. */
   private followsInLine(last: number, marker: number, instance: number): boolean {
     const { graph, markers, tree } = this;
-    if (tree.contains(instance, markers.scope[last]) || !tree.contains(instance, tree.owner[markers.node[marker]])) return false;
+    if (tree.contains(instance, markers.scope[last]) || !tree.contains(instance, tree.owner[markers.node[marker]]))
+      return false;
     let node = markers.node[marker];
     while (node > markers.node[last] && graph.runsStraightInto(node)) node--;
     return node === markers.node[last];
-  }
-
-  /** Whether `last` ends a turn of a loop round `marker`. What begins the call may have been hoisted out of the loop. */
-  private closesLoop(last: number, marker: number): boolean {
-    const { graph, markers } = this;
-    const seen = new Set([markers.node[marker]]);
-    for (const at of seen) {
-      if (at === markers.node[last]) return at !== markers.node[marker];
-      if (seen.size > MAX_SEARCHED_NODES) break;
-      for (let edge = graph.firstOut[at]; edge !== NONE; edge = graph.nextOut[edge]) seen.add(graph.to[edge]);
-    }
-    return false;
   }
 
   /** Whether `current` lies in a call on the same or the next line as `instance`, as in `f(a); f(b);`. */

@@ -23,7 +23,8 @@ function firstStatement(tree: InlineTree, markers: Markers): number {
   let first = NONE;
   for (let marker = 0; marker < markers.count; marker++) {
     // The opening brace has a marker too.
-    if (markers.scope[marker] !== ROOT || markers.lineOf(marker) <= tree.line[ROOT] || markers.columnOf(marker) <= 1) continue;
+    if (markers.scope[marker] !== ROOT || markers.lineOf(marker) <= tree.line[ROOT] || markers.columnOf(marker) <= 1)
+      continue;
     if (first === NONE || markers.lineOf(marker) < markers.lineOf(first)) first = marker;
   }
   return first;

@@ -19,7 +19,12 @@ export function nodesOf(graph: FlowGraph, tree: InlineTree, instance: number): n
 }
 
 /** The top of the block of `anchor`, and the instance's first instruction there, where most arguments are known. */
-export function blockBefore(graph: FlowGraph, tree: InlineTree, instance: number, anchor: number): { top: number; first: number } {
+export function blockBefore(
+  graph: FlowGraph,
+  tree: InlineTree,
+  instance: number,
+  anchor: number,
+): { top: number; first: number } {
   let first = anchor;
   let top = anchor;
   while (graph.runsStraightInto(top)) {

@@ -2,8 +2,8 @@
 
 import { partition, sumOf } from '../base/collections';
 import { compareText } from '../base/text';
-import { latencyOfParts, latencyOfSites } from './latency';
 import { bearingOf } from '../sites/notes';
+import { latencyOfParts, latencyOfSites } from './latency';
 import type { Verdicts } from './observations';
 import type {
   Accuracy,
@@ -41,6 +41,11 @@ const CLONE_SUFFIX = /\.[a-z_]+\.\d+/;
 export function isSeenBySymbol({ kind, symbol, probes, call }: ListedSite): boolean {
   if (call !== undefined) return !CLONE_SUFFIX.test(call.symbol ?? '');
   return kind === 'outline' && !CLONE_SUFFIX.test(symbol ?? '') && probes.every(({ via }) => via !== 'breakpoint');
+}
+
+/** Whether it holds the real calls of a function that the selected code makes, and not the function's own sites. */
+export function isCallRow({ sites }: { readonly sites?: readonly { readonly call?: unknown }[] }): boolean {
+  return sites?.[0]?.call !== undefined;
 }
 
 /** What is known against a function as a whole. A count that was once called approximate stays so. */

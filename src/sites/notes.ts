@@ -62,6 +62,8 @@ export type Bearing = 'none' | 'too-few' | 'unknown';
 const DIRECTIONS: ReadonlyMap<string, 'loses' | 'adds' | 'both'> = new Map<CaveatCode, 'loses' | 'adds' | 'both'>([
   ['no-effects', 'loses'],
   ['recursion', 'loses'],
+  ['copied-into-thunk', 'loses'],
+  ['copied-code', 'adds'],
   ['branch-free', 'adds'],
   ['join', 'adds'],
   ['loop-header', 'adds'],

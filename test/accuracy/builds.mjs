@@ -65,7 +65,8 @@ export function buildProgram(name, compilerName, flags) {
     mkdirSync(folder, { recursive: true });
     const objectOf = (source) => join(folder, `${basename(source, '.c')}.o`);
     const lto = isThinLto ? ['-flto=thin'] : [];
-    for (const source of program.sources) compile(...flags, ...lto, ...program.flags, '-c', source, '-o', objectOf(source));
+    for (const source of program.sources)
+      compile(...flags, ...lto, ...program.flags, '-c', source, '-o', objectOf(source));
     const partial = `${binary}.${process.pid}`;
     const libraries = flags.includes('--coverage') ? ['-lm', '-lgcov'] : ['-lm'];
     const unmeasured = [workload, ...(program.support ?? [])];

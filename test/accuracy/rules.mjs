@@ -56,7 +56,11 @@ export function ourPlans(binary) {
   for (const listed of listedFunctions(binary)) {
     const label = labelOf(listed);
     const notes = listed.sites.flatMap((site) => (site.refused === null ? site.caveats : [site.refused]));
-    append(plans, label, listed.sites.flatMap((site) => (site.refused === null ? probesOf(site, binary) : [])));
+    append(
+      plans,
+      label,
+      listed.sites.flatMap((site) => (site.refused === null ? probesOf(site, binary) : [])),
+    );
     caveats.set(label, [...new Set([...(caveats.get(label) ?? []), ...notes.map((note) => note.code)])]);
     append(sites, label, listed.sites);
   }
@@ -115,7 +119,11 @@ export function perfPlans(binary, labels) {
   }
   const definitions = labels.flatMap((label, index) => ['-D', `f${index}x=${label}`]);
   const options = { encoding: 'utf8', maxBuffer: 1 << 28 };
-  const { stdout, status } = spawnSync('perf', ['probe', isModule(binary) ? '-m' : '-x', binary, '--max-probes=100000', ...definitions], options);
+  const { stdout, status } = spawnSync(
+    'perf',
+    ['probe', isModule(binary) ? '-m' : '-x', binary, '--max-probes=100000', ...definitions],
+    options,
+  );
   // One function that perf cannot find fails its whole batch.
   if (status !== 0 && labels.length > 1) {
     const half = labels.length >> 1;

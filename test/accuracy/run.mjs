@@ -54,7 +54,10 @@ function printWrong(title, functions) {
 }
 
 const flag = { type: 'boolean' };
-const { values, positionals } = parseArgs({ options: { 'no-perf': flag, quiet: flag, live: flag }, allowPositionals: true });
+const { values, positionals } = parseArgs({
+  options: { 'no-perf': flag, quiet: flag, live: flag },
+  allowPositionals: true,
+});
 const words = positionals.flatMap((word) => GROUPS[word] ?? word);
 const known = [...Object.entries(GROUPS).flat(2), ...Object.keys(COMPILERS)];
 const unknown = words.find((word) => !known.includes(word));
@@ -62,7 +65,8 @@ if (unknown !== undefined) {
   console.error(`Unknown name ${unknown}. Choose from: ${known.join(', ')}.`);
   process.exit(2);
 }
-const chosen = (names) => (names.some((name) => words.includes(name)) ? names.filter((name) => words.includes(name)) : names);
+const chosen = (names) =>
+  names.some((name) => words.includes(name)) ? names.filter((name) => words.includes(name)) : names;
 
 const options = { perf: !values['no-perf'], live: values.live };
 needPackages(['gcc', 'binutils', 'valgrind', ...(options.perf ? ['linux-perf'] : [])]);

@@ -34,25 +34,28 @@ export function scoreFunctions({ file, calls, executions }, functions, peersOf =
   for (const each of functions) byLabel.set(labelOf(each), [...(byLabel.get(labelOf(each)) ?? []), each]);
   const ran = Object.keys(calls).filter((label) => calls[label] > 0 && inlined.has(label));
   const peers = Object.entries({ symbol, upstream, ...peersOf(ran.sort()) });
-  return Object.keys(calls).sort().map((label) => {
-    const [sites, caveats, gaps] = ['sites', 'caveats', 'gaps'].map((field) =>
-      (byLabel.get(label) ?? []).flatMap((each) => each[field]),
-    );
-    const { hits, accuracy, counted } = totalsOf(sites, { caveats, gaps });
-    const notes = sites.flatMap((site) => (site.hits === null ? (site.refused ?? []) : site.caveats));
-    return {
-      label,
-      kind: inlined.has(label) ? 'inlined' : byLabel.has(label) ? 'control' : 'traceless',
-      calls: calls[label],
-      hits,
-      accuracy: counted > 0 ? accuracy : 'uncounted',
-      notes: [...new Set([...caveats, ...gaps, ...notes].map(({ code }) => code))],
-      peers: Object.fromEntries(peers.map(([name, plans]) => [name, hitsOf(plans.get(label), executions)])),
-    };
-  });
+  return Object.keys(calls)
+    .sort()
+    .map((label) => {
+      const [sites, caveats, gaps] = ['sites', 'caveats', 'gaps'].map((field) =>
+        (byLabel.get(label) ?? []).flatMap((each) => each[field]),
+      );
+      const { hits, accuracy, counted } = totalsOf(sites, { caveats, gaps });
+      const notes = sites.flatMap((site) => (site.hits === null ? (site.refused ?? []) : site.caveats));
+      return {
+        label,
+        kind: inlined.has(label) ? 'inlined' : byLabel.has(label) ? 'control' : 'traceless',
+        calls: calls[label],
+        hits,
+        accuracy: counted > 0 ? accuracy : 'uncounted',
+        notes: [...new Set([...caveats, ...gaps, ...notes].map(({ code }) => code))],
+        peers: Object.fromEntries(peers.map(([name, plans]) => [name, hitsOf(plans.get(label), executions)])),
+      };
+    });
 }
 
-const percent = (functions, test) => (functions.length === 0 ? null : (100 * functions.filter(test).length) / functions.length);
+const percent = (functions, test) =>
+  functions.length === 0 ? null : (100 * functions.filter(test).length) / functions.length;
 
 export const isRight = ({ hits, calls }) => hits === calls;
 
@@ -62,7 +65,11 @@ export function figuresOf(functions) {
   const ran = ofKind('inlined');
   const idle = functions.filter(({ kind, calls }) => kind === 'inlined' && calls === 0);
   const called = (word) => (each) => each.accuracy === word;
-  const peer = (name) => percent(ran.filter(({ peers }) => name in peers), ({ peers, calls }) => peers[name] === calls);
+  const peer = (name) =>
+    percent(
+      ran.filter(({ peers }) => name in peers),
+      ({ peers, calls }) => peers[name] === calls,
+    );
   return {
     functions: ran.length,
     symbol: peer('symbol'),

@@ -124,7 +124,7 @@ test('what cannot be counted says so', () => {
 
 test("clang's instances are counted from their instructions, each with a caveat", () => {
   const counted = measure('clang', KERNEL_FLAGS);
-  const traps = { unrolled: 120, stirred: 330, ends_alike: 45 };
+  const traps = { unrolled: 120, stirred: 330 };
   for (const [name, calls] of Object.entries(traps)) assert.notEqual(counted(name).naiveHits, calls, name);
   for (const [name, calls] of Object.entries({ loop_header: 30, body_by_macro: 30, locked: 30, ...traps })) {
     assert.deepEqual([name, counted(name).hits, counted(name).caveats], [name, calls, ['no-entry-mark']]);

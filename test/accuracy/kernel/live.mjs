@@ -3,7 +3,7 @@
 import { guest } from '../../support/index.mjs';
 import { moduleMetadata } from '../rules.mjs';
 import { buildModules } from './modules.mjs';
-import { withModules, workloadOf } from './runs.mjs';
+import { loadModules, workloadOf } from './runs.mjs';
 
 const UNLIMITED = ['--all', '--max-probes', '100000', '--max-overhead', '100'];
 
@@ -15,10 +15,12 @@ export async function liveCounts(name, compiler) {
   const command = [...attach, ...names.map((module) => `${module}:*`), '--', ...workloadOf(name)];
   const vm = await guest({ fresh: true, cpus: 1 });
   try {
-    const result = await withModules(vm, name, modules, () => vm.check(command, { timeoutSeconds: 1800 }));
-    const { functions } = JSON.parse(result);
+    await loadModules(vm, name, modules);
+    const { functions } = JSON.parse(await vm.check(command, { timeoutSeconds: 1800 }));
     const within = (module) => (each) => ({ ...each, sites: each.sites.filter((site) => site.module === module) });
-    return Object.fromEntries(names.map((module) => [module, functions.map(within(module)).filter(({ sites }) => sites.length > 0)]));
+    return Object.fromEntries(
+      names.map((module) => [module, functions.map(within(module)).filter(({ sites }) => sites.length > 0)]),
+    );
   } finally {
     await vm.close();
   }

@@ -25,15 +25,11 @@ export function workloadOf(name) {
   return ['chrt', '-f', '50', 'env', ...helpers, 'bash', '-ec', script];
 }
 
-/** Runs `work` while the guest has `modules` loaded. */
-export async function withModules(vm, name, modules, work) {
+export async function loadModules(vm, name, modules) {
   const { needs, packages } = SUBSYSTEMS[name];
   needPackages(packages);
   const loads = Object.values(modules).map((file) => `insmod ${quote(file)}`);
   await vm.check([...needs.map((need) => `modprobe ${need}`), ...loads].join(' && '));
-  const result = await work();
-  await vm.check(['rmmod', ...Object.keys(modules)]);
-  return result;
 }
 
 function codeSections(file) {
@@ -92,14 +88,18 @@ export async function recordedRun(name, compiler, turn = 0) {
   if (!existsSync(file)) {
     recorder ??= await startRecorder();
     announce(`Running ${name}, built with ${compiler}`);
-    executions = await withModules(recorder.vm, name, modules, () => record(recorder, name, modules));
+    await loadModules(recorder.vm, name, modules);
+    executions = await record(recorder, name, modules);
+    await recorder.vm.check(['rmmod', ...Object.keys(modules)]);
   }
   return { modules, executions: cachedJson(file, () => executions) };
 }
 
 function callsIn(file, executions) {
   const calls = {};
-  for (const [, offset, section, symbol] of runTool('objdump', ['-t', file]).matchAll(/^(\w+) .{7} (\S+)\t\w+ (.*)/gm)) {
+  for (const [, offset, section, symbol] of runTool('objdump', ['-t', file]).matchAll(
+    /^(\w+) .{7} (\S+)\t\w+ (.*)/gm,
+  )) {
     const label = MARK.exec(symbol)?.[1];
     if (label) calls[label] = (calls[label] ?? 0) + (executions[`${section}+${Number.parseInt(offset, 16)}`] ?? 0);
   }

@@ -40,7 +40,10 @@ export const SUBSYSTEMS = {
   qdiscs: {
     isShipped: true,
     modules: Object.fromEntries(
-      ['sch_htb', 'sch_hfsc', 'sch_qfq', 'sch_sfq', 'sch_cake', 'cls_u32'].map((name) => [name, [`net/sched/${name}.c`]]),
+      ['sch_htb', 'sch_hfsc', 'sch_qfq', 'sch_sfq', 'sch_cake', 'cls_u32'].map((name) => [
+        name,
+        [`net/sched/${name}.c`],
+      ]),
     ),
     needs: ['dummy'],
     packages: ['iproute2'],
