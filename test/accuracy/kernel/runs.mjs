@@ -15,14 +15,21 @@ import { SUBSYSTEMS } from './subsystems.mjs';
 
 const FIRST_MODULE = 0xffffffffc0000000n;
 const TRUTH_RUNS = 3;
+/** Programs that a workload finds in the variables of their names. */
+const HELPERS = ['files', 'packets'];
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 /** The words that run the workload, at a priority that lets no other task in. */
 export function workloadOf(name) {
-  const helpers = ['files', 'packets'].map((each) => `${each}=${compileStatic(here(`../workloads/${each}.c`))}`);
+  const helpers = HELPERS.map((each) => `${each}=${compileStatic(here(`../workloads/${each}.c`))}`);
   const script = readFileSync(here(`../workloads/${name}.sh`), 'utf8');
   return ['chrt', '-f', '50', 'env', ...helpers, 'bash', '-ec', script];
+}
+
+function workloadDigest(name) {
+  const files = [`${name}.sh`, ...HELPERS.map((each) => `${each}.c`)];
+  return digest(...files.map((file) => readFileSync(here(`../workloads/${file}`))));
 }
 
 export async function loadModules(vm, name, modules) {
@@ -83,7 +90,7 @@ export async function stopRecorder() {
 /** `{modules, executions}`, both by module. Each `turn` is a run of its own. */
 export async function recordedRun(name, compiler, turn = 0) {
   const modules = buildModules(name, compiler);
-  const file = join(dirname(Object.values(modules)[0]), `executions-${digest(...workloadOf(name))}-${turn}.json`);
+  const file = join(dirname(Object.values(modules)[0]), `executions-${workloadDigest(name)}-${turn}.json`);
   let executions = null;
   if (!existsSync(file)) {
     recorder ??= await startRecorder();
