@@ -22,7 +22,8 @@ function shapedLike(value, model) {
 
 function assertKeeps(text, path) {
   const released = JSON.parse(readFileSync(fixture(path), 'utf8'));
-  assert.deepEqual(shapedLike(JSON.parse(text), released), released);
+  const withoutAdvice = (key, value) => (key === 'notes' ? value.filter(({ code }) => code !== 'old-metadata') : value);
+  assert.deepEqual(shapedLike(JSON.parse(text, withoutAdvice), released), released);
 }
 
 function output(...args) {
@@ -48,6 +49,14 @@ test('a dry run refuses a probe of its metadata that is on an unsafe instruction
   writeFileSync(join(cwd, 'padded'), code);
   const { refused, probes } = siteIn('padded');
   assert.deepEqual([refused?.code, probes], ['unsafe', []]);
+});
+
+test('its metadata comes with the advice to make it again', () => {
+  const { notes } = JSON.parse(output('list', '--btf', 'program', 'scale'));
+  assert.deepEqual(
+    notes.map(({ code }) => code),
+    ['old-metadata'],
+  );
 });
 
 test('a carrier module lists as it did', () => {

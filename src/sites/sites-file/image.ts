@@ -26,9 +26,16 @@ interface Loaded {
 /** Reads the image's file with another ending. Null if there is none. */
 export type BesideReader = (ending: string) => { readonly bytes: Uint8Array; readonly file: string } | null;
 
+const FIRST_RELEASE: Note = {
+  code: 'old-metadata',
+  text:
+    'The metadata is from btfgen 0.1, which gave no caveat for functions that share code, for minimal debug info or for ' +
+    "C++ destructors' variants, so those may be wrong. Make it again.",
+};
+
 export class StoredImage implements ImageMetadata {
   readonly info: ImageInfo;
-  readonly limits: readonly Note[] = [];
+  readonly limits: readonly Note[];
   readonly header: ReturnType<typeof readSitesHeader>;
   readonly checksum: number;
   private readonly sites = new Map<number, Site>();
@@ -43,6 +50,7 @@ export class StoredImage implements ImageMetadata {
   ) {
     this.header = readSitesHeader(bytes, file);
     this.info = this.header.info;
+    this.limits = this.header.safeList === 0 ? [FIRST_RELEASE] : [];
     this.checksum = storedChecksum(bytes);
   }
 
