@@ -18,6 +18,12 @@ const MANY_MISSED: Note = {
   code: 'samples-lost',
   text: 'it may be too low, since many samples that may be its own were lost; the upper bound includes them',
 };
+/** With fewer, one call that is cut by an end of the period moves the figure by more than 5%. */
+const FEWEST_CALLS = 20;
+const FEW_CALLS: Note = {
+  code: 'few-calls',
+  text: 'there were few calls, and the bounds do not allow for one that was under way when counting began or ended',
+};
 const NORMAL_95 = 1.959964;
 
 /** What is known of a function's code and does not change with the period. Only `tail-call` allows a figure. */
@@ -63,6 +69,7 @@ export function judgeCost(
     return { samples, nanoseconds: null, low: null, high: null, share: null, note: reason, ...doubts };
   const perCall = (count: number): number => Math.round((10 * count * sampleNanoseconds(sampling)) / counted.hits) / 10;
   const { low, high } = poissonBounds(samples);
+  const doubt = doubts.maybeMissed > samples * FEW_MISSED ? MANY_MISSED : counted.hits < FEWEST_CALLS ? FEW_CALLS : null;
   return {
     samples,
     nanoseconds: perCall(samples),
@@ -70,7 +77,7 @@ export function judgeCost(
     high: perCall(high + doubts.maybeCallees + doubts.maybeMissed),
     // A function that was added during the run has seen only some of the samples.
     share: counted.sites.some(({ startedAt }) => startedAt > 0) ? null : samples / sampling.samples,
-    note: obstacle ?? (doubts.maybeMissed > samples * FEW_MISSED ? MANY_MISSED : null),
+    note: obstacle ?? doubt,
     ...doubts,
   };
 }

@@ -177,9 +177,10 @@ export function checkRequest(request: RunRequest): void {
     !request.cost || request.where === undefined,
     '--where leaves out calls and cannot leave out their samples, so --cost would be wrong. Drop one of them.',
   );
+  const readsExit = [...(request.by ?? []), request.hist ?? ''].some((text) => /\$(duration|retval)\b/.test(text));
   demand(
-    !request.cost || !(request.lines || request.latency),
-    '--lines and --latency put probes all through a call, which would slow what --cost measures. Make two runs.',
+    !request.cost || !(request.lines || request.latency || readsExit),
+    '--lines, --latency, $duration and $retval put probes inside a call, which would slow what --cost measures. Make two runs.',
   );
   demand(command?.length !== 0, 'No command follows the --. Give one, or drop the --.');
   demand(

@@ -51,6 +51,8 @@ export async function chooseForTop(
 
 /** A cycle is no fixed time, so the cost of a call is taken by the clock unless the request says otherwise. */
 export function costSampler(request: RunRequest, { images, selection }: Choice): Measure {
+  if (selection.functions.every(({ sites }) => sites[0]?.role === 'line'))
+    throw new InlinetraceError('usage', '--cost takes functions, and a line has no calls. Name its function to top.');
   const probed = imagesOf(selection);
   for (const image of probed) requireCostMetadata(image);
   const programs = probed.filter(({ info }) => info.kind === 'program');

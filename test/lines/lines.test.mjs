@@ -224,3 +224,9 @@ test('a dry run shows each block probe', () => {
   assert.equal(stdout.match(/^ {2}uprobe {2}0x\w+ {2}\S+paths.c:\d+$/gm).length, probes);
   assert.match(stdout, new RegExp(`with ${probes} uprobes`));
 });
+
+test('--cost of nothing but lines is refused, since it could give no figure', async () => {
+  const { file, line } = named(profile, 'loops').lines.find(({ hits }) => hits > 0);
+  const selection = await (await openMetadata({ binary: paths.binary, btf: paths.btf })).select(`${file}:${line}`);
+  await assert.rejects(plan(selection, { cost: true }), { code: 'usage', message: /--cost takes functions/ });
+});

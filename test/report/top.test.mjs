@@ -187,6 +187,8 @@ test('a cost has the bounds of a Poisson count, or a reason in place of a figure
   const cost = (evidence) => judgeCost({ ...none, ...evidence }, null, { hits: 5000, sites: [] }, profile.sampling);
   assert.deepEqual([cost({ samples: 100 }).nanoseconds, cost({ samples: 100 }).share], [20_000, 0.1]);
   assert.equal(cost({ samples: 100, maybeMissed: 20 }).note.code, 'samples-lost');
+  const few = judgeCost({ ...none, samples: 1000 }, null, { hits: 2, sites: [] }, profile.sampling);
+  assert.deepEqual([few.nanoseconds, few.note.code, cost({ samples: 100 }).note], [5e8, 'few-calls', null]);
   for (const [code, evidence] of Object.entries({
     'too-few-samples': { samples: 29 },
     'too-small': { samples: 100, probeSamples: 1000 },
@@ -201,6 +203,8 @@ test('flags that would make a cost wrong are refused', () => {
   for (const flags of [
     ['--cost', '--where', 'pid == 1'],
     ['--cost', '--lines'],
+    ['--cost', '--by', '$retval'],
+    ['--cost', '--hist', '$duration'],
     ['-F', '99'],
   ]) {
     const { status, stderr } = runInlinetrace(['attach', 'vfs_fsync', ...flags]);

@@ -34,6 +34,10 @@ const TOOL_FRAME = new RegExp(
 );
 /** What the kernel prints before the address of an instruction itself: at a fault, an interrupt or a warning. */
 const EXACT_PREFIX = /(?:IP: (?:[0-9a-f]{4}:)?|\bpc : |:\d+ (?:at )?)$/;
+/** A kprobe event's own place, `(f+0x31/0x70)`. A return probe's is `(caller+0x31/0x70 <- f)`, and is returned to. */
+const PROBED_PREFIX = /: \($/;
+/** A frame that perf or bpftrace could not name, or whose name is C++'s or Rust's, is still a frame. */
+const OTHER_FRAME = /^\s+(?:0x[0-9a-f]+|[0-9a-f]+ .*\)|\S.*\+\d+(?: \([^()]*\))?)$/;
 
 function whereOf(query: string, parts: Partial<Record<string, string>>, isReturn: boolean): Where {
   const { symbol = null, address, offset = '0', size, module = parts.qualifier ?? null } = parts;
@@ -77,11 +81,13 @@ export class FrameFinder {
   framesIn(line: string): PrintedFrame[] {
     const { callee } = this;
     const isCaller = callee !== null && !isInterruptEntry(callee);
-    // A frame that perf or bpftrace could not name is still a frame.
-    this.callee = /^\s+(?:0x[0-9a-f]+\s*$|[0-9a-f]+ .*\)\s*$)/.test(line) ? '' : null;
+    // perf's `(inlined)` lines repeat the address of the real frame below them.
+    if (line.trimEnd().endsWith(' (inlined)')) return [];
+    this.callee = OTHER_FRAME.test(line.trimEnd()) ? '' : null;
     if (!line.includes('+')) return [];
     const frames = [...line.matchAll(KERNEL_FRAME)].map(({ 0: query, groups = {}, index }) => {
-      const isExact = EXACT_PREFIX.test(line.slice(Math.max(0, index - 24), index));
+      const before = line.slice(Math.max(0, index - 24), index);
+      const isExact = EXACT_PREFIX.test(before) || (PROBED_PREFIX.test(before) && line[index + query.length] === ')');
       const where = whereOf(query, groups, !isExact && !isInterruptEntry(callee ?? ''));
       // A frame with a question mark is a leftover on the stack, and says nothing about the next.
       if (!isExact) this.callee = line[index - 2] === '?' ? '' : where.symbol;
@@ -89,7 +95,7 @@ export class FrameFinder {
       return { ...where, module: where.module ?? 'vmlinux', column: index, inProgram: false };
     });
     const parts = frames.length > 0 ? undefined : TOOL_FRAME.exec(line)?.groups;
-    if (parts === undefined || parts.file === 'inlined') return frames;
+    if (parts === undefined) return frames;
     const isWholeSample = !/^\s*(?:[0-9a-f]+ )?$/.test(line.slice(0, line.lastIndexOf(parts.query)));
     const where = whereOf(parts.query, parts, isCaller && !isWholeSample);
     const image = parts.file === undefined ? null : imageOfFile(parts.file);
