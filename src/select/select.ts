@@ -153,7 +153,13 @@ function addCalls(
   { calls, maxProbes = Infinity }: Query,
 ): readonly Note[] {
   const isImplied = calls === 'implied';
-  if (isImplied && !chosen.every(({ images }) => [...images].every(hasCodeFiles))) return [];
+  try {
+    if (isImplied && !chosen.every(({ images }) => [...images].every(hasCodeFiles))) return [];
+  } catch (error) {
+    // A plain count needs neither file, so one that is stale or damaged must not stop it.
+    if (!(error instanceof InlinetraceError)) throw error;
+    return [{ code: 'calls-left-out', text: `Real calls are left out. ${error.message}` }];
+  }
   const selected = new SelectedCode('--calls');
   for (const { function: sourceFunction, sites, images, line } of chosen) {
     if (line === undefined) selected.addSites(sites.values(), sites.size >= countSites([...images], sourceFunction));

@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { cpSync, rmSync } from 'node:fs';
+import { cpSync, rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { requireCompanion } from '../../dist/src/sites/companion.js';
@@ -139,4 +139,23 @@ test('a dry run counts the probes on exits, and names the file that is missing',
   rmSync(join(without, 'timed.cc.flow'));
   assert.equal(dryRun(without, '--by', 'ms').status, 0);
   assert.match(dryRun(without, '--latency').stderr, /Timing a call needs timed\.cc\.flow/);
+});
+
+test('a damaged optional file stops only what needs it', () => {
+  const btf = temporaryDirectory('damaged');
+  cpSync(shapes.btf, btf, { recursive: true });
+  truncateSync(join(btf, 'shapes.flow'), 100);
+  const outcomes = [
+    ['list', '-v'],
+    ['attach', '--dry-run'],
+    ['attach', '--dry-run', '--latency'],
+  ].map((words) => {
+    const { status, stdout, stderr } = runInlinetrace([...words, '-x', shapes.binary, '--btf', btf, 'main']);
+    return [status, /shapes\.flow.*damaged/s.test(stdout + stderr)];
+  });
+  assert.deepEqual(outcomes, [
+    [0, true],
+    [0, true],
+    [1, true],
+  ]);
 });

@@ -71,7 +71,7 @@ function resultOf({ image, kind, host, returnType, returnTypeId }: Site, flow: H
   return isScalar ? resultRegister(image.info.architecture) : NO_RESULT.type(returnType);
 }
 
-function untimedPlan(site: Site, untimed: Note): TimingPlan {
+export function untimedPlan(site: Site, untimed: Note): TimingPlan {
   const result = resultOf(site, null);
   const nothing = { endings: [], instructions: 0, callersInstructions: 0, doubts: [] };
   return { ...nothing, untimed, result: typeof result === 'number' ? untimed : result };
