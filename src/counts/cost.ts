@@ -69,7 +69,8 @@ export function judgeCost(
     return { samples, nanoseconds: null, low: null, high: null, share: null, note: reason, ...doubts };
   const perCall = (count: number): number => Math.round((10 * count * sampleNanoseconds(sampling)) / counted.hits) / 10;
   const { low, high } = poissonBounds(samples);
-  const doubt = doubts.maybeMissed > samples * FEW_MISSED ? MANY_MISSED : counted.hits < FEWEST_CALLS ? FEW_CALLS : null;
+  const doubt =
+    doubts.maybeMissed > samples * FEW_MISSED ? MANY_MISSED : counted.hits < FEWEST_CALLS ? FEW_CALLS : null;
   return {
     samples,
     nanoseconds: perCall(samples),

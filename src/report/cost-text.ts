@@ -10,7 +10,7 @@ import { cpuTimeText, functionLabels, percentText, rankedFunctions, roundedText 
 /** A cost is no surer than the count that it is divided by. */
 export function perCallText({ cost, accuracy }: ProfileFunction): string {
   if (cost?.nanoseconds == null) return '-';
-  return (accuracy === 'approximate' || cost.note !== null ? '~' : '') + cpuTimeText(cost.nanoseconds);
+  return (accuracy !== 'exact' || cost.note !== null ? '~' : '') + cpuTimeText(cost.nanoseconds);
 }
 
 function boundsText({ low, high }: CallCost): string {

@@ -8,6 +8,7 @@ import fc from 'fast-check';
 import { judgeCost, poissonBounds } from '../../dist/src/counts/cost.js';
 import { joinIntervals, profileSince } from '../../dist/src/counts/periods.js';
 import { functionShares } from '../../dist/src/counts/shares.js';
+import { perCallText } from '../../dist/src/report/cost-text.js';
 import { renderProfile } from '../../dist/src/report/formats.js';
 import { parseSavedResult } from '../../dist/src/report/saved.js';
 import { UNICODE_GLYPHS } from '../../dist/src/tui/canvas.js';
@@ -197,6 +198,13 @@ test('a cost has the bounds of a Poisson count, or a reason in place of a figure
   })) {
     assert.deepEqual([cost(evidence).nanoseconds, cost(evidence).note.code], [null, code]);
   }
+});
+
+test('a cost is marked unless the count that it is divided by is exact', () => {
+  const marks = ['exact', 'lower-bound', 'approximate'].map((accuracy) =>
+    perCallText({ accuracy, cost: { nanoseconds: 2e4, note: null } }).startsWith('~'),
+  );
+  assert.deepEqual(marks, [false, true, true]);
 });
 
 test('flags that would make a cost wrong are refused', () => {
