@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { unanalysedBody } from '../../dist/src/counts/code/plan.js';
 import { joinIntervals, profileSince } from '../../dist/src/counts/periods.js';
 import { openMetadata, plan } from '../../dist/src/index/index.js';
 import { compareProfiles } from '../../dist/src/report/diff.js';
@@ -229,4 +230,12 @@ test('--cost of nothing but lines is refused, since it could give no figure', as
   const { file, line } = named(profile, 'loops').lines.find(({ hits }) => hits > 0);
   const selection = await (await openMetadata({ binary: paths.binary, btf: paths.btf })).select(`${file}:${line}`);
   await assert.rejects(plan(selection, { cost: true }), { code: 'usage', message: /--cost takes functions/ });
+});
+
+test('a copy that was not analysed casts doubt on the lines of the others', () => {
+  const { name, declared } = named(profile, 'loops');
+  const site = { function: { name, declared }, image: { info: { name: 'paths', kind: 'program' } }, address: 1n };
+  const { lines } = named(reopened({ ...profile, code: [...profile.code, unanalysedBody(site)] }), 'loops');
+  const counted = lines.filter(({ hits }) => hits !== null);
+  assert.ok(counted.length > 0 && counted.every(({ doubt }) => doubt !== undefined));
 });

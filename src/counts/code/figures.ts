@@ -169,7 +169,8 @@ function addBody(sums: Map<string, FunctionSum>, solved: SolvedBody): void {
   const notes = body.refused === null ? doubtsOf(solved) : [body.refused];
   const own: FunctionSum[] = [];
   const enclosing: Set<FunctionSum>[] = [];
-  const hasRun = (copy: number): boolean => solved.totals[copy].value > 0;
+  // A body that was not analysed has no blocks, and may have run any line.
+  const hasRun = (copy: number): boolean => solved.totals[copy].value > 0 || body.blocks.length === 0;
   for (const [copy, { name, declared, caller }] of body.copies.entries()) {
     const key = functionKey(name, declared);
     const sum = sums.get(key) ?? new FunctionSum();
