@@ -4,9 +4,11 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, w
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { CACHE_ROOT, digest } from '../../dist/vm/cache.js';
+import { compilerCommand } from '../../dist/vm/compile.js';
 import { withSuites } from '../../dist/vm/packages.js';
 import { announce } from '../../dist/vm/tools.js';
 import { compilerNamed } from './compilers.mjs';
+import { countEmulatedInstructions, runEmulated } from './emulated.mjs';
 import { COVERAGE_FLAGS, countInstructions, KERNEL_FLAGS, readCalls, run } from './ground-truth.mjs';
 import { PROGRAMS } from './programs.mjs';
 
@@ -52,7 +54,7 @@ export function cachedJson(file, compute) {
 
 export function buildProgram(name, compilerName, flags) {
   const program = PROGRAMS[name];
-  const { command, isThinLto } = compilerNamed(compilerName);
+  const { command, isThinLto, platform } = compilerNamed(compilerName);
   const compile = (...words) => run(command[0], [...command.slice(1), '-w', ...words], SOURCES);
   const workload = join(WORKLOADS, `${name}.c`);
   const version = compile('--version').split('\n')[0];
@@ -73,19 +75,19 @@ export function buildProgram(name, compilerName, flags) {
     const link = [...program.flags, ...unmeasured, ...program.sources.map(objectOf), ...libraries, '-o', partial];
     // The machine's own compiler knows where its C library is. The other suite's clang must be told.
     if (isThinLto) compile('-fuse-ld=lld', '-Wl,--lto-O2', '--gcc-toolchain=/usr', ...link);
-    else run('gcc', ['-w', ...link], SOURCES);
+    else run(compilerCommand('gcc', platform)[0], ['-w', ...link], SOURCES);
     renameSync(partial, binary);
   }
-  return { folder, binary, args: program.input ? [join(SOURCES, program.input)] : [] };
+  return { folder, binary, platform, args: program.input ? [join(SOURCES, program.input)] : [] };
 }
 
 /** `{output, calls}`: the true calls of each function, by `functionLabel`. */
-export function trueCalls(name) {
-  const { folder, binary, args } = buildProgram(name, 'gcc', COVERAGE_FLAGS);
+export function trueCalls(name, platform = 'x86-64') {
+  const { folder, binary, args } = buildProgram(name, platform === 'arm64' ? 'gcc-arm64' : 'gcc', COVERAGE_FLAGS);
   return cachedJson(join(folder, 'calls.json'), () => {
     // gcov adds to the counts of an earlier, interrupted run.
     for (const file of readdirSync(folder)) if (file.endsWith('.gcda')) rmSync(join(folder, file));
-    return { output: run(binary, args), calls: readCalls(folder) };
+    return { output: (platform === 'arm64' ? runEmulated : run)(binary, args), calls: readCalls(folder) };
   });
 }
 
@@ -93,5 +95,6 @@ export function trueCalls(name) {
 export function optimisedRun(name, compiler, flags = KERNEL_FLAGS) {
   const built = buildProgram(name, compiler, flags);
   const { folder, binary, args } = built;
-  return { ...built, ...cachedJson(join(folder, 'executions.json'), () => countInstructions(binary, args, folder)) };
+  const count = built.platform === 'arm64' ? countEmulatedInstructions : countInstructions;
+  return { ...built, ...cachedJson(join(folder, 'executions.json'), () => count(binary, args, folder)) };
 }

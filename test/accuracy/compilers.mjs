@@ -3,15 +3,18 @@
 
 import { join } from 'node:path';
 import { CACHE_ROOT, cached } from '../../dist/vm/cache.js';
+import { compilerCommand } from '../../dist/vm/compile.js';
 import { needPackages, withSuites } from '../../dist/vm/packages.js';
 import { runTool } from '../../dist/vm/tools.js';
 
 /** Without a `suite`, it is the machine's own. */
 export const COMPILERS = {
   gcc: { family: 'gcc' },
+  'gcc-arm64': { family: 'gcc', platform: 'arm64' },
   'gcc-14': { family: 'gcc', suite: 'trixie' },
   'gcc-16': { family: 'gcc', suite: 'sid' },
   clang: { family: 'clang' },
+  'clang-arm64': { family: 'clang', platform: 'arm64' },
   'clang-23': { family: 'clang', suite: 'sid' },
   'clang-23-thinlto': { family: 'clang', suite: 'sid', isThinLto: true },
 };
@@ -42,17 +45,16 @@ function unpacked(family, version, suite) {
   });
 }
 
-/** `{name, family, isThinLto, command}`, where `command` is the words that start it. */
+/** `{name, family, isThinLto, platform, command}`, where `command` is the words that start it. */
 export function compilerNamed(name) {
-  const { family, suite, isThinLto = false } = COMPILERS[name];
+  const { family, suite, isThinLto = false, platform = 'x86-64' } = COMPILERS[name];
   const version = name.split('-')[1];
   if (suite === undefined) {
-    needPackages([family]);
-    return { name, family, isThinLto, command: [family] };
+    return { name, family, isThinLto, platform, command: compilerCommand(family, platform) };
   }
   const root = unpacked(family, version, suite);
   const program = join(root, programsOf(family, version)[0]);
   // A newer GCC writes directives that only a newer assembler knows.
   const assembler = family === 'gcc' ? [`-B${root}/usr/bin/x86_64-linux-gnu-`] : [];
-  return { name, family, isThinLto, command: [program, ...assembler] };
+  return { name, family, isThinLto, platform, command: [program, ...assembler] };
 }

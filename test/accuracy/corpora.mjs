@@ -3,6 +3,7 @@
 import { dirname, join } from 'node:path';
 import { digest } from '../../dist/vm/cache.js';
 import { cachedJson, optimisedRun, trueCalls } from './builds.mjs';
+import { COMPILERS } from './compilers.mjs';
 import { liveCounts } from './kernel/live.mjs';
 import { recordedRun, trueKernelCalls } from './kernel/runs.mjs';
 import { SUBSYSTEMS } from './kernel/subsystems.mjs';
@@ -11,8 +12,8 @@ import { perfPlans } from './rules.mjs';
 import { predictedCounts, scoreFunctions } from './score.mjs';
 
 function programImages(name, compiler) {
-  const { calls, output } = trueCalls(name);
   const optimised = optimisedRun(name, compiler);
+  const { calls, output } = trueCalls(name, optimised.platform);
   if (optimised.output !== output) throw new Error(`${name} does not do the same when ${compiler} optimises it.`);
   return [{ file: optimised.binary, calls, executions: optimised.executions }];
 }
@@ -39,7 +40,8 @@ export async function scoreCorpus(name, compiler, { perf = false, live = false }
   const images = name in PROGRAMS ? programImages(name, compiler) : await moduleImages(name, compiler, live);
   const functions = images.flatMap((image) =>
     scoreFunctions(image, image.live ?? predictedCounts(image.file, image.executions), (labels) =>
-      perf ? perfPeer(image.file, labels) : {},
+      // The host's perf does not read another machine's code.
+      perf && !COMPILERS[compiler].platform ? perfPeer(image.file, labels) : {},
     ),
   );
   return { name, isHeldOut: (PROGRAMS[name] ?? SUBSYSTEMS[name]).isHeldOut === true, functions };

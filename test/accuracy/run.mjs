@@ -73,8 +73,10 @@ needPackages(['gcc', 'binutils', 'valgrind', ...(options.perf ? ['linux-perf'] :
 const table = [];
 for (const [group, members] of Object.entries(GROUPS)) {
   const names = chosen(Object.values(GROUPS).flat()).filter((name) => members.includes(name));
-  // A module cannot have link-time optimisation unless its kernel has.
-  const compilers = chosen(Object.keys(COMPILERS)).filter((name) => group === 'programs' || !COMPILERS[name].isThinLto);
+  // A module cannot have link-time optimisation unless its kernel has, and the recorder is an x86-64 VM.
+  const compilers = chosen(Object.keys(COMPILERS)).filter(
+    (name) => group === 'programs' || !(COMPILERS[name].isThinLto || COMPILERS[name].platform),
+  );
   for (const compiler of compilers) {
     const all = [];
     for (const name of names) {

@@ -29,7 +29,7 @@ async function drawSites(metadata, count, seed) {
 }
 
 /** Returns a line of figures. The guest is a fresh one, since refused probes leave warnings in its log. */
-export async function checkRandomSites(series, count, seed, { mispredicted = 0.02 } = {}) {
+export async function checkRandomSites(series, count, seed, { lost = 0.01, unforeseen = 0.02, inVain = 0.02 } = {}) {
   const metadata = kernelMetadata(kernel(series));
   const sample = await drawSites(metadata, count, seed);
   const vm = await guest({ kernel: series, fresh: true });
@@ -46,10 +46,10 @@ export async function checkRandomSites(series, count, seed, { mispredicted = 0.0
   const refused = outcomes.filter((outcome) => outcome.refused);
   const surprises = refused.filter(({ predicted }) => predicted === null);
   const falseAlarms = outcomes.filter((outcome) => outcome.predicted !== null && !outcome.refused);
-  assert.ok(unattached.length <= count * 0.01, JSON.stringify(unattached));
+  assert.ok(unattached.length <= count * lost, JSON.stringify(unattached));
   assert.ok(refused.length > count * 0.03, 'the sample holds refusals');
-  assert.ok(surprises.length <= refused.length * mispredicted, JSON.stringify(surprises));
-  assert.ok(falseAlarms.length <= refused.length * 0.02, JSON.stringify(falseAlarms));
+  assert.ok(surprises.length <= refused.length * unforeseen, JSON.stringify(surprises));
+  assert.ok(falseAlarms.length <= refused.length * inVain, JSON.stringify(falseAlarms));
   return (
     `${series}: ${count - unattached.length} of ${count} attached; ${refused.length - surprises.length} of ` +
     `${refused.length} refusals predicted; ${falseAlarms.length} predicted in vain`
