@@ -11,6 +11,8 @@
 
 // The size of a value of it_obs_calls. With 0, the verifier drops all of this file.
 const volatile __u32 observe_call_bytes = 0;
+// Set if calls keep nothing, and a tally's key holds only the duration.
+const volatile bool observe_only_times = false;
 
 static __always_inline void observe_add(const struct observe_settings *settings, __u64 counter, __u64 amount) {
   __u32 index = bpf_get_smp_processor_id() * settings->counters_per_cpu + counter;
@@ -72,6 +74,11 @@ static __always_inline __u64 observe_close_call(const struct observe_settings *s
   return began;
 }
 
+// If probes were changed or skipped meanwhile, an exit may be that of a later call.
+static __always_inline bool observe_was_steady(const struct observe_settings *settings, const struct observe_call *call) {
+  return call->epoch == (__u32)settings->epoch && !(call->epoch & 1);
+}
+
 // If the call has finished, its recipe's second half runs next.
 static __always_inline void observe_end_call(const struct observe_settings *settings, struct observe_scratch *scratch,
                                              struct observe_call_key *key, enum observe_ending ending) {
@@ -84,8 +91,7 @@ static __always_inline void observe_end_call(const struct observe_settings *sett
     call->handed_on = ending == ENDING_HAND_ON;
     return;
   }
-  // If probes were changed or skipped meanwhile, this may be the exit of a later call.
-  if (ending != ENDING_FINISH || call->epoch != (__u32)settings->epoch || call->epoch & 1) {
+  if (ending != ENDING_FINISH || !observe_was_steady(settings, call)) {
     observe_close_call(settings, key, call, CALLS_GIVEN_UP);
     return;
   }

@@ -72,12 +72,17 @@ enum observe_opcode {
   OP_START_CALL, // keeps the record and skips the exit's `offset` instructions; the high half is the first counter
   OP_END_CALL, // as `size` says, running those if it finishes; the high half leads to the entry's stack pointer
   OP_RETURN, // the last of the exit's instructions
+  // Each heads a slot that does nothing else, in a run that only times calls, and is run without the interpreter.
+  OP_QUICK_START, // stands for the OP_END_CALL that gives up and the OP_START_CALL after it, whose immediate it has
+  OP_QUICK_END, // stands for an OP_END_CALL that finishes, and for the exit's instructions
 };
 
 // Where a tail call is followed, the caller hands the call on, and its callee gives up any that it was not handed.
 enum observe_ending { ENDING_FINISH, ENDING_GIVE_UP, ENDING_HAND_ON, ENDING_TAKE_OVER };
 
 enum observe_call_counter { CALLS_STARTED, CALLS_FINISHED, CALLS_GIVEN_UP };
+// The counters of the call's tally come next.
+#define OBSERVE_CALL_COUNTERS 3
 
 enum observe_task { TASK_PID, TASK_TID, TASK_CPU, TASK_TIME };
 

@@ -311,6 +311,55 @@ static __always_inline struct observe_scratch *observe_claim_scratch(bool user) 
   return 0;
 }
 
+static __always_inline void observe_quick_start(const struct observe_settings *settings, __u32 index, __u64 immediate,
+                                                __u64 stack_pointer, bool user) {
+  struct observe_call_key key = observe_key_of(immediate, stack_pointer, user);
+  struct observe_call *left_open = observe_may_be_in_call(user) ? bpf_map_lookup_elem(&it_obs_calls, &key) : 0;
+  struct observe_call call = {};
+
+  if (left_open) observe_close_call(settings, &key, left_open, CALLS_GIVEN_UP);
+  // The exit's instructions come after the two that this stands for, and serve an exit that is interpreted.
+  observe_start_call(settings, &key, &call, immediate >> 32, index + 3);
+}
+
+static __always_inline void observe_quick_end(struct observe_settings *settings, __u64 immediate, __u64 stack_pointer,
+                                              bool user) {
+  struct observe_call_key key = observe_key_of(immediate, stack_pointer + ((__s64)immediate >> 32), user);
+  struct observe_call *call = observe_may_be_in_call(user) ? bpf_map_lookup_elem(&it_obs_calls, &key) : 0;
+
+  if (!call) return;
+  __u64 now = bpf_ktime_get_ns();
+  __u32 resume = call->resume, without_room = call->counter + OBSERVE_CALL_COUNTERS;
+  const struct observe_instruction *begin = bpf_map_lookup_elem(&it_obs_code, &resume);
+  bool finishes = observe_was_steady(settings, call);
+  __u64 began = observe_close_call(settings, &key, call, finishes ? CALLS_FINISHED : CALLS_GIVEN_UP);
+
+  if (!finishes || began == 0 || !begin) return;
+  __u64 duration = now > began ? now - began : 0;
+  // A record's header, the bucket, and the loader's spare bytes.
+  struct {
+    __u32 owner, stamp;
+    __u64 unknown_fields, bucket, spare[2];
+  } record = {.owner = begin->immediate, .bucket = observe_floor_power(duration)};
+  __s64 group = observe_group_of(settings, (struct observe_record *)&record);
+
+  observe_add(settings, group < 0 ? without_room + 1 : settings->group_limit + group, duration);
+  observe_add(settings, group < 0 ? without_room : group, 1);
+}
+
+// Spares the commonest timed slots a scratch area and about ten turns of the interpreter. Says whether it has run one.
+static __always_inline bool observe_quickly(struct observe_settings *settings, __u32 index, __u64 stack_pointer,
+                                            bool user) {
+  __u32 place = index;
+  const struct observe_instruction *first = bpf_map_lookup_elem(&it_obs_code, &place);
+
+  if (!first) return false;
+  if (first->opcode == OP_QUICK_START) observe_quick_start(settings, index, first->immediate, stack_pointer, user);
+  else if (first->opcode == OP_QUICK_END) observe_quick_end(settings, first->immediate, stack_pointer, user);
+  else return false;
+  return true;
+}
+
 // Runs the recipes of a slot that has just been hit.
 static __always_inline void observe_hit(void *context, const cpu_registers *regs, __u32 slot_index, __u64 address,
                                         bool user, bool counted) {
@@ -322,6 +371,8 @@ static __always_inline void observe_hit(void *context, const cpu_registers *regs
 
   if (!settings || !slot) return;
   if (!counted && (!slot->first_if_uncounted || !observe_may_be_in_call(user))) return;
+  __u32 first = counted ? slot->first_instruction : slot->first_if_uncounted;
+  if (observe_only_times && observe_quickly(settings, first, STACK_POINTER(regs), user)) return;
   scratch = observe_claim_scratch(user);
   if (!scratch) {
     if (counted) __sync_fetch_and_add(&slot->crowded_out, 1);
@@ -333,7 +384,7 @@ static __always_inline void observe_hit(void *context, const cpu_registers *regs
   scratch->registers[REGISTER_PROBE] = address;
   scratch->registers[REGISTER_FLAGS] = CONDITION_FLAGS(regs);
   scratch->unknown_registers = 1ULL << REGISTER_UNKNOWN;
-  scratch->next_instruction = counted ? slot->first_instruction : slot->first_if_uncounted;
+  scratch->next_instruction = first;
   bpf_loop(OBSERVE_MAX_STEPS, observe_step, &frame, 0);
   scratch->busy = 0;
 }

@@ -17,6 +17,7 @@
 typedef struct user_pt_regs cpu_registers;
 
 #define PROGRAM_COUNTER(regs) ((regs)->pc)
+#define STACK_POINTER(regs) ((regs)->sp)
 #define LINK_REGISTER(context) ((context)->regs[30])
 // The register that holds, or points to, the return address of a function that has made no frame.
 #define RETURN_PLACE(context) LINK_REGISTER(context)
@@ -36,6 +37,7 @@ static __always_inline void save_registers(__u64 *to, const volatile cpu_registe
 typedef struct pt_regs cpu_registers;
 
 #define PROGRAM_COUNTER(regs) ((regs)->rip)
+#define STACK_POINTER(regs) ((regs)->rsp)
 #define RETURN_PLACE(regs) ((regs)->rsp)
 // However the kernel implements a kprobe, it shows the state after an int3.
 #define KPROBE_ADDRESS(regs) ((regs)->rip - 1)

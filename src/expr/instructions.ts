@@ -24,6 +24,8 @@ export const OPCODES = [
   'start-call',
   'end-call',
   'return',
+  'quick-start',
+  'quick-end',
 ] as const;
 export type Opcode = (typeof OPCODES)[number];
 

@@ -5,16 +5,19 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { assertNothingLeft, callsProgram, functionNamed } from '../support/attach.mjs';
 import { compileStatic, fixture, guest, kernel, kernelMetadata } from '../support/index.mjs';
-import { runJobs } from '../support/latency.mjs';
+import { ASKED, assertBetween, fatesOf, runJobs, timedProgram } from '../support/latency.mjs';
+import { assertExceptions, programJob } from '../support/latency-cases.mjs';
 
 const HOSTS = ['tcp_v4_rcv', 'link_path_walk', 'vfs_write', 'try_to_wake_up', 'do_dentry_open', '__hrtimer_run_queues'];
 const source = { btf: kernelMetadata(kernel('6.12'), ['loop']) };
 const [failures, workloads] = ['latency/failures.c', 'arguments/calls.c'].map((name) => compileStatic(fixture(name)));
+const program = timedProgram();
 const work = `${failures}; ${workloads} syncs writes drops; ${callsProgram()} thread fork pipe=50 sleep=20`;
 
 test('in busy kernel code', async (suite) => {
   const vm = await guest();
-  const { busy, errors } = await runJobs(vm, {
+  const { busy, errors, alone } = await runJobs(vm, {
+    alone: programJob(program, undefined, { latency: true, maxGroups: 12 }),
     busy: {
       source,
       patterns: HOSTS,
@@ -43,6 +46,15 @@ test('in busy kernel code', async (suite) => {
       [],
     );
     assert.ok(reached.length >= 100);
+  });
+
+  await suite.test('as it does in a program with --latency alone, also when the groups run out', () => {
+    assertExceptions(alone);
+    for (const [name, [calls, milliseconds]] of Object.entries(ASKED)) {
+      assert.deepEqual(fatesOf(functionNamed(alone.counts, name)), { calls, unfinished: 0, untimed: 0 });
+      assertBetween(functionNamed(alone.counts, name), milliseconds, alone.seen[name]);
+    }
+    assert.ok(alone.counts.functions.some(({ untallied }) => untallied > 0));
   });
 
   await suite.test('a stack says who gets an error', () => {

@@ -3,6 +3,7 @@
 import { InlinetraceError } from '../../base/error';
 import { encodeInstructions, INSTRUCTION_BYTES, type Instruction } from '../../expr/instructions';
 import { withoutStamp } from '../../expr/recipe';
+import { withShortcut } from '../../expr/shortcut';
 import type { BpfObject } from '../addon';
 import { Ring } from './ring';
 
@@ -29,6 +30,8 @@ export interface Capacity {
   readonly groupCounters: number;
   /** What a call keeps from its entry; 0 if no calls are paired. */
   readonly callBytes: number;
+  /** Whether calls are timed and nothing else is looked at. */
+  readonly onlyTimes: boolean;
   readonly keyBytes: number;
   readonly events: boolean;
 }
@@ -64,6 +67,7 @@ export function sizeMaps(object: BpfObject, capacity: Capacity): void {
   if (capacity.events) object.setMaxEntries('it_obs_events', RING_BYTES);
   if (callBytes > 0) {
     object.setConstant('observe_call_bytes', new Uint8Array(Uint32Array.of(callBytes).buffer));
+    object.setConstant('observe_only_times', Uint8Array.of(Number(capacity.onlyTimes)));
     object.setValueSize('it_obs_calls', callBytes);
     object.setMaxEntries('it_obs_calls', Math.min(MOST_CALLS, Math.floor(CALL_TABLE_BYTES / callBytes)));
     object.setMaxEntries('it_obs_callers', 1 << TASK_BITS);
@@ -108,8 +112,9 @@ export class ObserveMaps {
 
   /** Code is only ever appended, so a hit that is running the slot's earlier recipes can finish them. */
   install(slot: number, instructions: readonly Instruction[], ifUncounted: readonly Instruction[]): void {
-    Atomics.store(this.slots, slot * Slot.WORDS + Slot.FIRST_IF_UNCOUNTED, this.append(ifUncounted));
-    Atomics.store(this.slots, slot * Slot.WORDS + Slot.FIRST_INSTRUCTION, this.append(instructions));
+    const headed = (all: readonly Instruction[]) => (this.capacity.onlyTimes ? withShortcut(all) : all);
+    Atomics.store(this.slots, slot * Slot.WORDS + Slot.FIRST_IF_UNCOUNTED, this.append(headed(ifUncounted)));
+    Atomics.store(this.slots, slot * Slot.WORDS + Slot.FIRST_INSTRUCTION, this.append(headed(instructions)));
   }
 
   /** The calls that are under way will not be timed, and while it is unsteady no others either. */

@@ -171,6 +171,7 @@ export class Observer {
       groups,
       groupCounters: this.wants.latency ? 2 * groups : groups,
       callBytes: this.timers === null ? 0 : callBytes + (keeps ? SPARE_KEPT_BYTES : 0),
+      onlyTimes: this.wants.latency && !keeps && this.stacks === null,
       keyBytes: keyBytes + SPARE_KEY_BYTES,
       events: this.wants.events,
     };
