@@ -8,7 +8,7 @@
 
 import { partition, sumOf } from '../base/collections';
 import { printable } from '../base/text';
-import { solveBody } from '../counts/code/figures';
+import { figureOf, solveBody } from '../counts/code/figures';
 import type { CodeBodyCounts } from '../counts/code/model';
 import type { Profile } from '../counts/profile';
 import { functionKey } from '../sites/model';
@@ -70,7 +70,8 @@ function instructionsReport(profile: Profile, code: readonly CodeBodyCounts[]): 
     const current: { copy?: number; file?: string } = {};
     for (const [index, { line, own, hits }] of lines.entries()) {
       const called = (callees.get(`${index}`) ?? []).filter((copy) => totals[copy].value > 0);
-      if (own.value === 0 && called.length === 0) continue;
+      const cost = figureOf(own) ?? 0;
+      if (cost === 0 && called.length === 0) continue;
       const copy = body.copies[line.copy];
       if (current.copy !== line.copy) {
         current.copy = line.copy;
@@ -80,8 +81,8 @@ function instructionsReport(profile: Profile, code: readonly CodeBodyCounts[]): 
       const file = line.file ?? copy.declared?.file;
       if (file !== current.file) text.push(`fi=${fileOf(file)}`);
       current.file = file;
-      text.push(`${line.line ?? 0} ${own.value}`);
-      total += own.value;
+      text.push(`${line.line ?? 0} ${cost}`);
+      total += cost;
       for (const callee of called) {
         const { declared } = body.copies[callee];
         // Readers take the cost after a call that was made 0 times for the caller's own.
