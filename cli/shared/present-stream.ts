@@ -31,8 +31,7 @@ export async function presentStream(run: LiveRun, destination: Destination, opti
   const { format, interval, events, verbose, findSource } = options;
   if (events) {
     const { heading, callHeading, record } = EVENT_FORMATS[format];
-    const pairsCalls = run.read().functions.some(({ sites }) => sites.some(({ timing }) => timing !== undefined));
-    destination.append(pairsCalls ? callHeading : heading);
+    destination.append(run.pairsCalls ? callHeading : heading);
     run.onEvents((batch) => {
       // Waiting for a slow reader would also hold up Ctrl-C, -d and the overhead guard.
       if (destination.isBackedUp) return false;

@@ -27,7 +27,7 @@ const FEW_CALLS: Note = {
 const NORMAL_95 = 1.959964;
 
 /** What is known of a function's code and does not change with the period. Only `tail-call` allows a figure. */
-export const COST_OBSTACLES = ['no-metadata', 'interrupts-off', 'sites-changed', 'tail-call'];
+export const COST_OBSTACLES = ['no-metadata', 'interrupts-off', 'sites-changed', 'probe-unpriced', 'tail-call'];
 
 /** The 95% bounds of a Poisson count, by Wilson and Hilferty's approximation of the chi-square quantiles. */
 export function poissonBounds(count: number): { low: number; high: number } {

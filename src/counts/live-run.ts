@@ -22,6 +22,8 @@ export interface LiveRun {
   readonly images: ImageSet;
   /** Resolves when counting has stopped (its duration, its command's exit, a signal, `stop`); rejects on a failure. */
   readonly ended: Promise<unknown>;
+  /** Whether an event is the record of a whole call, and not of a hit. */
+  readonly pairsCalls: boolean;
   /** Everything since counting began. */
   read(): Profile;
   /** Starts counting more sites, none of which is in the run. An error leaves the run as it was. */

@@ -109,6 +109,10 @@ export class Run implements LiveRun {
     return this.prepared.images;
   }
 
+  get pairsCalls(): boolean {
+    return Boolean(this.prepared.observer?.timers);
+  }
+
   /** Keeps the process alive until the run is over. By itself a run does that only for a duration or a command. */
   hold(): void {
     this.keepAlive.ref();

@@ -3,7 +3,8 @@
 // Both sides are evaluated on made-up registers and memory, so they may be spelled differently but must mean the same.
 // Where a probe is at its instance's DW_AT_entry_pc, only the list entry for that address and view will do.
 // A probe that was moved off the entry may keep the entry's location, if the code between leaves it alone. DWARF has
-// nothing to say about that, so it is checked once, at the entry.
+// nothing to say about that, so it is checked once, at the entry. Nor has it any for a copy that btfgen restored from the
+// code of a merged function, or for a parameter of -O0 code before the prologue has stored it: vm/identity reads those.
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
@@ -19,6 +20,7 @@ import { kernel, kernelMetadata, needPackages, PROJECT_ROOT, runTool, temporaryD
 import { wordOf } from '../support/terms.mjs';
 
 const SAMPLE = Number(process.env.LOCATION_SAMPLE ?? 10_000);
+const DW_OP_FBREG = 0x91;
 const SEED = process.env.LOCATION_SEED ?? 'locations';
 
 const random = (label) => createHash('md5').update(`${SEED} ${label}`).digest().readBigUInt64LE(0);
@@ -45,6 +47,7 @@ function sampleOf(image) {
     places[other] = places[drawn];
     if (!decoded.has(owner)) decoded.set(owner, image.sitesOf(owner));
     const site = decoded.get(owner)[index];
+    if (site.caveats.some(({ code }) => code === 'copied-code')) continue;
     const atEntry = { address: site.address, locations: site.params.map(({ location }) => location) };
     for (const { address, locations } of [atEntry, ...site.probes.filter(({ address }) => address !== site.address)]) {
       for (const [index, location] of locations.entries()) {
@@ -97,6 +100,17 @@ function descriptionsOf({ site, address, parameter }, { instances, cfa, frameBas
   return { descriptions, byView: entered.length > 0 };
 }
 
+/** The frame is made after the entry, so a slot below the return address holds nothing there. */
+function isNotStoredYet({ site, parameter, location }, { instances }) {
+  if (site.kind !== 'outline' || site.host?.offset !== 0 || location.kind !== 'register') return false;
+  const described = instances.flatMap(({ params }) => params).filter(({ name }) => name === parameter.name);
+  const operations = described.flatMap(({ entries }) => entries).flatMap((entry) => entry.operations);
+  return (
+    operations.length > 0 &&
+    operations.every(({ code, first }) => code === DW_OP_FBREG && BigInt.asIntN(64, BigInt(first)) < 0n)
+  );
+}
+
 function agrees(description, location, size, linkBase) {
   const place = termPlace(location);
   const words = [0, 8].filter((at) => at < size).map((at) => bitsAt(place, at * 8, Math.min(size - at, 8) * 8, false));
@@ -133,7 +147,7 @@ test('10,000 locations of the real vmlinux mean what libdw says', async (context
     // An unrolled loop or a join can put copies of an entry at the address of the first, and libdw knows the view of that
     // one alone. They are rare, so a mistake in views would break the bound below.
     tally.atAnotherView++;
-    return !isAmong(descriptionsOf(drawn, answer, size, true));
+    return !isAmong(descriptionsOf(drawn, answer, size, true)) && !isNotStoredYet(drawn, answer);
   });
   context.diagnostic(`seed ${SEED}: ${sample.length} locations, ${wrong.length} wrong, ${JSON.stringify(tally)}`);
   const describe = ({ site, address, parameter, location }) =>

@@ -28,6 +28,10 @@ const OBSTACLE = {
     text: 'it is called with interrupts off, where cpu-clock takes no samples; --sample-event cycles does, given a PMU',
   },
   changed: { code: 'sites-changed', text: 'some of its sites were detached during the run' },
+  unpriced: {
+    code: 'probe-unpriced',
+    text: 'the cost of a probe could not be measured, so it cannot be told apart; try again',
+  },
   tailCall: { code: 'tail-call', text: 'it can end by jumping to another function, whose time is then not included' },
 } as const;
 
@@ -209,6 +213,8 @@ export class CostMeter {
     };
     const isMasked = sampling.event === 'cpu-clock' && watched.masked > executions * MOST_MASKED;
     const tailCall = hit.some((account) => factsOf(account).tailCalls) ? OBSTACLE.tailCall : null;
-    return judgeCost(evidence, watched.obstacle ?? (isMasked ? OBSTACLE.masked : tailCall), entry, sampling);
+    const unpriced = executions > 0 && samplesPerHit === 0 ? OBSTACLE.unpriced : null;
+    const obstacle = watched.obstacle ?? (isMasked ? OBSTACLE.masked : (unpriced ?? tailCall));
+    return judgeCost(evidence, obstacle, entry, sampling);
   }
 }
