@@ -14,12 +14,13 @@ test('c counts the function under the cursor, and x stops that', async (context)
   await vm.check(['insmod', module]);
   const terminal = await openTerminal({ vm, width: 110, height: 30 });
   const see = async (wanted) => context.diagnostic(`\n${await terminal.waitFor(wanted)}`);
-  await terminal.run(['inlinetrace', 'top', '--btf', metadata, '-x', program, '-F', '251']);
+  // Without the filter, the emulator's time would go to sampling this test's own polling.
+  await terminal.run(['inlinetrace', 'top', '--btf', metadata, '-x', program, '-F', '251', '--comm', 'busy-program']);
   await terminal.waitFor(/cpu-clock 251 Hz/);
   assert.deepEqual(await armedKprobes(vm), []);
 
   const loads = {
-    heavy: 'while :; do echo shares 300 > /sys/module/busy/parameters/run; done',
+    heavy: 'printf busy-program > /proc/self/comm; while :; do echo shares 300 > /sys/module/busy/parameters/run; done',
     long_call: [program, 'long', '600000'],
   };
   for (const [name, command] of Object.entries(loads)) {
