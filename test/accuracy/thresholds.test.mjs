@@ -9,7 +9,7 @@ import { figuresOf } from './score.mjs';
 
 const FLOORS = {
   gcc: { functions: 150, right: 92, calledExact: 78, rightOfThose: 99, control: 100 },
-  clang: { functions: 140, right: 80, control: 99 },
+  clang: { functions: 140, right: 85, control: 99 },
 };
 
 for (const [compiler, floors] of Object.entries(FLOORS)) {
