@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { inlinetraceCommand } from './commands/tree';
 import { runProgram } from './shared/program';
 
