@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { requireCompanion } from '../../dist/src/sites/companion.js';
 import { FLOW } from '../../dist/src/sites/flow-file/reader.js';
+import { stopBefore } from '../../dist/src/sites/timing/epilogue.js';
 import { TimingPlanner } from '../../dist/src/sites/timing/plan.js';
 import { walksOf } from '../../dist/src/sites/timing/walks.js';
 import { BTFGEN, compileStatic, fixture, runInlinetrace, runTool, temporaryDirectory } from '../support/index.mjs';
@@ -43,7 +44,7 @@ function frameOffsets(binary) {
 }
 
 test('the stack pointer is where the frame tables say, at every instruction and so at every exit', () => {
-  const checked = { instructions: 0, endings: 0 };
+  const checked = { instructions: 0, endings: 0, stops: 0 };
   for (const [{ binary, btf }, name] of [
     [timed, 'timed.cc'],
     [shapes, 'shapes'],
@@ -62,6 +63,11 @@ test('the stack pointer is where the frame tables say, at every instruction and 
         if (ours === null || theirs === null || isPadding) continue;
         assert.equal(8 - ours, theirs, `${name} at ${host.placeOf(node).address.toString(16)}`);
         checked.instructions++;
+        const stop = stopBefore(walksOf(host), node, new Set());
+        const atStop = stop && offsetAt(host.placeOf(stop.node).address);
+        if (atStop === null) continue;
+        assert.equal(stop.stackChange, atStop - theirs);
+        checked.stops++;
       }
     }
     for (const site of sites) {
@@ -73,7 +79,7 @@ test('the stack pointer is where the frame tables say, at every instruction and 
       }
     }
   }
-  assert.ok(checked.instructions > 500 && checked.endings > 40, JSON.stringify(checked));
+  assert.ok(checked.instructions > 500 && checked.endings > 40 && checked.stops > 5, JSON.stringify(checked));
 });
 
 test('every way to an exit that an exception could take, or that follows one, gives the call up', () => {

@@ -17,6 +17,9 @@ import {
 
 const [program, module] = [timedProgram(), timedModule(kernel('6.12'))];
 const fsyncs = { latency: true, command: [callsProgram(), 'fsync=1000'] };
+// ksys_dup3 returns through do_dup2. The kernel makes a trap into a jump in its own time.
+const AWAIT_JUMP = `until grep -q "do_dup2.*OPTIMIZED" /sys/kernel/debug/kprobes/list; do sleep 0.1; done`;
+const dups = { latency: true, command: ['timeout', '120', 'sh', '-c', `${AWAIT_JUMP}; ${callsProgram()} dup3=1000`] };
 
 test('calls are timed', async (suite) => {
   const vm = await guest();
@@ -26,6 +29,7 @@ test('calls are timed', async (suite) => {
     kept: programJob(program, ['consume'], CONSUMED),
     module: moduleJob(module),
     fsync: { source: { btf: module.btf }, patterns: ['vmlinux:vfs_fsync'], options: fsyncs },
+    dup: { source: { btf: module.btf }, patterns: ['vmlinux:ksys_dup3'], options: dups },
   }).finally(() => vm.run(['rmmod', 'timed']));
 
   await suite.test('in a program', () => assertSharedFunctions(results.program));
@@ -37,5 +41,12 @@ test('calls are timed', async (suite) => {
     const counted = functionNamed(results.fsync.counts, 'vfs_fsync');
     assert.deepEqual(fatesOf(counted), { calls: 1000, unfinished: 0, untimed: 0 });
     assert.equal(counted.missedBySymbol, 1000);
+  });
+  await suite.test('by a jump before the return, when no result is read', () => {
+    assert.deepEqual(fatesOf(functionNamed(results.dup.counts, 'ksys_dup3')), {
+      calls: 1000,
+      unfinished: 0,
+      untimed: 0,
+    });
   });
 });

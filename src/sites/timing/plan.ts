@@ -10,6 +10,7 @@ import { FLOW } from '../flow-file/reader';
 import type { ImageMetadata, Note, Probe, Site } from '../model';
 import type { CodePlace, CodeRanges } from '../ranges';
 import { RANGES } from '../ranges-file/reader';
+import { stopBefore } from './epilogue';
 import { findExits, type RegionExits } from './exits';
 import { NO_RESULT, UNTIMED } from './notes';
 import { entryNodes, InlineRegions, regionOfBody } from './region';
@@ -28,6 +29,8 @@ export interface Ending extends Probe {
   readonly isImmediate: boolean;
   /** The kernel unwinds from one byte past a probe, where after a `pop` or a `ret` the frame is another. */
   readonly unwinds: boolean;
+  /** A few instructions earlier, where a probe costs less but the result may not be in its register yet. */
+  readonly cheaper?: Ending;
 }
 
 export interface TimingPlan {
@@ -85,6 +88,15 @@ function endingAt({ code, host: flow }: Visit, node: number, kind: Ending['kind'
   return { ...place, image: code.image, host, kind, stackDistance, isImmediate: false, unwinds };
 }
 
+/** `entries` are those of the call, as nodes of this body. */
+function finishAt(visit: Visit, node: number, stackDistance: number, entries: ReadonlySet<number>): Ending {
+  const ending = endingAt(visit, node, 'finish', stackDistance);
+  const { kind, architecture } = visit.code.image.info;
+  const stop = kind !== 'program' && architecture === 'x86-64' ? stopBefore(walksOf(visit.host), node, entries) : null;
+  if (stop === null) return ending;
+  return { ...ending, cheaper: endingAt(visit, stop.node, 'finish', stackDistance + stop.stackChange) };
+}
+
 export class TimingPlanner {
   private readonly codes = new Map<ImageMetadata, Code | Note>();
   private readonly plans = new WeakMap<Site, TimingPlan>();
@@ -135,7 +147,7 @@ export class TimingPlanner {
     const mayUnwind = site.image.info.kind === 'program' && isInline && [...region.nodes].some((n) => walks.calls(n));
     const exits = findExits(walks, region, mayUnwind);
     const endings =
-      'finishes' in exits ? this.endingsOf({ code, host, name: site.function.name }, exits, entries) : exits;
+      'finishes' in exits ? this.endingsOf({ code, host, name: site.function.name }, exits, entries, isInline) : exits;
     if (!Array.isArray(endings)) return untimedPlan(site, endings);
     const { nodes, callersInstructions, doubts } = region;
     const result = resultOf(site, host);
@@ -143,7 +155,12 @@ export class TimingPlanner {
   }
 
   /** A tail call returns from its callee, with the stack pointer that it had at the jump. */
-  private endingsOf(first: Visit, firstExits: RegionExits, entries: ReadonlySet<number>): Ending[] | Note {
+  private endingsOf(
+    first: Visit,
+    firstExits: RegionExits,
+    entries: ReadonlySet<number>,
+    isInline: boolean,
+  ): Ending[] | Note {
     const mayUnwind = first.code.image.info.kind === 'program';
     const endings: Ending[] = [];
     const pending = [{ visit: first, exits: firstExits, distance: 0 }];
@@ -151,7 +168,11 @@ export class TimingPlanner {
     for (const { visit, exits, distance } of pending) {
       const add = (node: number, kind: Ending['kind'], own: number, isImmediate = false): number =>
         endings.push({ ...endingAt(visit, node, kind, distance + own), isImmediate });
-      for (const [node, own] of exits.finishes) add(node, 'finish', own, visit === first && exits.immediate.has(node));
+      for (const [node, own] of exits.finishes) {
+        if (visit === first && isInline) add(node, 'finish', own, exits.immediate.has(node));
+        else if (visit === first && exits.immediate.has(node)) add(node, 'finish', own, true);
+        else endings.push(finishAt(visit, node, distance + own, visit.host === first.host ? entries : new Set()));
+      }
       for (const [node, own] of exits.sideEntrances) add(node, 'give-up', own);
       for (const { node, callee, stackDistance } of exits.tailCalls) {
         const next = this.visitOf(visit.code, callee);

@@ -123,6 +123,7 @@ export class Observer {
       userStacks: user !== null,
       latency: request.latency === true,
     };
+    timers.needsResults = query.usesOutcome || this.wants.events;
     this.timers = pairsCalls(this.wants) ? timers : null;
     this.timers?.requireMetadata(sites);
     const inProgram = sites.some(({ image }) => image.info.kind === 'program');

@@ -49,6 +49,8 @@ function meanCost(taps: readonly Tap[], slots: Slots): number | null {
 }
 
 export class CallTimers {
+  /** Cleared, before any exit is asked for, by a run that reads nothing at the exits. */
+  needsResults = true;
   private readonly planner: TimingPlanner;
   /** By `Site.key`. */
   private readonly exits = new Map<string, readonly Site[]>();
@@ -73,7 +75,10 @@ export class CallTimers {
       const known = this.exits.get(site.key);
       if (known !== undefined || site.unreachable) return known ?? [];
       const placeOf = ({ image, section, address }: Ending): string => `${image.info.name} ${section} ${address}`;
-      const exits = [...partition(this.planner.planOf(site).endings, placeOf).values()].map((endings, index) => {
+      const chosen = this.planner
+        .planOf(site)
+        .endings.map((each) => (this.needsResults ? each : (each.cheaper ?? each)));
+      const exits = [...partition(chosen, placeOf).values()].map((endings, index) => {
         const exit = exitSite(site, endings[0], index);
         this.endings.set(exit.key, { site, endings });
         return exit;
