@@ -2,7 +2,7 @@
 
 import type { Command } from 'commander';
 import { addOutputFlags } from '../shared/output-flags';
-import { addSourceFlags, PATTERN_HELP } from '../shared/selection-flags';
+import { addExcludeFlag, addSourceFlags, PATTERN_HELP } from '../shared/selection-flags';
 import type { AttachFlags } from './attach/flags';
 import { addSamplingFlags, addScopeFlags, splitAtDashes } from './attach/run-flags';
 
@@ -23,7 +23,7 @@ export function registerTop(program: Command): void {
     .usage('[options] [PATTERN...] [-- COMMAND...]')
     .argument('[PATTERN...]', 'list only these functions; shares are still of all samples')
     .option('-r, --regex', 'the name in each pattern is a regular expression');
-  addSourceFlags(command);
+  addSourceFlags(addExcludeFlag(command));
   addScopeFlags(command, 'sample');
   addSamplingFlags(command, 'cycles if the machine has a PMU');
   addOutputFlags(command)

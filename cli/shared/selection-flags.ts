@@ -12,6 +12,7 @@ export interface SelectionFlags {
   /** False for `--no-inside`, Infinity for a bare `--inside`. */
   readonly inside?: number | false;
   readonly in?: readonly string[];
+  readonly exclude?: readonly string[];
   readonly calls?: boolean;
 }
 
@@ -54,6 +55,12 @@ export function addSourceFlags(command: Command): Command {
     .option('-x, --binary <BINARY>', 'a user-space program or library; its metadata is made once and cached');
 }
 
+const repeated = (text: string, earlier?: string[]): string[] => [...(earlier ?? []), text];
+
+export function addExcludeFlag(command: Command): Command {
+  return command.option('--exclude <PATTERN>', 'leave out the functions that match (may be repeated)', repeated);
+}
+
 export function addSelectionFlags(command: Command): Command {
   const inside = new Option(
     '--inside [DEPTH]',
@@ -66,17 +73,13 @@ export function addSelectionFlags(command: Command): Command {
     .addOption(inside.argParser(parseDepth))
     .option('--no-inside', 'only the function itself, even if it is never inlined')
     .option('--calls', 'also the real calls that the functions make, counted at each call site')
-    .option(
-      '--in <PATTERN>',
-      'only sites whose host or inline parent matches (may be repeated)',
-      (text, earlier?: string[]) => [...(earlier ?? []), text],
-    );
-  return addSourceFlags(command);
+    .option('--in <PATTERN>', 'only sites whose host or inline parent matches (may be repeated)', repeated);
+  return addSourceFlags(addExcludeFlag(command));
 }
 
 export function queryOf(
   patterns: readonly string[],
-  { regex, inside, calls, in: within }: SelectionFlags,
+  { regex, inside, calls, exclude, in: within }: SelectionFlags,
 ): QueryRequest & { readonly inside: number | undefined } {
-  return { patterns, regex, within, calls, inside: inside === false ? 0 : inside };
+  return { patterns, regex, within, exclude, calls, inside: inside === false ? 0 : inside };
 }

@@ -65,9 +65,15 @@ export async function openMetadata(options: MetadataOptions = {}): Promise<Metad
       const { annotateText, locator } = await locating();
       return annotateText(locator, text);
     },
-    async select(patterns, { inside = false, within, ...rest } = {}) {
+    async select(patterns, { inside = false, within, exclude, ...rest } = {}) {
       const depth = typeof inside === 'boolean' ? (inside ? Infinity : 0) : inside;
-      const query = { ...rest, patterns: listOf(patterns), within: listOf(within), inside: depth };
+      const query = {
+        ...rest,
+        patterns: listOf(patterns),
+        within: listOf(within),
+        exclude: listOf(exclude),
+        inside: depth,
+      };
       checkOptions(query, QUERY_RULES);
       const selection = buildListing(await choose(query));
       origins.set(selection, { ...source, ...query });
@@ -153,8 +159,8 @@ export async function attach(selection: Selection, options: AttachOptions = {}):
 }
 
 /** Starts sampling where the CPU time goes. Needs root. If it rejects, it leaves nothing behind. */
-export async function top({ signal, patterns, ...rest }: TopOptions = {}): Promise<Profiler> {
-  const options = { ...rest, patterns: listOf(patterns) };
+export async function top({ signal, patterns, exclude, ...rest }: TopOptions = {}): Promise<Profiler> {
+  const options = { ...rest, patterns: listOf(patterns), exclude: listOf(exclude) };
   checkSignal(signal);
   checkOptions(options, TOP_RULES);
   return controlsOf(await startRun({ ...options, top: true }, signal), (profile) => documentOf(profile) as TimeShares);

@@ -24,6 +24,8 @@ export interface SelectOptions {
   readonly calls?: boolean;
   /** Keeps only the sites whose host or inline parent matches one of these patterns (`--in`). */
   readonly within?: readonly string[];
+  /** Leaves out the functions that match one of these patterns (`--exclude`). */
+  readonly exclude?: string | readonly string[];
 }
 
 export interface Metadata {
@@ -341,6 +343,8 @@ export interface TopOptions
     > {
   /** Lists only these functions. Shares are still of all samples. */
   readonly patterns?: string | readonly string[];
+  /** Does not list these. Their samples stay in the shares and the stacks. */
+  readonly exclude?: string | readonly string[];
   readonly regex?: boolean;
 }
 

@@ -2,7 +2,7 @@
 
 import { openCatalog } from '../catalog/catalog';
 import { type CatalogOptions, thisMachine } from '../catalog/options';
-import { qualifierOf } from '../select/pattern';
+import { parsePattern, qualifierOf } from '../select/pattern';
 import { select } from '../select/select';
 import type { Query, Selection } from '../select/selection';
 import type { ImageSet } from '../sites/image-set';
@@ -43,6 +43,7 @@ export async function openProgramImages(
 }
 
 export async function choose(request: SourceRequest & QueryRequest, context: ChoiceContext = {}): Promise<Choice> {
+  for (const text of request.exclude ?? []) parsePattern(text, request.regex);
   const images = await openImages(request, context);
   const query = { ...request, inside: request.inside ?? context.inside ?? 0, maxProbes: context.maxProbes };
   return { images, selection: select(images, { ...query, calls: request.calls ?? context.calls }) };

@@ -24,6 +24,7 @@ export interface QueryRequest {
   /** The depth of inlined calls to add. In a plain count without it, one name that is never inlined implies 1. */
   readonly inside?: number;
   readonly within?: readonly string[];
+  readonly exclude?: readonly string[];
   /** Adds the real calls that the selected code makes. */
   readonly calls?: boolean;
 }
@@ -96,6 +97,7 @@ export const QUERY_RULES: Record<keyof QueryRequest, OptionRule> = {
   regex: SWITCH,
   inside: [(value) => value === Infinity || isCount(value), 'a depth, or true'],
   within: TEXTS,
+  exclude: TEXTS,
   calls: SWITCH,
 };
 
@@ -136,6 +138,7 @@ export const TOP_RULES: Readonly<Record<string, OptionRule>> = {
   ...SOURCE_RULES,
   patterns: QUERY_RULES.patterns,
   regex: QUERY_RULES.regex,
+  exclude: QUERY_RULES.exclude,
   ...Object.fromEntries(Object.entries(RUN_RULES).filter(([name]) => TOP_SETTINGS.includes(name))),
 };
 
@@ -181,6 +184,10 @@ export function checkRequest(request: RunRequest): void {
   demand(
     !request.cost || !(request.lines || request.latency || readsExit),
     '--lines, --latency, $duration and $retval put probes inside a call, which would slow what --cost measures. Make two runs.',
+  );
+  demand(
+    !request.lines || !request.exclude?.length,
+    '--lines counts all the code of a function, so --exclude cannot leave a part out. Drop one of them.',
   );
   demand(command?.length !== 0, 'No command follows the --. Give one, or drop the --.');
   demand(

@@ -37,6 +37,7 @@ export async function chooseForTop(
     );
   }
   const patterns = request.patterns.map((text) => parsePattern(text, request.regex));
+  const excluded = request.exclude?.map((text) => parsePattern(text, request.regex));
   const { kernel, programs, images } = await openSampledImages(request, patterns, onProgress);
   const selection = {
     patterns: request.patterns,
@@ -45,7 +46,7 @@ export async function chooseForTop(
     insideImplied: false,
     notes: [...images.notes(), ...hiddenKernelNotes()],
   };
-  const settings = { ...commonSettings(request), event: request.sampleEvent, kernel, programs, patterns };
+  const settings = { ...commonSettings(request), event: request.sampleEvent, kernel, programs, patterns, excluded };
   return { images, selection, measures: [new Sampler(settings)] };
 }
 

@@ -9,6 +9,7 @@ import { qualifierMatcher, sourceNameOf } from '../sites/names';
 import { findCalls, hasCodeFiles } from './code/call-sites';
 import { findLines, noSuchLine, withoutRanges } from './code/line-sites';
 import { SelectedCode } from './code/selected-code';
+import { Exclusions } from './exclude';
 import { functionsMatchingName, noSuchFunction, nothingWithin } from './misses';
 import {
   exactNameOf,
@@ -32,6 +33,8 @@ interface Choice {
   readonly function: SourceFunction;
   /** The images in which a pattern chose it. */
   readonly images: Set<ImageMetadata>;
+  /** Those that `--exclude` took away again. Their sites still belong to the total. */
+  excluded?: readonly ImageMetadata[];
   readonly sites: Map<string, Site>;
   chosenBy: SelectedFunction['chosenBy'];
   /** The qualifiers under which it was asked for; null stands for everywhere. */
@@ -101,6 +104,27 @@ function chooseLine(choices: Choices, pattern: LinePattern, images: ImageSet): v
     const others = elsewhere.find((other) => other.function.key === found.function.key)?.sites ?? [];
     const gaps = blind.length > 0 && mayBeCopiedAnywhere(found.function) ? [...found.gaps, unsearched] : found.gaps;
     choice.line = { totalSites: found.sites.length + others.length, gaps };
+  }
+}
+
+/** Before any site is decoded, so that what is left out neither costs time nor counts against a limit. */
+function excludeChosen(choices: Choices, exclusions: Exclusions): void {
+  const isExcluded = exclusions.among([...choices.values()].map((choice) => choice.function));
+  for (const [key, choice] of choices) {
+    choice.excluded = [...choice.images].filter((image) => isExcluded(choice.function, image));
+    for (const image of choice.excluded) choice.images.delete(image);
+    if (choice.excluded.length > 0 && choice.images.size === 0) choices.delete(key);
+  }
+  if (choices.size === 0) throw exclusions.nothingLeft();
+}
+
+/** What `--inside` and `--calls` have brought in. */
+function excludeAdded(choices: Choices, exclusions: Exclusions): void {
+  const isExcluded = exclusions.among([...choices.values()].map((choice) => choice.function));
+  for (const [key, { function: sourceFunction, sites, line }] of choices) {
+    const excluded = line ? [] : [...sites.values()].filter((site) => isExcluded(sourceFunction, site.image));
+    for (const site of excluded) sites.delete(site.key);
+    if (excluded.length > 0 && sites.size === 0) choices.delete(key);
   }
 }
 
@@ -255,6 +279,7 @@ export function countSites(images: readonly ImageMetadata[], sourceFunction: Sou
 function totalSites(choice: Choice, images: ImageSet): number {
   if (choice.sites.values().next().value?.call) return choice.sites.size;
   const holders = new Set([...choice.images, ...[...choice.sites.values()].map(({ image }) => image)]);
+  for (const image of choice.excluded ?? []) holders.add(image);
   // A pattern without a qualifier has been through every image already.
   if (!choice.qualifiers.has(null)) for (const image of images.searched(choice.function.name)) holders.add(image);
   return countSites([...holders], choice.function);
@@ -304,11 +329,15 @@ export function select(images: ImageSet, query: Query): Selection {
   if (query.patterns.length === 0) throw new InlinetraceError('usage', 'No pattern was given. Name a function.');
   const patterns = query.patterns.map((text) => parseLinePattern(text) ?? parsePattern(text, query.regex));
   const within = (query.within ?? []).map((text) => parsePattern(text, query.regex));
+  const exclusions = query.exclude?.length
+    ? new Exclusions(query.exclude.map((text) => parsePattern(text, query.regex)))
+    : null;
   const choices: Choices = new Map();
   for (const pattern of patterns) {
     if ('written' in pattern) chooseLine(choices, pattern, images);
     else choose(choices, pattern, images);
   }
+  if (exclusions) excludeChosen(choices, exclusions);
   addOwnSites(choices, within, query.maxProbes ?? Infinity);
 
   const chosen = [...choices.values()];
@@ -317,6 +346,8 @@ export function select(images: ImageSet, query: Query): Selection {
   if (insideDepth > 0) for (const choice of chosen) addInside(choices, choice.function, choice.images, insideDepth);
   const hasCalls = query.calls === 'implied' ? insideImplied : query.calls;
   const notes = [...(hasCalls ? addCalls(choices, chosen, query) : [])];
+  if (exclusions) excludeAdded(choices, exclusions);
+  notes.push(...(exclusions?.notes() ?? []));
   if (within.length > 0) notes.push(...keepWithin(choices, within));
 
   const reachesUncovered = within.length === 0 || within.some((pattern) => mayReachUncovered(pattern, images));

@@ -4,7 +4,7 @@ import type { Note, Site, SourceFunction } from '../sites/model';
 
 export interface Query {
   readonly patterns: readonly string[];
-  /** Whether the name in each pattern, `within` included, is a regular expression. */
+  /** Whether the name in each pattern, `within` and `exclude` included, is a regular expression. */
   readonly regex?: boolean;
   /** The depth of inlined calls to add. `implied` means 1 for one exact name that is never inlined, else 0. */
   readonly inside?: number | 'implied';
@@ -12,6 +12,8 @@ export interface Query {
   readonly calls?: boolean | 'implied';
   /** Keeps only the sites that lie in a function that matches one of these patterns. */
   readonly within?: readonly string[];
+  /** Leaves out the functions that match one of these patterns. */
+  readonly exclude?: readonly string[];
   /** Refuses early what is sure to need more probes. The tracer makes the exact check. */
   readonly maxProbes?: number;
 }

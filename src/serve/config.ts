@@ -163,9 +163,9 @@ class ConfigReader {
     const own = options as Partial<RunRequest>;
     const { patterns = [], regex, where, hist } = own;
     if (typeof name !== 'string' || patterns.length === 0) return this.at(path, () => refuse(requirement));
-    for (const key of ['patterns', 'within'] as const)
+    for (const key of ['patterns', 'within', 'exclude'] as const)
       for (const [index, text] of (own[key] ?? []).entries())
-        this.at([...path, key, index], () => (key === 'within' ? parsePattern : qualifierOf)(text, regex));
+        this.at([...path, key, index], () => (key === 'patterns' ? qualifierOf : parsePattern)(text, regex));
     for (const [flag, text] of Object.entries({ where, hist }))
       if (text !== undefined) this.at([...path, flag], () => parseOne({ flag: `${flag}:`, text }));
     const labels = this.labels([...path, 'by'], by as string[] | Record<string, string>);

@@ -228,3 +228,19 @@ test('any text is a pattern or is refused with our own error', () => {
     { seed: 3, numRuns: 2000 },
   );
 });
+
+test('--exclude leaves out functions, those inside too, and says what it did', () => {
+  assert.deepEqual(chosen('tcp_*', { exclude: ['*_cb'] }), ['tcp_v4_rcv 1/1']);
+  assert.deepEqual(chosen('tcp_v4_rcv', { inside: Infinity, exclude: ['fill'], regex: true }), [
+    'tcp_v4_rcv 1/1',
+    'spin_lock 2/4',
+  ]);
+  assert.deepEqual(chosen('show', { exclude: ['*@stat.c'] }), ['show 1/1']);
+  assert.deepEqual(chosen('spin_lock', { exclude: ['loop:*'] }), ['spin_lock 3/4']);
+  const { notes } = select(imagesWith(), { patterns: ['tcp_*'], exclude: ['*_cb', 'tpyo'] });
+  assert.deepEqual(
+    notes.map(({ text }) => text),
+    ['Left out by --exclude: tcp_v4_fill_cb.', "--exclude 'tpyo' matches none of the selected functions."],
+  );
+  assert.throws(() => chosen('tcp_*', { exclude: ['*'] }), /--exclude leaves out all/);
+});

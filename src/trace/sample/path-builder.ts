@@ -25,7 +25,10 @@ export class PathBuilder {
   private readonly unmatched: Set<Pattern>;
   private isFull = false;
 
-  constructor(private readonly patterns: readonly Pattern[]) {
+  constructor(
+    private readonly patterns: readonly Pattern[],
+    private readonly excluded: readonly Pattern[] = [],
+  ) {
     this.unmatched = new Set(patterns);
   }
 
@@ -104,13 +107,12 @@ export class PathBuilder {
       space === 'kernel'
         ? qualifierMatcher(qualifier)(module ?? 'vmlinux')
         : namesFile(qualifier.slice(qualifier.lastIndexOf('/') + 1), module ?? '');
-    const matching = this.patterns.filter(
-      (pattern) =>
-        matchesName(pattern, sourceNameOf(source.name)) &&
-        matchesPlace(pattern, source) &&
-        (pattern.qualifier === null || isIn(pattern.qualifier)),
-    );
+    const matches = (pattern: Pattern): boolean =>
+      matchesName(pattern, sourceNameOf(source.name)) &&
+      matchesPlace(pattern, source) &&
+      (pattern.qualifier === null || isIn(pattern.qualifier));
+    const matching = this.patterns.filter(matches);
     for (const pattern of matching) this.unmatched.delete(pattern);
-    return this.patterns.length === 0 || matching.length > 0;
+    return (this.patterns.length === 0 || matching.length > 0) && !this.excluded.some(matches);
   }
 }

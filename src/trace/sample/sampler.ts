@@ -30,6 +30,8 @@ export interface SamplerSettings extends Pick<Filters, 'cpus' | 'pid' | 'tid'> {
   readonly programs: readonly ImageMetadata[] | null;
   /** The functions to list, or with none all of them. Null keeps no stacks. */
   readonly patterns: readonly Pattern[] | null;
+  /** The functions not to list. */
+  readonly excluded?: readonly Pattern[];
 }
 
 /** Those of bpf/filters.h. */
@@ -65,7 +67,7 @@ export class Sampler implements Measure {
 
   constructor(private readonly settings: SamplerSettings) {
     this.resolver = new StackResolver(settings.kernel, settings.programs);
-    this.paths = settings.patterns && new PathBuilder(settings.patterns);
+    this.paths = settings.patterns && new PathBuilder(settings.patterns, settings.excluded);
     this.cpus = [...new Set(settings.cpus ?? onlineCpus())];
   }
 
