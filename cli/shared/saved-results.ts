@@ -42,13 +42,15 @@ export async function report(path: string, flags: OutputFlags): Promise<void> {
   }
 }
 
-export function diff(beforePath: string, afterPath: string, flags: OutputFlags): void {
+export function diff(beforePath: string, afterPath: string, flags: OutputFlags & { readonly per?: string }): void {
   if (beforePath === STANDARD_INPUT && afterPath === STANDARD_INPUT) {
     throw new InlinetraceError('usage', 'Only one of the two results can come from the standard input.');
   }
   const destination = new Destination(flags, false, [beforePath, afterPath]);
   const [before, after] = [openResult(beforePath), openResult(afterPath)];
   if ((before.paths ?? after.paths) !== undefined) {
+    if (flags.per !== undefined)
+      throw new InlinetraceError('usage', '--per divides counts of calls, and a result of top holds samples. Drop it.');
     const times = compareTimes(before, after);
     if (destination.format === 'json') destination.writeWhole(jsonDocument(times));
     else
@@ -57,7 +59,7 @@ export function diff(beforePath: string, afterPath: string, flags: OutputFlags):
       );
     return;
   }
-  const comparison = compareProfiles(before, after);
+  const comparison = compareProfiles(before, after, flags.per);
   if (destination.format === 'json') destination.writeWhole(jsonDocument(comparison));
   else if (destination.format === 'csv') destination.writeWhole(diffCsv(comparison));
   else destination.writeWhole(diffText(comparison, flags.verbose ?? false));

@@ -11,6 +11,14 @@ export interface Count {
   readonly latency?: Latency;
 }
 
+/** Hits for each call of the function of `--per`. A side is null where it has no count. */
+export interface PerCall {
+  readonly before: number | null;
+  readonly after: number | null;
+  readonly change: number | null;
+  readonly accuracy: Exclude<Accuracy, 'lower-bound'>;
+}
+
 export interface Change<Side> {
   /** Null where the result does not have it, which is not the same as no hits. */
   readonly before: (Side & Count) | null;
@@ -18,6 +26,7 @@ export interface Change<Side> {
   /** Null unless both sides have a count. */
   readonly change: number | null;
   readonly accuracy: Exclude<Accuracy, 'lower-bound'> | null;
+  readonly perCall?: PerCall;
 }
 
 /** The difference of two lower bounds is no bound at all. */

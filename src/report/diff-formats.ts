@@ -4,7 +4,7 @@ import { plural, printable, withCommas } from '../base/text';
 import { alignColumns } from './columns';
 import { csvLine } from './csv';
 import type { CallChange, Comparison, FunctionChange, RunFacts } from './diff';
-import type { Change, Count } from './diff-change';
+import type { Change, Count, PerCall } from './diff-change';
 import { meanText } from './latency-text';
 import { figureText } from './lines-text';
 import {
@@ -12,6 +12,7 @@ import {
   groupText,
   isSubset,
   placeText,
+  ratioText,
   scopeText,
   secondsText,
   targetText,
@@ -22,6 +23,7 @@ import {
 
 /** Of each function, unless `verbose`. */
 const MOST_GROUPS_SHOWN = 20;
+const PER_CALL_FIELDS = ['before', 'after', 'change', 'accuracy'] as const;
 
 function countText(count: Count | null): string {
   if (count === null) return 'absent';
@@ -50,8 +52,24 @@ function meanCells({ before, after }: Change<unknown>): string[] {
   return [from ? meanText(from) : '-', to ? meanText(to) : '-', growthText(from?.meanNanoseconds, to?.meanNanoseconds)];
 }
 
+function perCallCells(compared: Change<unknown>, { before, after, change }: PerCall): string[] {
+  return [
+    before === null ? countText(compared.before) : ratioText(before),
+    after === null ? countText(compared.after) : ratioText(after),
+    change === null ? '-' : `${change > 0 ? '+' : change < 0 ? '-' : ''}${ratioText(Math.abs(change))}`,
+    growthText(before, after),
+  ];
+}
+
+/** Under `--per`: its hits for a call are the same within 1%, and there is nothing else to see in the row. */
+function isSteady({ perCall, before, after }: Change<unknown>): boolean {
+  if (perCall === undefined || (before?.latency ?? after?.latency) !== undefined) return false;
+  return perCall.change !== null && Math.abs(perCall.change) <= 0.01 * (perCall.before ?? 0);
+}
+
 function changeCells(compared: Change<unknown>, withMeans: boolean): string[] {
-  const { before, after, change, accuracy } = compared;
+  const { before, after, change, accuracy, perCall } = compared;
+  if (perCall) return [...perCallCells(compared, perCall), ...(withMeans ? meanCells(compared) : []), perCall.accuracy];
   return [
     countText(before),
     countText(after),
@@ -125,31 +143,47 @@ export function diffText(comparison: Comparison, verbose: boolean): string {
   }));
   const labels = functionLabels(named);
   const withMeans = isTimed(comparison.functions);
-  const rows = named.flatMap((item) => [
+  const { per } = comparison;
+  const changed = named.filter(
+    ({ entry }) => verbose || ![entry, ...entry.calls, ...(entry.groups ?? [])].every(isSteady),
+  );
+  const steady = named.length - changed.length;
+  const rows = changed.flatMap((item) => [
     [...changeCells(item.entry, withMeans), labels.get(item) + scopeNote(item.entry)],
     ...groupRows(item.entry, verbose, withMeans),
     ...item.entry.calls
       .filter(({ before, after }) => verbose || [before, after].some((side) => side !== null && side.hits !== 0))
+      .filter((call) => verbose || !isSteady(call))
       .map((call) => [...changeCells(call, withMeans), `  ${callLabel(call)}`]),
   ]);
   const means = withMeans ? ['MEAN BEFORE', 'MEAN AFTER', 'MEAN'] : [];
-  const figures = ['BEFORE', 'AFTER', 'CHANGE', 'HITS', 'RATE', ...means];
+  const figures = ['BEFORE', 'AFTER', 'CHANGE', ...(per ? ['PER CALL'] : ['HITS', 'RATE']), ...means];
   const heading = [...figures, 'ACCURACY', 'FUNCTION, CALL LINE'];
   const lines = [
     ...[runLine('Before:', comparison.before), runLine('After: ', comparison.after)].map(printable),
+    ...(per
+      ? [
+          printable(
+            `Hits for each call of ${per.function}, of which there were ${countText(per.before)} and ${countText(per.after)}.`,
+          ),
+        ]
+      : []),
     ...comparison.warnings.map((warning) => printable(`Note: ${warning}`)),
     '',
     ...instructionLines(
       named.map((item) => ({ entry: item.entry, label: labels.get(item) ?? item.name })),
       verbose,
     ),
-    ...alignColumns([heading, ...rows], [...figures.map(() => 'right' as const), 'left', 'left']),
+    ...(rows.length === 0 && steady > 0
+      ? []
+      : alignColumns([heading, ...rows], [...figures.map(() => 'right' as const), 'left', 'left'])),
+    ...(steady > 0 ? [`Not listed: ${plural(steady, 'function')} with a change of at most 1% (-v lists them).`] : []),
   ];
   return `${lines.join('\n')}\n`;
 }
 
 /** One row a call line, or one for each of its groups, so that the columns can be summed. */
-export function diffCsv({ functions, by = [] }: Comparison): string {
+export function diffCsv({ functions, by = [], per }: Comparison): string {
   const sideColumns = ['file', 'line', 'hits', 'rate', 'accuracy', 'sites_selected', 'sites_total'];
   const heading = ['before', 'after'].flatMap((side) => sideColumns.map((column) => `${side}_${column}`));
   const timedSides = isTimed(functions) ? (['before', 'after'] as const) : [];
@@ -166,7 +200,8 @@ export function diffCsv({ functions, by = [] }: Comparison): string {
         const { key } = part;
         const values = by.map((name) => (key === null ? UNTALLIED : key && valueText(key[name])));
         const times = timedSides.flatMap((side) => [part[side]?.latency?.calls, part[side]?.latency?.totalNanoseconds]);
-        return [entry.name, file, call.kind, call.caller, ...sides, part.change, ...values, ...times].map(
+        const ratios = per ? PER_CALL_FIELDS.map((field) => part.perCall?.[field]) : [];
+        return [entry.name, file, call.kind, call.caller, ...sides, part.change, ...values, ...times, ...ratios].map(
           (cell) => cell ?? null,
         );
       }),
@@ -182,6 +217,7 @@ export function diffCsv({ functions, by = [] }: Comparison): string {
       'change',
       ...by.map((name) => `by:${name}`),
       ...timeColumns,
+      ...(per ? PER_CALL_FIELDS.map((field) => `per_call_${field}`) : []),
     ],
     ...rows,
   ]

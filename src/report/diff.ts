@@ -8,6 +8,7 @@ import { type Accuracy, type Profile, type ProfileFunction, type ProfileSite, SC
 import { type Doubts, meanRate, NO_DOUBTS, totalsOf } from '../counts/totals';
 import { byLargestChange, type Change, type Count, changeOf } from './diff-change';
 import { commonGrouping, type GroupChange, groupChanges, groupWarnings } from './diff-groups';
+import { comparedPerCall } from './diff-per';
 import { hasInexactInstructions } from './lines-text';
 import { isSubset, secondsText, tasksText } from './wording';
 
@@ -44,6 +45,8 @@ export interface Comparison {
   readonly warnings: readonly string[];
   /** Only when both runs had the same `--by`. Every function and call then has `groups`. */
   readonly by?: readonly string[];
+  /** With `--per`: the counts that all others are divided by. Every row then has `perCall`. */
+  readonly per?: { readonly function: string; readonly before: Count; readonly after: Count };
   readonly functions: readonly FunctionChange[];
 }
 
@@ -183,9 +186,9 @@ function instructionChange(pair: Pair<ProfileFunction>): Pick<FunctionChange, 'i
   return { instructions: { before, after, change: { self, total }, accuracy } };
 }
 
-export function runWarnings(before: Profile, after: Profile, fairer: string): string[] {
+export function runWarnings(before: Profile, after: Profile, fairer: string | null): string[] {
   const warnings: string[] = [];
-  if (Math.abs(before.duration - after.duration) > 0.1 * Math.max(before.duration, after.duration)) {
+  if (fairer !== null && Math.abs(before.duration - after.duration) > 0.1 * Math.max(before.duration, after.duration)) {
     const durations = `${secondsText(before.duration)} and ${secondsText(after.duration)}`;
     warnings.push(`The runs lasted ${durations}: unless they did the same work, compare ${fairer}.`);
   }
@@ -197,8 +200,13 @@ export function runWarnings(before: Profile, after: Profile, fairer: string): st
   return warnings;
 }
 
-function warningsOf(before: Profile, after: Profile, functions: readonly FunctionChange[]): string[] {
-  const warnings = runWarnings(before, after, 'rates and not hits');
+function warningsOf(
+  before: Profile,
+  after: Profile,
+  functions: readonly FunctionChange[],
+  isPerCall: boolean,
+): string[] {
+  const warnings = runWarnings(before, after, isPerCall ? null : 'rates and not hits');
   if ((before.observed?.where ?? null) !== (after.observed?.where ?? null)) {
     warnings.push('The runs had different --where conditions.');
   }
@@ -209,7 +217,8 @@ function warningsOf(before: Profile, after: Profile, functions: readonly Functio
   return [...warnings, ...groupWarnings(before, after)];
 }
 
-export function compareProfiles(before: Profile, after: Profile): Comparison {
+/** `per` names the function by whose calls every count is divided as well. */
+export function compareProfiles(before: Profile, after: Profile, per?: string): Comparison {
   const profiles = [before, after] as const;
   const functions = pairFunctions(before, after)
     .map((pair): FunctionChange => {
@@ -234,13 +243,14 @@ export function compareProfiles(before: Profile, after: Profile): Comparison {
     lostHits,
   }));
   const by = commonGrouping(before, after);
-  return {
+  const comparison: Comparison = {
     schema: SCHEMA,
     type: 'diff',
     before: from,
     after: to,
-    warnings: warningsOf(before, after, functions),
+    warnings: warningsOf(before, after, functions, per !== undefined),
     ...(by !== null && { by }),
     functions,
   };
+  return per === undefined ? comparison : { ...comparison, ...comparedPerCall(functions, before, after, per) };
 }

@@ -126,6 +126,15 @@ export function roundedText(value: number): string {
   return `${Number(scaled.toPrecision(scaled < 0.1 ? 1 : scaled < 1 ? 2 : 3))}${' kMGTP'[unit].trim()}`;
 }
 
+/** Hits for each call of another function: 2, 0.25, 0.0004. Never rounds to 1 what is not. */
+export function ratioText(ratio: number): string {
+  if (ratio >= 100) return withCommas(Math.round(ratio));
+  if (ratio > 0 && ratio < 0.0001) return '<0.0001';
+  const rounded = Number(ratio.toPrecision(3));
+  if (rounded === 1 && Math.abs(ratio - 1) > 1e-9) return ratio < 1 ? '>0.999' : '1.00';
+  return String(Number(rounded.toFixed(4)));
+}
+
 export function secondsText(seconds: number): string {
   if (seconds < 60) return `${seconds.toFixed(seconds < 1 ? 2 : 1)}s`;
   const twoDigits = (value: number): string => String(Math.floor(value)).padStart(2, '0');

@@ -100,3 +100,28 @@ test('filters that differ in a number are unlike, unless it is a pid or a tid', 
   assert.match(warningsFor('cpu 0-1', 'cpu 0-63').join(), /different tasks/);
   assert.match(warningsFor('comm worker1', 'comm worker2').join(), /different tasks/);
 });
+
+test('--per compares the hits for each call, and lists only what has changed', () => {
+  const run = (calls, puts, fields) =>
+    saved(
+      makeProfile([
+        [RECEIVE, [], { hits: calls, ...fields }],
+        [OTHER, [[RECEIVE, 105]], { hits: 10 * calls }],
+        ...callsAt(PUT, { 110: calls, 120: puts }),
+      ]),
+    );
+  const diff = (after, ...flags) => runInlinetrace(['diff', run(200, 100), after, '--per', ...flags]);
+  const after = run(400, 600);
+  const { stdout } = diff(after, 'receive');
+  assert.match(stdout, /each call of receive, of which there were 200 and 400/);
+  assert.match(
+    stdout,
+    /LINE\n +1\.5 +2\.5 +\+1 +\+66\.7% +exact +put\n +0\.5 +1\.5 .*:120 in receive\nNot listed: 2 f/,
+  );
+  const [first] = JSON.parse(diff(after, 'receive', '--json').stdout).functions;
+  assert.deepEqual([first.change, first.perCall], [700, { before: 1.5, after: 2.5, change: 1, accuracy: 'exact' }]);
+  assert.match(diff(after, 'receive', '-f', 'csv').stdout, /per_call_accuracy\r?\nput,.*,0\.5,1\.5,1,exact/);
+  assert.match(diff(run(400, 600, { gaps: [note('cut-short')] }), 'receive').stdout, /approximate +put/);
+  assert.match(diff(run(0, 1), 'receive').stderr, /receive has no hits in the second result/);
+  assert.match(diff(after, 'recieve').stderr, /Give one of receive, other, put/);
+});
