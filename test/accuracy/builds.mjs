@@ -57,11 +57,11 @@ export function buildProgram(name, compilerName, flags) {
   const { command, isThinLto, platform } = compilerNamed(compilerName);
   const compile = (...words) => run(command[0], [...command.slice(1), '-w', ...words], SOURCES);
   const workload = join(WORKLOADS, `${name}.c`);
+  fetchSources(program);
   const version = compile('--version').split('\n')[0];
   const key = digest(JSON.stringify([program.sources, program.flags, flags, version]), readFileSync(workload));
   const folder = join(CACHE, `${name}-${compilerName}-${key}`);
   const binary = join(folder, name);
-  fetchSources(program);
   if (!existsSync(binary)) {
     announce(`Building ${name} with ${compilerName} ${flags[0]}`);
     mkdirSync(folder, { recursive: true });
