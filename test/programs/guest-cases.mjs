@@ -191,7 +191,7 @@ export const CASES = {
     Instructions.prototype.judge = function (address) {
       const verdict = judge.call(this, address);
       // This program's code lies at its own offsets.
-      return verdict === 'instruction' ? { offset: Number(address), form: 'stepped' } : verdict;
+      return verdict.offset === undefined ? { offset: Number(address), kind: 'plain', form: 'stepped' } : verdict;
     };
     try {
       const { named } = await traceCommand([], [binary, 'run', '19'], { chosen });
