@@ -10,6 +10,18 @@ export function lastAtOrBelow(count: number, keyAt: (index: number) => number, k
   return low - 1;
 }
 
+/** The same among `keys[start]` up to `keys[end]`, for hot loops. It gives `start - 1` if there is none. */
+export function indexAtOrBelow(keys: Int32Array, key: number, start = 0, end = keys.length): number {
+  let low = start;
+  let high = end;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (keys[middle] <= key) low = middle + 1;
+    else high = middle;
+  }
+  return low - 1;
+}
+
 /** About this many linear searches cost as much as building an index. */
 export const SEARCHES_BEFORE_INDEX = 64;
 
@@ -26,11 +38,9 @@ export class PositionFinder {
   ) {}
 
   positionsOf(value: number): readonly number[] {
-    let positions = this.found.get(value);
-    if (positions === undefined) {
-      positions = this.found.size < SEARCHES_BEFORE_INDEX ? this.search(value) : this.lookUp(value);
-      this.found.set(value, positions);
-    }
+    if (this.found.size >= SEARCHES_BEFORE_INDEX) return this.lookUp(value);
+    const positions = this.found.get(value) ?? this.search(value);
+    this.found.set(value, positions);
     return positions;
   }
 

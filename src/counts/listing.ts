@@ -45,11 +45,9 @@ function demangledHost({ host, frames, function: own }: Site): Pick<ListedSite, 
   return { hostName: (frames.at(-1)?.function ?? own).name + suffix };
 }
 
-export function listedSite(site: Site): ListedSite {
-  const known = listedSites.get(site);
-  if (known !== undefined) return known;
+export function describeSite(site: Site): ListedSite {
   const { info } = site.image;
-  const listed: ListedSite = {
+  return {
     id: site.key,
     kind: site.kind,
     ...(site.role && { role: site.role }),
@@ -71,6 +69,11 @@ export function listedSite(site: Site): ListedSite {
     refused: site.unreachable ? null : site.refused,
     unreachable: site.unreachable,
   };
+}
+
+/** The same, remembered: a run asks for it at each event and each reading. */
+export function listedSite(site: Site): ListedSite {
+  const listed = listedSites.get(site) ?? describeSite(site);
   listedSites.set(site, listed);
   return listed;
 }
@@ -102,7 +105,7 @@ export function buildListing(selection: Selection): Listing {
     notes: selection.notes,
     functions: selection.functions.map((selected) => ({
       ...functionHeading(selected),
-      sites: selected.sites.map(listedSite),
+      sites: selected.sites.map(describeSite),
     })),
   };
 }

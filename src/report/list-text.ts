@@ -1,8 +1,8 @@
 // The text of `list`: each function's sites, and what a trace of them would refuse or doubt.
 
-import { partition } from '../base/collections';
+import { sumOf } from '../base/collections';
 import { hex, plural, printable, withCommas } from '../base/text';
-import { listedSite, signatureOf } from '../counts/listing';
+import { describeSite, signatureOf } from '../counts/listing';
 import type { SiteTiming } from '../counts/observations';
 import { isCallRow } from '../counts/totals';
 import type { SelectedFunction, Selection } from '../select/selection';
@@ -17,39 +17,70 @@ const FEW_FUNCTIONS = 5;
 
 type TimingOf = (site: Site) => SiteTiming | null;
 
-interface Census {
-  readonly inlined: number;
-  readonly unreachable: number;
-  readonly refusals: readonly Note[];
-  readonly caveats: readonly Note[];
-  readonly doubtful: number;
+/** The first note of a code, and how many sites have one. */
+type NoteCounts = Map<string, { readonly text: string; count: number }>;
+
+function countNote(counts: NoteCounts, { code, text }: Note): void {
+  const known = counts.get(code);
+  if (known === undefined) counts.set(code, { text, count: 1 });
+  else known.count++;
 }
 
-function censusOf(sites: readonly Site[]): Census {
-  const reachable = sites.filter((site) => !site.unreachable);
-  const counted = reachable.filter((site) => site.refused === null);
-  return {
-    inlined: sites.filter((site) => site.kind === 'inline').length,
-    unreachable: sites.length - reachable.length,
-    refusals: reachable.flatMap((site) => site.refused ?? []),
-    caveats: counted.flatMap((site) => site.caveats),
-    doubtful: counted.filter((site) => site.caveats.length > 0).length,
-  };
+/** Sums up sites without keeping them. */
+class Census {
+  sites = 0;
+  inlined = 0;
+  unreachable = 0;
+  refused = 0;
+  doubtful = 0;
+  readonly refusals: NoteCounts = new Map();
+  readonly caveats: NoteCounts = new Map();
+
+  add(sites: readonly Site[]): this {
+    this.sites += sites.length;
+    for (const { kind, unreachable, refused, caveats } of sites) {
+      if (kind === 'inline') this.inlined++;
+      if (unreachable) this.unreachable++;
+      else if (refused !== null) {
+        this.refused++;
+        countNote(this.refusals, refused);
+      } else if (caveats.length > 0) {
+        this.doubtful++;
+        for (const note of caveats) countNote(this.caveats, note);
+      }
+    }
+    return this;
+  }
 }
 
 /** Sites share a probe where they share an address. */
-function probeCount(sites: readonly Site[]): number {
-  const places = new Set<string>();
-  for (const { image, probes, refused, unreachable } of sites) {
-    if (refused !== null || unreachable) continue;
-    for (const { section, address } of probes) places.add(`${address.toString(32)} ${image.info.name} ${section}`);
+class ProbePlaces {
+  /** By image, then by section. */
+  private readonly places = new Map<string, Map<string, Set<bigint>>>();
+
+  add(sites: readonly Site[]): this {
+    for (const { image, probes, refused, unreachable } of sites) {
+      if (refused !== null || unreachable) continue;
+      const sections = this.places.get(image.info.name) ?? new Map<string, Set<bigint>>();
+      this.places.set(image.info.name, sections);
+      for (const { section, address } of probes)
+        sections.set(section, (sections.get(section) ?? new Set()).add(address));
+    }
+    return this;
   }
-  return places.size;
+
+  get text(): string {
+    const sets = [...this.places.values()].flatMap((sections) => [...sections.values()]);
+    return plural(
+      sumOf(sets, ({ size }) => size),
+      'probe',
+    );
+  }
 }
 
 function troubles(census: Census): string[] {
   return [
-    census.refusals.length > 0 ? `${withCommas(census.refusals.length)} refused` : '',
+    census.refused > 0 ? `${withCommas(census.refused)} refused` : '',
     census.doubtful > 0 ? `${withCommas(census.doubtful)} with caveats` : '',
     census.unreachable > 0 ? `${withCommas(census.unreachable)} in freed init code` : '',
   ].filter((part) => part !== '');
@@ -60,13 +91,13 @@ function summaryOf({ sites, totalSites }: SelectedFunction, census: Census): str
   const kinds = `${withCommas(census.inlined)} inlined, ${withCommas(sites.length - census.inlined)} out of line`;
   return [
     `${extent}${plural(totalSites, sites[0]?.call ? 'call site' : 'site')}${sites[0]?.role ? '' : ` (${kinds})`}`,
-    plural(probeCount(sites), 'probe'),
+    new ProbePlaces().add(sites).text,
     ...troubles(census),
   ].join(', ');
 }
 
 function siteRow(site: Site): string[] {
-  const listed = listedSite(site);
+  const listed = describeSite(site);
   const caveats = site.caveats.map(({ code }) => code).join(', ');
   const mark = site.unreachable ? 'unreachable' : site.refused === null ? caveats : `refused: ${site.refused.code}`;
   const chain = listed.frames?.length ? `in ${chainText(listed.frames)}` : '';
@@ -101,10 +132,8 @@ function detailLines(site: Site, timing: SiteTiming | null): string[] {
   ].map((line) => `    ${printable(line)}`);
 }
 
-function noteLines(kind: string, notes: readonly Note[]): string[] {
-  return [...partition(notes, (note) => note.code).values()].map(
-    (alike) => `${kind} [${alike[0].code}] at ${plural(alike.length, 'site')}: ${alike[0].text}`,
-  );
+function noteLines(kind: string, counts: NoteCounts): string[] {
+  return [...counts].map(([code, { text, count }]) => `${kind} [${code}] at ${plural(count, 'site')}: ${text}`);
 }
 
 function doubtLines(census: Census, functions: readonly SelectedFunction[]): string[] {
@@ -119,7 +148,7 @@ function doubtLines(census: Census, functions: readonly SelectedFunction[]): str
 
 function functionText(selected: SelectedFunction, label: string, verbose: boolean, timingOf: TimingOf): string {
   const { sites } = selected;
-  const census = censusOf(sites);
+  const census = new Census().add(sites);
   const rows = alignColumns(sites.map(siteRow), ['left', 'left', 'left']);
   const signature = signatureOf(selected);
   const body = [
@@ -135,40 +164,44 @@ function functionText(selected: SelectedFunction, label: string, verbose: boolea
   return `${heading}\n${body.map((line) => `  ${line}\n`).join('')}`;
 }
 
-function tableText(functions: readonly SelectedFunction[]): string {
+function tableText(functions: readonly SelectedFunction[], onSites: (sites: readonly Site[]) => void): string {
+  const whole = new Census();
   const rows = functions.map(({ function: { name, declared }, sites, totalSites }) => {
-    const census = censusOf(sites);
-    const counts = [census.inlined, census.refusals.length, census.doubtful].map((count) => withCommas(count));
+    onSites(sites);
+    whole.add(sites);
+    const { inlined, refused, doubtful } = new Census().add(sites);
+    const counts = [inlined, refused, doubtful].map((count) => withCommas(count));
     return [scopeText({ selected: sites.length, total: totalSites }), ...counts, name, placeText(declared)];
   });
   const heading = ['SITES', 'INLINED', 'REFUSED', 'CAVEATS', 'FUNCTION', 'DECLARED'];
   const lines = alignColumns([heading, ...rows], ['right', 'right', 'right', 'right', 'left', 'left']);
-  return `${[...lines, ...doubtLines(censusOf(functions.flatMap(({ sites }) => sites)), functions)].join('\n')}\n`;
+  return `${[...lines, ...doubtLines(whole, functions)].join('\n')}\n`;
 }
 
-/** A paragraph at a time, since every site of a kernel makes more text than one string should hold. */
+/** A paragraph at a time, and in one pass over the functions, since a whole kernel's sites are too many to hold. */
 export function* listText(
   { functions }: Selection,
   verbose: boolean,
   timingOf: TimingOf = () => null,
 ): Iterable<string> {
-  const labels = functionLabels(functions.map((selected) => selected.function));
   const found = functions.filter(({ chosenBy }) => chosenBy !== 'name');
-  const tabled = new Set(!verbose && found.length > FEW_FUNCTIONS ? found : []);
+  const isTabled = !verbose && found.length > FEW_FUNCTIONS;
+  const spelledOut = isTabled ? functions.filter(({ chosenBy }) => chosenBy === 'name') : functions;
+  const labels = functionLabels(spelledOut.length === 0 ? [] : functions.map((selected) => selected.function));
   const gap = functions.length > 1 ? '\n' : '';
-  for (const selected of functions.filter((each) => !tabled.has(each))) {
+  const [census, probes] = [new Census(), new ProbePlaces()];
+  const addToTotals = (sites: readonly Site[]): void => {
+    census.add(sites);
+    probes.add(sites);
+  };
+  for (const selected of spelledOut) {
     const { name } = selected.function;
     const label = isCallRow(selected) ? `Calls of ${name}` : (labels.get(selected.function) ?? name);
+    addToTotals(selected.sites);
     yield functionText(selected, label, verbose, timingOf) + gap;
   }
-  if (tabled.size > 0) yield tableText(found) + gap;
+  if (isTabled) yield tableText(found, addToTotals) + gap;
   if (functions.length === 1) return;
-  const sites = functions.flatMap((selected) => selected.sites);
-  const census = censusOf(sites);
-  const totals = [
-    plural(functions.length, 'function'),
-    plural(sites.length, 'site'),
-    plural(probeCount(sites), 'probe'),
-  ];
-  yield `${[...totals, ...troubles(census)].join(', ')}${tabled.size > 0 ? ' (-v lists every site)' : ''}\n`;
+  const totals = [plural(functions.length, 'function'), plural(census.sites, 'site'), probes.text];
+  yield `${[...totals, ...troubles(census)].join(', ')}${isTabled ? ' (-v lists every site)' : ''}\n`;
 }

@@ -16,7 +16,7 @@ export interface Choice {
 
 /** What only a run knows, and how slow steps are reported. */
 export type ChoiceContext = Pick<CatalogOptions, 'live' | 'command' | 'onProgress' | 'readyOnly'> &
-  Pick<Query, 'inside' | 'calls' | 'maxProbes'>;
+  Pick<Query, 'inside' | 'calls' | 'maxProbes' | 'streamed'>;
 
 /** Opens no more than the patterns reach. With none, a program is only checked to be one. */
 export function openImages(
@@ -45,7 +45,8 @@ export async function openProgramImages(
 export async function choose(request: SourceRequest & QueryRequest, context: ChoiceContext = {}): Promise<Choice> {
   for (const text of request.exclude ?? []) parsePattern(text, request.regex);
   const images = await openImages(request, context);
-  const query = { ...request, inside: request.inside ?? context.inside ?? 0, maxProbes: context.maxProbes };
+  const { maxProbes, streamed } = context;
+  const query = { ...request, inside: request.inside ?? context.inside ?? 0, maxProbes, streamed };
   return { images, selection: select(images, { ...query, calls: request.calls ?? context.calls }) };
 }
 

@@ -22,7 +22,9 @@ import {
   withinTimeLimit,
 } from './pattern';
 import type { Query, SelectedFunction, Selection } from './selection';
+import { byImage, byPlace } from './site-order';
 import { functionsSpelled, isOtherSpelling } from './spellings';
+import { streamed } from './streamed';
 
 const MANY_SITES = 20_000;
 /** Nested sites share probes: 1.6 to one over a whole kernel. */
@@ -285,16 +287,6 @@ function totalSites(choice: Choice, images: ImageSet): number {
   return countSites([...holders], choice.function);
 }
 
-function byPlace(left: Site, right: Site): number {
-  const [one, other] = [left.image.info, right.image.info];
-  return (
-    Number(other.kind === 'kernel') - Number(one.kind === 'kernel') ||
-    compareText(one.name, other.name) ||
-    (one.kind === 'module' ? compareText(left.section, right.section) : 0) ||
-    Number(left.address - right.address)
-  );
-}
-
 function finish(choices: Choices, images: ImageSet, uncovered: readonly string[]): SelectedFunction[] {
   return [...choices.values()].map((choice) => ({
     function: choice.function,
@@ -306,9 +298,8 @@ function finish(choices: Choices, images: ImageSet, uncovered: readonly string[]
   }));
 }
 
-function limitsOf(functions: readonly SelectedFunction[]): Note[] {
-  const used = new Set(functions.flatMap(({ sites }) => sites.map((site) => site.image)));
-  return [...new Map([...used].flatMap((image) => image.limits).map((note) => [note.text, note])).values()];
+function limitsOf(used: readonly ImageMetadata[]): Note[] {
+  return [...new Map([...new Set(used)].flatMap((image) => image.limits).map((note) => [note.text, note])).values()];
 }
 
 /** Names them all when they bear on a count. */
@@ -338,9 +329,11 @@ export function select(images: ImageSet, query: Query): Selection {
     else choose(choices, pattern, images);
   }
   if (exclusions) excludeChosen(choices, exclusions);
-  addOwnSites(choices, within, query.maxProbes ?? Infinity);
-
   const chosen = [...choices.values()];
+  const isStreamed =
+    query.streamed && !query.inside && !query.calls && within.length === 0 && chosen.every(({ line }) => !line);
+  if (!isStreamed) addOwnSites(choices, within, query.maxProbes ?? Infinity);
+
   const insideImplied = query.inside === 'implied' && patterns.length === 1 && isNeverInlined(choices);
   const insideDepth = query.inside === 'implied' ? Number(insideImplied) : (query.inside ?? 0);
   if (insideDepth > 0) for (const choice of chosen) addInside(choices, choice.function, choice.images, insideDepth);
@@ -352,12 +345,16 @@ export function select(images: ImageSet, query: Query): Selection {
 
   const reachesUncovered = within.length === 0 || within.some((pattern) => mayReachUncovered(pattern, images));
   const functions = finish(choices, images, reachesUncovered ? images.uncovered() : []);
+  const holders = isStreamed
+    ? chosen.map((choice) => [...choice.images].sort(byImage))
+    : functions.map(({ sites }) => sites.map((site) => site.image));
+  const limits = limitsOf(holders.flat());
   return {
     patterns: query.patterns,
-    functions,
+    functions: isStreamed ? streamed(functions, holders) : functions,
     insideDepth,
     insideImplied,
-    notes: [...images.notes(), ...uncoveredNotes(images.uncovered(), functions), ...limitsOf(functions), ...notes],
+    notes: [...images.notes(), ...uncoveredNotes(images.uncovered(), functions), ...limits, ...notes],
   };
 }
 

@@ -16,6 +16,11 @@ export interface Query {
   readonly exclude?: readonly string[];
   /** Refuses early what is sure to need more probes. The tracer makes the exact check. */
   readonly maxProbes?: number;
+  /**
+   * For a reader that takes one function after the other. Where the query allows it, a function's sites are then decoded
+   * when they are asked for, and dropped at the next function's turn: those of a whole kernel take a gigabyte.
+   */
+  readonly streamed?: boolean;
 }
 
 export interface SelectedFunction {

@@ -133,8 +133,8 @@ export interface ImageMetadata {
   /** Every name that has a site, once each. A symbol that is an alias names the function behind it. */
   functionNames(): Iterable<string>;
   functionsNamed(name: string): SourceFunction[];
-  /** Empty for a function that this image does not have. */
-  sitesOf(sourceFunction: SourceFunction): Site[];
+  /** Empty for a function that this image does not have. With `once`, the sites are not kept for the next call. */
+  sitesOf(sourceFunction: SourceFunction, once?: boolean): Site[];
   /** `sitesOf(...).length`, without decoding the sites. */
   countSites(sourceFunction: SourceFunction): number;
   /** The calls inlined into the function's copies, its split tails included, down to `maxDepth` (1: direct calls). */

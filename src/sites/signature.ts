@@ -11,6 +11,9 @@ export interface Signature {
   readonly params: readonly Omit<Parameter, 'location'>[];
 }
 
+/** A function's sites are mostly decoded together, and the signatures of a whole kernel would take 50 MB. */
+const MOST_KEPT = 256;
+
 export class Signatures {
   private readonly known = new Map<number, Signature>();
 
@@ -32,6 +35,7 @@ export class Signatures {
           size: sizeOf(btf, typeId),
         })),
       };
+      if (this.known.size === MOST_KEPT) this.known.clear();
       this.known.set(funcId, signature);
     }
     return signature;

@@ -16,6 +16,9 @@ import { test } from 'node:test';
 import { Btf } from '../../dist/src/btf/btf.js';
 import { joinBlobs } from '../../dist/src/btf/builder.js';
 import { openCatalog } from '../../dist/src/catalog/catalog.js';
+import { buildListing } from '../../dist/src/counts/listing.js';
+import { jsonDocument } from '../../dist/src/report/json.js';
+import { listText } from '../../dist/src/report/list-text.js';
 import { select } from '../../dist/src/select/select.js';
 import { blob } from '../support/btf.mjs';
 import {
@@ -129,6 +132,20 @@ test('a glob over the whole kernel is narrowed, or refused, without decoding it'
   const inside = keys({ patterns: ['tcp_v4_rcv'], inside: Infinity });
   assert.deepEqual(keys({ patterns: ['*'], within: ['tcp_v4_rcv'], maxProbes: 5000 }), inside);
   assert.throws(() => keys({ patterns: ['*'], maxProbes: 5000 }), { code: 'limit', message: /match [\d,]{7} sites/ });
+});
+
+test('the streamed list is that of the whole selection, and fits a heap that the selection does not', async () => {
+  const patterns = ['spin_*', 'loop_*', 'vfs_fsync'];
+  const selection = select(await openCatalog({ btf: metadata }), { patterns });
+  assert.ok(selection.functions.some(({ sites }) => new Set(sites.map(({ image }) => image)).size > 1));
+  const printed = (words, env) => runInlinetrace(['list', '--btf', metadata, ...words], { env });
+  assert.equal(printed(['--json', ...patterns]).stdout, jsonDocument(buildListing(selection)));
+  assert.equal(printed(patterns).stdout, [...listText(selection, false)].join(''));
+
+  // Held at once, these sites need more than 64 MiB.
+  const { stdout, stderr, status } = printed(['_*'], { NODE_OPTIONS: '--max-old-space-size=48' });
+  assert.equal(status, 0, stderr);
+  assert.match(stdout, /functions, \d{2,3},\d{3} sites/);
 });
 
 test('an unknown name or module gets near ones', () => {

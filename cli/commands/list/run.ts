@@ -1,9 +1,7 @@
 // `inlinetrace list`: selects, and prints the selection in the form that was asked for.
 
-import type { SiteTiming } from '../../../src/counts/observations';
 import { choose } from '../../../src/run/choose';
-import type { Selection } from '../../../src/select/selection';
-import type { Note, Site } from '../../../src/sites/model';
+import type { Note } from '../../../src/sites/model';
 import { tell } from '../../shared/program';
 import { onProgress } from '../../shared/progress-bar';
 import { queryOf, type SelectionFlags } from '../../shared/selection-flags';
@@ -19,24 +17,14 @@ function tellNotes(notes: readonly Note[]): void {
   for (const note of notes) tell('inlinetrace', note.text);
 }
 
-/** A function at a time: the JSON of a whole kernel is longer than a string can be. */
-async function printJson(selection: Selection, timingOf?: (site: Site) => SiteTiming | null): Promise<void> {
-  const { buildListing } = await import('../../../src/counts/listing');
-  const { jsonDocument } = await import('../../../src/report/json');
-  const plain = buildListing(selection);
-  const { functions, ...heading } = timingOf
-    ? (await import('../../../src/counts/latency')).withTimings(plain, selection, timingOf)
-    : plain;
-  let before = `${jsonDocument(heading).replace(/\n}\n$/, '')},\n  "functions": [\n`;
-  for (const listed of functions) {
-    process.stdout.write(before + jsonDocument(listed).trimEnd().replace(/^/gm, '    '));
-    before = ',\n';
-  }
-  process.stdout.write('\n  ]\n}\n');
+/** A slow reader holds the writing back, or the whole of it would pile up in memory. */
+async function print(pieces: Iterable<string | Uint8Array>): Promise<void> {
+  for (const piece of pieces) await new Promise((resolve) => process.stdout.write(piece, resolve));
 }
 
 export async function runList(patterns: readonly string[], flags: ListFlags): Promise<void> {
-  const { images, selection } = await choose({ ...flags, ...queryOf(patterns, flags) }, { onProgress });
+  const context = { onProgress, streamed: flags.emit === undefined };
+  const { images, selection } = await choose({ ...flags, ...queryOf(patterns, flags) }, context);
   tellNotes(selection.notes);
   const timingOf = flags.verbose ? (await import('../../../src/run/timing')).timingFinder(images) : undefined;
   if (flags.emit !== undefined) {
@@ -50,9 +38,10 @@ export async function runList(patterns: readonly string[], flags: ListFlags): Pr
     tellNotes(notes);
     process.stdout.write(text);
   } else if (flags.json) {
-    await printJson(selection, timingOf);
+    const { listJson } = await import('../../../src/report/list-json');
+    await print(listJson(selection, timingOf));
   } else {
     const { listText } = await import('../../../src/report/list-text');
-    for (const paragraph of listText(selection, flags.verbose ?? false, timingOf)) process.stdout.write(paragraph);
+    await print(listText(selection, flags.verbose ?? false, timingOf));
   }
 }

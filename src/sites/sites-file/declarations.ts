@@ -9,17 +9,20 @@ import type { Table } from './table';
 
 export class StoredStrings {
   private readonly starts: number[] = [0];
+  private readonly decoded: (string | null)[] = [null];
 
   constructor(private readonly cursor: Cursor) {}
 
   at(index: number): string {
-    const { starts, cursor } = this;
+    const { starts, decoded, cursor } = this;
     if (index < 0) throw cursor.error(`there is no string ${index}`, 0);
     while (starts.length <= index) {
       cursor.seek(starts[starts.length - 1]).skipString();
       starts.push(cursor.position);
+      decoded.push(null);
     }
-    return cursor.seek(starts[index]).string();
+    decoded[index] ??= cursor.seek(starts[index]).string();
+    return decoded[index];
   }
 }
 
@@ -29,7 +32,7 @@ export class Declarations {
   private byName: Map<string, number[]> | null = null;
   private byAlias: Map<string, number[]> | null = null;
   private nameLookups = 0;
-  private readonly functions = new Map<number, SourceFunction>();
+  private readonly functions: (SourceFunction | undefined)[];
 
   constructor(
     private readonly table: Table,
@@ -38,6 +41,7 @@ export class Declarations {
     private readonly btf: Btf,
   ) {
     this.funcIds = table.column(DECLARATION.func);
+    this.functions = new Array(table.rows);
     this.byFunc = new PositionFinder(this.funcIds);
   }
 
@@ -71,13 +75,13 @@ export class Declarations {
   }
 
   function(row: number): SourceFunction {
-    let found = this.functions.get(row);
+    let found = this.functions[row];
     if (found === undefined) {
       const name = this.btf.name(this.funcId(row));
       const file = this.strings.at(this.table.cell(DECLARATION.file, row));
       const declared = file === '' ? null : { file, line: this.table.cell(DECLARATION.line, row) };
       found = { key: functionKey(name, declared), name, declared };
-      this.functions.set(row, found);
+      this.functions[row] = found;
     }
     return found;
   }

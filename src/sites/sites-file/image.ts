@@ -75,8 +75,8 @@ export class StoredImage implements ImageMetadata {
     );
   }
 
-  sitesOf(sourceFunction: SourceFunction): Site[] {
-    return this.sitesAt(this.scopesOf(sourceFunction));
+  sitesOf(sourceFunction: SourceFunction, once = false): Site[] {
+    return this.sitesAt(this.scopesOf(sourceFunction), once);
   }
 
   countSites(sourceFunction: SourceFunction): number {
@@ -125,14 +125,18 @@ export class StoredImage implements ImageMetadata {
     return tree.isEntry(scope) || tree.status(scope).role !== Role.frame;
   }
 
-  private sitesAt(scopes: readonly number[]): Site[] {
+  private sitesAt(scopes: readonly number[], once = false): Site[] {
     const { tree } = this.load();
     // An out-of-line copy comes before the inline sites at its first instruction.
     return scopes
       .filter((scope) => this.isSite(scope))
       .map((scope) => ({ scope, order: tree.address(scope) * 2 + (tree.isEntry(scope) ? 1 : 0) }))
       .sort((left, right) => left.order - right.order || left.scope - right.scope)
-      .map(({ scope }) => this.sites.get(scope) ?? this.decodeSite(scope));
+      .map(({ scope }) => {
+        const site = this.sites.get(scope) ?? this.decodeSite(scope);
+        if (!once) this.sites.set(scope, site);
+        return site;
+      });
   }
 
   private decodeSite(scope: number): Site {
@@ -161,7 +165,8 @@ export class StoredImage implements ImageMetadata {
       },
     );
     const { section, address } = this.place(offset);
-    const site: Site = {
+    const isMinimal = status.caveats.includes('minimal-debug-info');
+    return {
       key: `${this.info.name}#${scope}`,
       image: this,
       function: tree.declarations.function(declaration),
@@ -171,9 +176,8 @@ export class StoredImage implements ImageMetadata {
       host: tree.host(offset),
       frames: this.framesOf(scope),
       // Minimal debug info has no types, which reads as `void`.
-      ...(status.caveats.includes('minimal-debug-info')
-        ? { returnType: '?', returnTypeId: null }
-        : { returnType, returnTypeId }),
+      returnType: isMinimal ? '?' : returnType,
+      returnTypeId: isMinimal ? null : returnTypeId,
       params: params.map(({ name, typeId, type, size }, index) => ({
         name,
         typeId,
@@ -186,8 +190,6 @@ export class StoredImage implements ImageMetadata {
       refused: status.refusal === null ? null : refusalNote(status.refusal),
       unreachable: status.unreachable,
     };
-    this.sites.set(scope, site);
-    return site;
   }
 
   private locProto(id: number): readonly (Location | null)[] {

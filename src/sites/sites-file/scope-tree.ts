@@ -2,7 +2,7 @@
 // entries, then the rows of the `scopes` table.
 
 import type { InlinetraceError } from '../../base/error';
-import { lastAtOrBelow, PositionFinder } from '../../base/search';
+import { indexAtOrBelow, lastAtOrBelow, PositionFinder } from '../../base/search';
 import type { Btf } from '../../btf/btf';
 import { ENTRY_WORDS, locationSectionsOf } from '../../btf/location-sections';
 import { Declarations, StoredStrings } from './declarations';
@@ -31,6 +31,7 @@ export class ScopeTree {
   private readonly runs: EntryRun[] = [];
   /** For a chunk's details: where each row's begin. */
   private readonly detailStarts = new Map<Int32Array, Int32Array>();
+  private hostStarts: Int32Array | null = null;
   private scopesByDeclaration: PositionFinder | null = null;
   private scopesByParent: PositionFinder | null = null;
 
@@ -174,12 +175,16 @@ export class ScopeTree {
   }
 
   private hostRow(address: number): number {
-    return lastAtOrBelow(this.hosts.rows, (row) => this.hosts.cell(HOST.start, row), address);
+    this.hostStarts ??= this.hosts.column(HOST.start);
+    return indexAtOrBelow(this.hostStarts, address);
   }
 
   private runOf(entry: number): EntryRun {
     if (entry < 0) throw this.error(`there is no scope ${entry}`);
-    return this.runs[lastAtOrBelow(this.runs.length, (index) => this.runs[index].first, entry)];
+    const { runs } = this;
+    // Nearly all of a kernel's and a program's code is in the first.
+    if (runs.length === 1 || entry < runs[1].first) return runs[0];
+    return runs[lastAtOrBelow(runs.length, (index) => runs[index].first, entry)];
   }
 
   private entryWord(entry: number, word: number): number {
