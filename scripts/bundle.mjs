@@ -44,5 +44,6 @@ export async function bundleCommand() {
   setFlagsFromString('--no-lazy');
   const script = new Script(source);
   setFlagsFromString('--lazy');
-  writeFileSync(OUTPUT.replace(/js$/, 'cache'), script.createCachedData());
+  const writer = Buffer.from(`${process.arch} ${process.version} ${process.versions.v8}\n`);
+  writeFileSync(OUTPUT.replace(/js$/, 'cache'), Buffer.concat([writer, script.createCachedData()]));
 }
