@@ -18,7 +18,7 @@ import {
 import { hitByHitPlan } from './hit-plan';
 import { Misfit, MissingParameter, type Operand, truthOf } from './operand';
 import { bucketReadingOf, isUnavailable, NO_READING, type Reading, readingOf } from './reading';
-import { type Expression, parseList, parseOne, type SyntaxNode } from './syntax';
+import { columnName, type Expression, parseList, parseOne, type SyntaxNode } from './syntax';
 import { type Term, UNKNOWN } from './term';
 import { mistake, tokenize } from './tokens';
 
@@ -56,6 +56,18 @@ function namesOutcome({ source, text }: Expression): boolean {
   return tokenize({ ...source, text }).some((token) => OUTCOME_NAMES.includes(token.text));
 }
 
+function columnsOf(lists: readonly string[]): Expression[] {
+  const columns = new Map<string, Expression>();
+  for (const column of lists.flatMap((text) => parseList({ flag: '--by', text }))) {
+    const name = columnName(column);
+    if ((columns.get(name) ?? column).text !== column.text) {
+      throw mistake(column.source, column.name ?? column.root, `Two columns are called ${name}.`);
+    }
+    columns.set(name, column);
+  }
+  return [...columns.values()];
+}
+
 function someOf(names: ReadonlySet<string>): string {
   const shown = [...names].slice(0, 3).map(printable).join(', ');
   return names.size > 3 ? `${shown} and ${names.size - 3} more` : shown;
@@ -90,8 +102,7 @@ export class ExpressionQuery {
     private readonly kernel: () => ImageMetadata | null,
     private readonly outcomeOf: (site: Site) => Outcome = () => UNTIMED,
   ) {
-    const by = text.by.flatMap((list) => parseList({ flag: '--by', text: list }));
-    this.by = [...new Map(by.map((expression) => [expression.text, expression])).values()];
+    this.by = columnsOf(text.by);
     this.hist = text.hist === null ? null : parseOne({ flag: '--hist', text: text.hist });
     this.where = text.where === null ? null : parseOne({ flag: '--where', text: text.where });
     this.usesOutcome = this.expressions.some(namesOutcome);

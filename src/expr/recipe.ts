@@ -18,6 +18,7 @@ import {
 import { Keeper, needsExit } from './keeper';
 import type { ExpressionQuery } from './query';
 import type { Fetch, Reading } from './reading';
+import { columnName } from './syntax';
 import { constant, operation, TASK_VALUES, type Term } from './term';
 
 /** What pairs the entries of one site with its exits. */
@@ -156,7 +157,12 @@ function eventArguments(site: Site, probe: Probe, query: ExpressionQuery, groups
     return { name: name || `#${index + 1}`, reading: { ...reading, type } };
   });
   const shown = [...OUTCOME_NAMES, ...args.map(({ name }) => name)];
-  return [...args, ...groups.filter(({ name }) => !shown.includes(name))];
+  const others = groups.flatMap((group, index) => {
+    if (!shown.includes(group.name)) return group;
+    const { name, text } = query.by[index];
+    return name === null ? [] : { ...group, name: `${name.text}=${text}` };
+  });
+  return [...args, ...others];
 }
 
 export function compileRecipe(site: Site, probe: Probe, request: RecipeRequest): Recipe {
@@ -174,7 +180,7 @@ export function compileRecipe(site: Site, probe: Probe, request: RecipeRequest):
   const hasStack = request.stacks && site.image.info.kind !== 'program';
   const kernelStack = hasStack ? [keeper === null || timer?.unwindsAtExits ? ('stack' as const) : keeper.stack()] : [];
   const stack = [...kernelStack, ...(request.userStacks ? ['user-stack' as const] : [])];
-  const named = by.map((reading, index) => ({ name: query.by[index].text, reading }));
+  const named = by.map((reading, index) => ({ name: columnName(query.by[index]), reading }));
   const groups = named.map(later);
   const buckets = unnamed(hist);
   const sums = request.latency && timer !== null;

@@ -55,19 +55,26 @@ export interface Expression {
   readonly root: SyntaxNode;
   /** As the user wrote it. */
   readonly text: string;
+  /** That of its column, in `--by NAME=EXPR`. */
+  readonly name: Name | null;
+}
+
+/** What heads an expression's column, and keys its values. */
+export function columnName({ name, text }: Expression): string {
+  return name?.text ?? text;
 }
 
 export function isComparison(operator: Infix): boolean {
   return /^([<>]=?|[=!]=)$/.test(operator);
 }
 
-/** Expressions with commas between them. */
+/** Expressions with commas between them. Each may have `NAME=` before it. */
 export function parseList(source: Source): Expression[] {
-  return new Parser(source).list().map((root) => ({ source, root, text: source.text.slice(root.start, root.end) }));
+  return new Parser(source).list(true);
 }
 
 export function parseOne(source: Source): Expression {
-  const [first, second] = parseList(source);
+  const [first, second] = new Parser(source).list(false);
   if (second !== undefined) throw mistake(source, second.root, `${source.flag} takes one expression.`);
   return first;
 }
@@ -84,11 +91,18 @@ class Parser {
     }
   }
 
-  list(): SyntaxNode[] {
-    const nodes = [this.infix(0)];
-    while (this.accept(',')) nodes.push(this.infix(0));
+  list(takesNames: boolean): Expression[] {
+    const { source } = this;
+    const expressions: Expression[] = [];
+    do {
+      const isNamed = takesNames && /^[A-Za-z_]\w*$/.test(this.peek().text) && this.peek(1).text === '=';
+      const name = isNamed ? this.peek() : null;
+      if (isNamed) this.at += 2;
+      const root = this.infix(0);
+      expressions.push({ source, root, text: source.text.slice(root.start, root.end), name });
+    } while (this.accept(','));
     if (this.peek().kind !== 'end') throw this.expected('an operator');
-    return nodes;
+    return expressions;
   }
 
   private infix(level: number): SyntaxNode {
@@ -255,6 +269,7 @@ class Parser {
 
   private expected(what: string): Error {
     const token = this.peek();
+    if (token.text === '=') return mistake(this.source, token, 'An expression cannot assign.', 'Write == to compare.');
     const found = token.kind === 'end' ? 'the expression ends' : `found ${token.text}`;
     const advice = /^(and|or)$/.test(token.text)
       ? 'Conditions are joined with && and ||.'

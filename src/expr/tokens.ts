@@ -37,7 +37,7 @@ const PATTERNS: readonly (readonly [Token['kind'], RegExp])[] = [
   ['number', /\d[\w.µμ]*/y],
   ['string', /"(?:[^"\\]|\\.)*"/sy],
   ['character', /'(?:[^'\\]|\\.)*'/sy],
-  ['symbol', /->|<<|>>|[<>=!]=|&&|\|\||[-+*/%&|^~!<>()[\].,]/y],
+  ['symbol', /->|<<|>>|[<>=!]=|&&|\|\||[-+*/%&|^~!<>()[\].,=]/y],
 ];
 
 function tokenAt(source: Source, start: number): Token {
@@ -49,7 +49,6 @@ function tokenAt(source: Source, start: number): Token {
   const character = String.fromCodePoint(source.text.codePointAt(start) ?? 0);
   const span = { start, end: start + character.length };
   if (character === '"' || character === "'") throw mistake(source, span, 'This quote is never closed.');
-  if (character === '=') throw mistake(source, span, 'An expression cannot assign.', 'Write == to compare.');
   throw mistake(source, span, `"${character}" has no meaning in an expression.`);
 }
 

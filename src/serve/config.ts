@@ -202,7 +202,7 @@ class ConfigReader {
         if (!Array.isArray(by)) add(key, parseOne(source).text);
         else
           for (const each of parseList(source))
-            add(each.text.match(/\w+/g)?.join('_').replace(/^_+/, '') ?? '', each.text);
+            add(each.name?.text ?? each.text.match(/\w+/g)?.join('_').replace(/^_+/, '') ?? '', each.text);
       });
     }
     return [...labels].sort(([left], [right]) => compareText(left, right));

@@ -18,6 +18,7 @@ import {
   type Recipe,
   type Wants,
 } from '../../expr/recipe';
+import { columnName } from '../../expr/syntax';
 import type { Selection } from '../../select/selection';
 import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note, Probe, Site } from '../../sites/model';
@@ -274,7 +275,7 @@ export class Observer {
     }
     const { delivered, skipped } = this;
     return {
-      by: query.by.map(({ text }) => text),
+      by: query.by.map(columnName),
       hist: query.hist?.text ?? null,
       where: query.where?.text ?? null,
       stacks: this.stacks !== null,
