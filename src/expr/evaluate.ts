@@ -4,7 +4,7 @@ import { ERRNO_BY_NAME } from '../base/errno';
 import type { Location } from '../sites/location';
 import type { Parameter } from '../sites/model';
 import { BOOL, type CType, INT, integerType, LONG, pointerTo, type TypeScope, UNSIGNED_LONG } from './c-types';
-import { memberNames, membersNamed, ownerPlace, undescribedBases } from './members';
+import { memberNames, membersNamed, nestedNamesakes, ownerPlace, undescribedBases } from './members';
 import {
   describe,
   listNames,
@@ -232,9 +232,10 @@ function memberOf(node: NodeOf<'member'>, operand: Operand): Operand {
   if (field === undefined) {
     const unknown = undescribedBases(record).join(' and ');
     const problem = unknown === '' ? '' : `, unless it is in ${unknown}, whose members the BTF lacks`;
-    throw new Misfit(member, `${record.spelling} has no member ${member.text}${problem}.`, () =>
-      listNames(member.text, 'Its members', memberNames(record)),
-    );
+    throw new Misfit(member, `${record.spelling} has no member ${member.text}${problem}.`, () => {
+      const nested = nestedNamesakes(record, member.text).slice(0, 3).join(' or ');
+      return nested === '' ? listNames(member.text, 'Its members', memberNames(record)) : `Did you mean ${nested}?`;
+    });
   }
   if (rival !== undefined) {
     const problem = `${record.spelling} inherits ${member.text} more than once: from ${field.owner} and from ${rival.owner}.`;

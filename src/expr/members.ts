@@ -121,6 +121,16 @@ export function memberNames(record: RecordType): string[] {
   return [...new Set(fields.map(({ name }) => name))];
 }
 
+/** The ways to the members of members that are called `name`, bar a prefix. The kernel has macros for them: `sk_state`. */
+export function nestedNamesakes(record: RecordType, name: string): string[] {
+  const stem = (text: string): string => text.replace(/^_*[a-z]+_(?=.)/, '');
+  return ownFields(record).flatMap((outer) =>
+    (outer.type.kind === 'record' ? memberNames(outer.type) : [])
+      .filter((inner) => inner === name || (stem(name) !== name && stem(inner) === stem(name) && inner[0] === name[0]))
+      .map((inner) => `${outer.name}.${inner}`),
+  );
+}
+
 /** The bases whose members the metadata does not have. */
 export function undescribedBases(record: RecordType): string[] {
   return [...lineage(record)].flatMap(([name, { type }]) => (type.kind === 'record' ? [] : [name]));
