@@ -247,7 +247,7 @@ export class Assembler {
     return target;
   }
 
-  private compute(term: Extract<Term, { kind: 'task' | 'load' | 'text-equals' | 'operation' }>, target: number): void {
+  private compute(term: Extract<Term, { kind: 'task' | 'load' | 'text-equals' | 'choice' | 'operation' }>, target: number): void {
     if (term.kind === 'task') {
       this.add({ opcode: 'task', target, immediate: TASK_VALUES.indexOf(term.value) });
     } else if (term.kind === 'load') {
@@ -255,6 +255,13 @@ export class Assembler {
       this.add({ opcode: 'load', target, left: register, immediate: addend, size: term.size });
     } else if (term.kind === 'text-equals') {
       this.compareText(term.text, term.bytes, target);
+    } else if (term.kind === 'choice') {
+      const left = this.valueIn(term.condition, target);
+      this.skipping({ opcode: 'skip-if', left, immediate: 0 }, () => this.valueIn(term.ifTrue, target + 1));
+      this.skipping({ opcode: 'skip-if', left, immediate: 1 }, () => this.valueIn(term.ifFalse, target + 1));
+      // The condition becomes 0, but stays unknown if it was.
+      this.add({ opcode: 'and', target, left });
+      this.add({ opcode: 'or', target, left, right: target + 1 });
     } else if (term.operator === 'both' || term.operator === 'either') {
       // As in C, the right side reads no memory once the left has settled the matter.
       const left = this.valueIn(term.left, target);

@@ -4,6 +4,7 @@ import { ERRNO_BY_NAME } from '../base/errno';
 import type { Location } from '../sites/location';
 import type { Parameter } from '../sites/model';
 import { BOOL, type CType, INT, integerType, LONG, pointerTo, type TypeScope, UNSIGNED_LONG } from './c-types';
+import { applyChoice } from './choice';
 import { memberNames, membersNamed, nestedNamesakes, ownerPlace, undescribedBases } from './members';
 import {
   describe,
@@ -104,6 +105,11 @@ function meaningOf(context: Context, node: SyntaxNode, beside: CType | null): Op
       return { kind: 'literal', bytes: node.bytes, start: node.start, end: node.end };
     case 'infix':
       return infixOf(context, node, beside);
+    case 'choice': {
+      const condition = evaluate(context, node.condition, truthOf);
+      const [ifTrue, ifFalse] = [node.ifTrue, node.ifFalse].map((side) => operandOf(context, side, beside));
+      return condition && ifTrue && ifFalse && applyChoice(node, condition, ifTrue, ifFalse);
+    }
     case 'member': {
       const object = operandOf(context, node.object);
       return object && memberOf(node, object);

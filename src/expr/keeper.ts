@@ -2,7 +2,7 @@
 // entry and kept, since by the exit the registers hold other things and the memory may have been freed.
 
 import { type Fetch, isUnavailable } from './reading';
-import type { Term, Text } from './term';
+import { choice, type Term, type Text } from './term';
 
 function textNeedsExit(text: Text): boolean {
   return text !== 'comm' && (needsExit(text.address) || (text.length !== null && needsExit(text.length)));
@@ -12,6 +12,7 @@ export function needsExit(term: Term): boolean {
   if (term.kind === 'load') return needsExit(term.address);
   if (term.kind === 'text-equals') return textNeedsExit(term.text);
   if (term.kind === 'operation') return needsExit(term.left) || needsExit(term.right);
+  if (term.kind === 'choice') return [term.condition, term.ifTrue, term.ifFalse].some(needsExit);
   return term.kind === 'outcome';
 }
 
@@ -27,6 +28,7 @@ export class Keeper {
       if (term.kind === 'load') return { ...term, address: this.term(term.address) };
       if (term.kind === 'text-equals') return { ...term, text: this.text(term.text) };
       if (term.kind === 'operation') return { ...term, left: this.term(term.left), right: this.term(term.right) };
+      if (term.kind === 'choice') return choice(this.term(term.condition), this.term(term.ifTrue), this.term(term.ifFalse));
     }
     return { kind: 'kept', index: this.keep({ kind: 'words', words: [term] }) };
   }

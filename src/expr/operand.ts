@@ -11,6 +11,8 @@ export type Operand = SourceSpan &
     /** The term is already extended to 64 bits by its type's sign. `bitSize` is set for a bitfield. */
     | { readonly kind: 'value'; readonly type: CType; readonly term: Term; readonly bitSize?: number }
     | { readonly kind: 'text'; readonly text: Text }
+    /** One of some quoted strings, which the term picks by its index. */
+    | { readonly kind: 'label'; readonly labels: readonly Buffer[]; readonly term: Term }
     | { readonly kind: 'literal'; readonly bytes: Buffer }
   );
 

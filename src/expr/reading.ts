@@ -38,6 +38,11 @@ function typed(type: CType, fetch: Fetch): Reading {
 export function readingOf(operand: Operand): Reading {
   if (operand.kind === 'literal')
     throw new Misfit(operand, 'A quoted string can only be compared with another string.');
+  if (operand.kind === 'label') {
+    const { labels, term } = operand;
+    const show: Reading['show'] = (bytes, { quoted }) => formatText(labels[bytes.readUInt32LE(0)], quoted);
+    return { fetch: { kind: 'words', words: [term] }, type: 'char *', show };
+  }
   const inRegisters = operand.kind === 'object' && operand.type.kind === 'array' && !('address' in operand.place);
   const text = inRegisters ? null : textOf(operand, false);
   if (text !== null) {

@@ -43,6 +43,7 @@ export type SyntaxNode = SourceSpan & { readonly parenthesised?: true } & (
     | { readonly kind: 'member'; readonly object: SyntaxNode; readonly arrow: boolean; readonly member: Name }
     | { readonly kind: 'index'; readonly object: SyntaxNode; readonly index: SyntaxNode }
     | { readonly kind: 'str'; readonly operand: SyntaxNode; readonly length: SyntaxNode | null }
+    | { readonly kind: 'choice'; readonly condition: SyntaxNode; readonly ifTrue: SyntaxNode; readonly ifFalse: SyntaxNode }
     | { readonly kind: 'cast'; readonly type: TypeName; readonly operand: SyntaxNode }
     | { readonly kind: 'prefix'; readonly operator: PrefixOperator; readonly operand: SyntaxNode }
     | { readonly kind: 'infix'; readonly operator: Infix; readonly left: SyntaxNode; readonly right: SyntaxNode }
@@ -98,11 +99,28 @@ class Parser {
       const isNamed = takesNames && /^[A-Za-z_]\w*$/.test(this.peek().text) && this.peek(1).text === '=';
       const name = isNamed ? this.peek() : null;
       if (isNamed) this.at += 2;
-      const root = this.infix(0);
+      const root = this.choice();
       expressions.push({ source, root, text: source.text.slice(root.start, root.end), name });
     } while (this.accept(','));
     if (this.peek().kind !== 'end') throw this.expected('an operator');
     return expressions;
+  }
+
+  private choice(): SyntaxNode {
+    const condition = this.infix(0);
+    if (!this.accept('?')) return condition;
+    this.nest();
+    const ifTrue = this.choice();
+    this.close(':');
+    const ifFalse = this.choice();
+    this.nesting--;
+    return { kind: 'choice', condition, ifTrue, ifFalse, start: condition.start, end: ifFalse.end };
+  }
+
+  private nest(): void {
+    if (++this.nesting > MAX_NESTING) {
+      throw mistake(this.source, this.peek(), `An expression may be nested ${MAX_NESTING} deep at most.`);
+    }
   }
 
   private infix(level: number): SyntaxNode {
@@ -131,9 +149,7 @@ class Parser {
 
   private prefix(): SyntaxNode {
     const { start } = this.peek();
-    if (++this.nesting > MAX_NESTING) {
-      throw mistake(this.source, this.peek(), `An expression may be nested ${MAX_NESTING} deep at most.`);
-    }
+    this.nest();
     const operator = PREFIXES.find((symbol) => this.accept(symbol));
     const type = operator === undefined ? this.castType() : null;
     let node: SyntaxNode;
@@ -178,7 +194,7 @@ class Parser {
         const member = this.tokens[this.at++];
         object = { kind: 'member', object, arrow, member, start, end: member.end };
       } else if (this.accept('[')) {
-        const index = this.infix(0);
+        const index = this.choice();
         object = { kind: 'index', object, index, start, end: this.close(']') };
       } else {
         return object;
@@ -190,7 +206,7 @@ class Parser {
     const token = this.peek();
     const { start, end } = token;
     if (this.accept('(')) {
-      const inner = this.infix(0);
+      const inner = this.choice();
       const closed = this.close(')');
       // A name keeps its own text, so widening its span loses nothing.
       return { ...inner, parenthesised: true, start, end: closed };
@@ -213,8 +229,8 @@ class Parser {
         'The only function is str(POINTER[, LENGTH]).',
       );
     }
-    const operand = this.infix(0);
-    const length = this.accept(',') ? this.infix(0) : null;
+    const operand = this.choice();
+    const length = this.accept(',') ? this.choice() : null;
     return { kind: 'str', operand, length, start, end: this.close(')') };
   }
 

@@ -59,6 +59,8 @@ export type Term =
   | { readonly kind: 'kept'; readonly index: number }
   | { readonly kind: 'load'; readonly address: Term; readonly size: number }
   | { readonly kind: 'text-equals'; readonly text: Text; readonly bytes: Buffer }
+  /** The condition is 0, 1 or unknown. The side that is not chosen is not read, and may be unknown. */
+  | { readonly kind: 'choice'; readonly condition: Term; readonly ifTrue: Term; readonly ifFalse: Term }
   | { readonly kind: 'operation'; readonly operator: Operator; readonly left: Term; readonly right: Term };
 
 /** Where a value of any size is: in memory, or in up to two words whose bits past the value's size are junk. */
@@ -93,6 +95,11 @@ export function operation(operator: Operator, left: Term, right: Term): Term {
     return operation('add', left.left, constant(left.right.value + right.value));
   }
   return { kind: 'operation', operator, left, right };
+}
+
+export function choice(condition: Term, ifTrue: Term, ifFalse: Term): Term {
+  const isUnknown = condition.kind === 'unknown' || (ifTrue.kind === 'unknown' && ifFalse.kind === 'unknown');
+  return isUnknown ? UNKNOWN : { kind: 'choice', condition, ifTrue, ifFalse };
 }
 
 export function plus(term: Term, offset: bigint | number): Term {

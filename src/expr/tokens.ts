@@ -37,7 +37,7 @@ const PATTERNS: readonly (readonly [Token['kind'], RegExp])[] = [
   ['number', /\d[\w.µμ]*/y],
   ['string', /"(?:[^"\\]|\\.)*"/sy],
   ['character', /'(?:[^'\\]|\\.)*'/sy],
-  ['symbol', /->|<<|>>|[<>=!]=|&&|\|\||[-+*/%&|^~!<>()[\].,=]/y],
+  ['symbol', /->|<<|>>|[<>=!]=|&&|\|\||[-+*/%&|^~!<>()[\].,=?:]/y],
 ];
 
 function tokenAt(source: Source, start: number): Token {

@@ -39,6 +39,10 @@ export function wordOf(term, machine) {
     const address = wordOf(term.address, machine);
     return address === null ? null : machine.load(address, term.size);
   }
+  if (term.kind === 'choice') {
+    const condition = wordOf(term.condition, machine);
+    return condition === null ? null : wordOf(condition === 1n ? term.ifTrue : term.ifFalse, machine);
+  }
   if (term.kind !== 'operation') return null;
   const sides = [wordOf(term.left, machine), wordOf(term.right, machine)];
   const settling = { both: 0n, either: 1n }[term.operator];
