@@ -24,6 +24,8 @@ export interface IntegerType extends Shape {
   /** `char` is a character only under its own name: `u8` and `s8` are bytes. */
   readonly role: 'number' | 'bool' | 'char' | 'const-unsigned-char';
   readonly enumerators: readonly Enumerator[];
+  /** Of `__be16` and its like. `raw` is C's meaning, the bytes as they lie; `decoded` is swapped whenever it is read. */
+  readonly bigEndian?: 'raw' | 'decoded';
 }
 
 export interface CField {
@@ -65,6 +67,19 @@ const VOID: CType = { kind: 'opaque', spelling: 'void', size: 0, why: 'cast the 
 export function pointerTo(target: CType): CType {
   const spelling = `${target.spelling}${target.spelling.endsWith('*') ? '' : ' '}*`;
   return { kind: 'pointer', spelling, size: 8, target: () => target };
+}
+
+/** The type with its big-endian numbers, members' too, standing for their values. */
+export function decodedType(type: CType): CType {
+  if (type.kind === 'integer') return type.bigEndian === 'raw' ? { ...type, bigEndian: 'decoded' } : type;
+  if (type.kind === 'array') return { ...type, element: decodedType(type.element) };
+  if (type.kind !== 'record') return type;
+  const fields = type.fields.map((field) => (field.bitSize > 0 ? field : { ...field, type: decodedType(field.type) }));
+  return { ...type, fields };
+}
+
+export function byteOrderOf(type: CType | null): IntegerType['bigEndian'] {
+  return type?.kind === 'integer' ? type.bigEndian : undefined;
 }
 
 /** The named members, those of anonymous structs and unions among them. */
@@ -193,8 +208,10 @@ export class TypeScope {
     const id = underlying(btf, typeId);
     const shape = { spelling: spellType(btf, typeId), size: sizeOf(btf, id) };
     switch (btf.kind(id)) {
-      case Kind.INT:
-        return { ...shape, kind: 'integer', signed: isSigned(btf, id), role: this.roleOf(id, shape), enumerators: [] };
+      case Kind.INT: {
+        const order = this.isBigEndian(typeId, id) && ({ bigEndian: 'raw' } as const);
+        return { ...shape, ...order, kind: 'integer', signed: isSigned(btf, id), role: this.roleOf(id, shape), enumerators: [] };
+      }
       case Kind.ENUM:
       case Kind.ENUM64: {
         const found = this.lacksMembers(id) ? this.completions(id, 'enum') : [];
@@ -217,6 +234,14 @@ export class TypeScope {
       default:
         return { ...VOID, ...shape };
     }
+  }
+
+  private isBigEndian(typeId: number, integerId: number): boolean {
+    const { btf } = this;
+    for (let id = typeId; id !== integerId; id = btf.sizeOrType(id)) {
+      if (btf.kind(id) === Kind.TYPEDEF && /^__be(16|32|64)$/.test(btf.name(id))) return true;
+    }
+    return false;
   }
 
   private roleOf(id: number, { spelling, size }: Shape): IntegerType['role'] {

@@ -1,6 +1,18 @@
 // `?:` on numbers, pointers and strings.
 
-import { commonType, converted, describe, Misfit, type Operand, promoted, scalarOf, textOf, typeOf, valueAt } from './operand';
+import { byteOrderOf } from './c-types';
+import {
+  commonType,
+  converted,
+  describe,
+  Misfit,
+  type Operand,
+  promoted,
+  scalarOf,
+  textOf,
+  typeOf,
+  valueAt,
+} from './operand';
 import { choice, constant, MAX_TEXT_LENGTH, operation, plus, type Term, type Text } from './term';
 import type { SourceSpan } from './tokens';
 
@@ -22,6 +34,9 @@ export function applyChoice({ start, end }: SourceSpan, condition: Term, ifTrue:
     const term = pick(early.term, plus(late.term, early.labels.length));
     return { ...span, kind: 'label', labels: [...early.labels, ...late.labels], term };
   }
+  if (ifTrue.kind === 'ip' && ifFalse.kind === 'ip') {
+    return { ...span, kind: 'ip', words: ifTrue.words.map((word, index) => pick(word, ifFalse.words[index])) };
+  }
   const [one, other] = [textOf(ifTrue, false), textOf(ifFalse, false)];
   const arePointers = typeOf(ifTrue)?.kind === 'pointer' && typeOf(ifFalse)?.kind === 'pointer';
   if (one !== null && one !== 'comm' && other !== null && other !== 'comm' && !arePointers) {
@@ -29,10 +44,17 @@ export function applyChoice({ start, end }: SourceSpan, condition: Term, ifTrue:
     return { ...span, kind: 'text', text: { address, length, limit: Math.max(one.limit, other.limit) } };
   }
   if (typeOf(ifTrue) === null || typeOf(ifFalse) === null) {
-    const advice = 'Both must be numbers, pointers, quoted strings, or strings in memory.';
+    const advice = 'Both must be numbers, pointers, IP addresses, quoted strings, or strings in memory.';
     throw new Misfit(span, 'The two sides of this : do not go together.', () => advice);
   }
   const [first, second] = [scalarOf(ifTrue), scalarOf(ifFalse)];
+  if (new Set([byteOrderOf(first.type), byteOrderOf(second.type), undefined]).size === 3) {
+    throw new Misfit(
+      span,
+      'Only one side of this : is in network byte order.',
+      () => 'Put ntohs() or ntohl() round it.',
+    );
+  }
   // C would promote these too, and so lose the names of an enum.
   const isSameType = first.type.spelling === second.type.spelling && !('bitSize' in ifTrue || 'bitSize' in ifFalse);
   if (isSameType) return valueAt(span, first.type, pick(first.term, second.term));

@@ -3,9 +3,10 @@
 import { ERRNO_BY_NAME } from '../base/errno';
 import type { Location } from '../sites/location';
 import type { Parameter } from '../sites/model';
-import { BOOL, type CType, INT, integerType, LONG, pointerTo, type TypeScope, UNSIGNED_LONG } from './c-types';
+import { memberOf } from './access';
+import { BOOL, byteOrderOf, type CType, INT, integerType, LONG, pointerTo, type TypeScope, UNSIGNED_LONG } from './c-types';
 import { applyChoice } from './choice';
-import { memberNames, membersNamed, nestedNamesakes, ownerPlace, undescribedBases } from './members';
+import { applyNtoh, applyNtop } from './network';
 import {
   describe,
   listNames,
@@ -19,8 +20,9 @@ import {
   valueAt,
 } from './operand';
 import { applyCast, applyInfix, applyPrefix, pointedAt } from './operators';
+import { headerOf } from './packets';
 import type { NodeOf, SyntaxNode, TypeName } from './syntax';
-import { bitsAt, constant, operation, placeAt, TASK_VALUES, type Term, termPlace, UNKNOWN } from './term';
+import { constant, operation, placeAt, TASK_VALUES, type Term, termPlace, UNKNOWN } from './term';
 import type { SourceSpan } from './tokens';
 
 export const TASK_NAMES: readonly string[] = ['pid', 'tid', 'cpu', 'comm'];
@@ -36,6 +38,8 @@ export interface Outcome {
 /** Hears how each part of an expression fared, for every function that it is tried on. */
 export interface Witness {
   fitted(node: SyntaxNode): void;
+  /** A big-endian number is used as if it were not. */
+  readRaw(operand: Operand): void;
   misfitted(node: SyntaxNode, misfit: Misfit): void;
 }
 
@@ -118,6 +122,10 @@ function meaningOf(context: Context, node: SyntaxNode, beside: CType | null): Op
       const [object, index] = [operandOf(context, node.object), operandOf(context, node.index)];
       return object && index && elementOf(node, object, index);
     }
+    case 'call': {
+      const operand = operandOf(context, node.operand);
+      return operand && callOf(context, node, operand);
+    }
     case 'str': {
       const [pointer, length] = [operandOf(context, node.operand), node.length && operandOf(context, node.length)];
       return pointer && (node.length !== null && length === null ? null : stringOf(node, pointer, length));
@@ -133,6 +141,13 @@ function meaningOf(context: Context, node: SyntaxNode, beside: CType | null): Op
   }
 }
 
+function callOf({ types }: Context, node: NodeOf<'call'>, operand: Operand): Operand {
+  const { name } = node;
+  if (name === 'ntohs' || name === 'ntohl') return applyNtoh(node, name === 'ntohs' ? 2 : 4, operand);
+  if (name === 'ntop') return applyNtop(node, operand);
+  return headerOf(types, node, name, operand);
+}
+
 function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null): Operand | null {
   const { operator } = node;
   if (operator === '&&' || operator === '||') {
@@ -145,6 +160,10 @@ function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null):
   const firstType = first && typeOf(first);
   const isEnum = firstType?.kind === 'integer' && firstType.enumerators.length > 0;
   const second = operandOf(context, swapped ? node.left : node.right, isEnum ? firstType : beside);
+  for (const [side, other] of [[first, second], [second, first]]) {
+    const isNumber = other?.kind === 'value' && other.term.kind === 'constant' && other.term.value !== 0n;
+    if (side && isNumber && byteOrderOf(typeOf(side)) === 'raw') context.witness?.readRaw(side);
+  }
   // C allows this, and it would quietly find no error.
   const isSignTest = node.right.kind === 'number' && node.right.value === 0n && (operator === '<' || operator === '>=');
   if (isSignTest && node.left.kind === 'name' && node.left.text === '$retval') {
@@ -214,46 +233,6 @@ function enumeratorOf({ types, parameterNames }: Context, node: NodeOf<'name'>, 
   }
   const [{ value, type }] = found;
   return valueAt(node, BigInt.asIntN(32, value) === value ? INT : type, constant(value));
-}
-
-function memberOf(node: NodeOf<'member'>, operand: Operand): Operand {
-  const { member, start, end } = node;
-  const kind = typeOf(operand)?.kind;
-  if (node.arrow ? kind === 'record' : kind === 'pointer') {
-    const advice = `Write ${node.arrow ? '.' : '->'}${member.text}.`;
-    throw new Misfit(
-      operand,
-      `This is ${describe(operand)}, ${node.arrow ? 'not' : 'which is'} a pointer.`,
-      () => advice,
-    );
-  }
-  const object = node.arrow ? pointedAt(operand, operand) : operand;
-  if (object.kind !== 'object' || object.type.kind !== 'record') {
-    const type = typeOf(object);
-    const why = type?.kind === 'opaque' ? `: ${type.why}` : '';
-    throw new Misfit(operand, `This is ${describe(operand)}, which has no members to read${why}.`);
-  }
-  const record = object.type;
-  const [field, rival] = membersNamed(record, member.text);
-  if (field === undefined) {
-    const unknown = undescribedBases(record).join(' and ');
-    const problem = unknown === '' ? '' : `, unless it is in ${unknown}, whose members the BTF lacks`;
-    throw new Misfit(member, `${record.spelling} has no member ${member.text}${problem}.`, () => {
-      const nested = nestedNamesakes(record, member.text).slice(0, 3).join(' or ');
-      return nested === '' ? listNames(member.text, 'Its members', memberNames(record)) : `Did you mean ${nested}?`;
-    });
-  }
-  if (rival !== undefined) {
-    const problem = `${record.spelling} inherits ${member.text} more than once: from ${field.owner} and from ${rival.owner}.`;
-    throw new Misfit(member, problem, () => `Name the base class first, as in ->Base.${member.text}.`);
-  }
-  const place = ownerPlace(object.place, field);
-  const { type, bitOffset, bitSize } = field;
-  if (bitSize === 0) return { kind: 'object', type, place: placeAt(place, bitOffset / 8, type.size), start, end };
-  if (bitSize > 64) throw new Misfit(member, 'A bitfield of more than 64 bits cannot be read.');
-  const signed = type.kind === 'integer' && type.signed;
-  const term = bitsAt(place, bitOffset, bitSize, signed);
-  return { kind: 'value', type: type.size > 8 ? integerType(8, signed) : type, term, bitSize, start, end };
 }
 
 function elementOf(node: NodeOf<'index'>, object: Operand, index: Operand): Operand {

@@ -1,6 +1,7 @@
 // Turns the bytes of a value into text, by its type.
 
 import { isUtf8 } from 'node:buffer';
+import { SocketAddress } from 'node:net';
 import { hex, printable } from '../base/text';
 import type { CType, IntegerType, RecordType } from './c-types';
 import { MAX_TEXT_LENGTH } from './term';
@@ -22,6 +23,12 @@ export function formatText(field: Buffer, quoted: boolean): string {
   if (!valid) text = text.replace(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`);
   text = printable(text);
   return `${quoted ? `"${text}"` : text}${whole.length > bytes.length ? '…' : ''}`;
+}
+
+export function formatIp(bytes: Buffer): string {
+  if (bytes.length === 4) return bytes.join('.');
+  const address = bytes.toString('hex').replace(/.{4}(?!$)/g, '$&:');
+  return new SocketAddress({ address, family: 'ipv6' }).address;
 }
 
 function readBits(bytes: Buffer, offset: number, bits: number): bigint {
@@ -56,8 +63,10 @@ function formatMembers(type: RecordType, bytes: Buffer, style: ValueStyle): stri
 /** `bytes` starts with the value, and may go on past it. */
 export function formatValue(type: CType, bytes: Buffer, style: ValueStyle): string {
   switch (type.kind) {
-    case 'integer':
-      return formatInteger(type, readBits(bytes, 0, type.size * 8), type.size * 8, style);
+    case 'integer': {
+      const ordered = type.bigEndian === 'decoded' ? Buffer.from(bytes.subarray(0, type.size)).reverse() : bytes;
+      return formatInteger(type, readBits(ordered, 0, type.size * 8), type.size * 8, style);
+    }
     case 'pointer': {
       const address = readBits(bytes, 0, 64);
       return style.nameAddress(address) ?? hex(address);

@@ -1,8 +1,8 @@
 // What a part of an expression stands for, and C's rules for turning one kind of operand into another.
 
 import { nearNames } from '../base/near-names';
-import { type CType, INT, type IntegerType, integerType, pointerTo, UNSIGNED_LONG } from './c-types';
-import { bitsAt, constant, extend, operation, type Place, type Term, type Text, UNKNOWN } from './term';
+import { byteOrderOf, type CType, INT, type IntegerType, integerType, pointerTo, UNSIGNED_LONG } from './c-types';
+import { bitsAt, constant, extend, operation, type Place, swapped, type Term, type Text, UNKNOWN } from './term';
 import type { SourceSpan } from './tokens';
 
 export type Operand = SourceSpan &
@@ -13,6 +13,8 @@ export type Operand = SourceSpan &
     | { readonly kind: 'text'; readonly text: Text }
     /** One of some quoted strings, which the term picks by its index. */
     | { readonly kind: 'label'; readonly labels: readonly Buffer[]; readonly term: Term }
+    /** An IP address: its size in bytes, then those bytes in two words. */
+    | { readonly kind: 'ip'; readonly words: readonly Term[] }
     | { readonly kind: 'literal'; readonly bytes: Buffer }
   );
 
@@ -57,6 +59,7 @@ export function typeOf(operand: Operand): CType | null {
 }
 
 export function describe(operand: Operand): string {
+  if (operand.kind === 'ip') return 'an IP address';
   return 'type' in operand ? `of type ${operand.type.spelling}` : 'a string';
 }
 
@@ -77,7 +80,8 @@ export function scalarOf(operand: Operand): Scalar {
     if (type.kind === 'array')
       return { type: pointerTo(type.element), term: 'address' in place ? place.address : UNKNOWN };
     if (type.kind === 'pointer' || (type.kind === 'integer' && type.size <= 8)) {
-      return { type, term: bitsAt(place, 0, type.size * 8, type.kind === 'integer' && type.signed) };
+      const term = bitsAt(place, 0, type.size * 8, type.kind === 'integer' && type.signed);
+      return { type, term: byteOrderOf(type) === 'decoded' ? swapped(term, type.size) : term };
     }
   }
   const advice = isWide(operand)

@@ -1,6 +1,7 @@
 // C's operators on operands, with its promotions and signedness.
 
 import { BOOL, type CType, INT, LONG, pointerTo } from './c-types';
+import { ipEquals } from './network';
 import {
   commonType,
   converted,
@@ -147,6 +148,10 @@ function compareText(span: SourceSpan, operator: Infix, left: Operand, right: Op
   if (operator !== '==' && operator !== '!=') throw new Misfit(span, 'Strings can be compared by == and != only.');
   if (literal.kind !== 'literal' || subject.kind === 'literal') {
     throw new Misfit(span, 'A string of the traced code can be compared only with one in double quotes.');
+  }
+  if (subject.kind === 'ip') {
+    const same = ipEquals(subject.words, literal);
+    return operator === '==' ? same : negated(same);
   }
   const type = typeOf(subject);
   const element = type?.kind === 'array' ? type.element : type?.kind === 'pointer' ? type.target() : null;

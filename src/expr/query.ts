@@ -4,7 +4,7 @@ import { plural, printable } from '../base/text';
 import type { Location } from '../sites/location';
 import { readableOn } from '../sites/location';
 import type { ImageMetadata, Note, Site } from '../sites/model';
-import { TypeScope } from './c-types';
+import { byteOrderOf, TypeScope } from './c-types';
 import {
   type Context,
   durationOperand,
@@ -16,8 +16,8 @@ import {
   TASK_NAMES,
 } from './evaluate';
 import { hitByHitPlan } from './hit-plan';
-import { Misfit, MissingParameter, type Operand, truthOf } from './operand';
-import { bucketReadingOf, isUnavailable, NO_READING, type Reading, readingOf } from './reading';
+import { Misfit, MissingParameter, type Operand, truthOf, typeOf } from './operand';
+import { bucketReadingOf, isUnavailable, NO_READING, namedReadingOf, type Reading, readingOf } from './reading';
 import { columnName, type Expression, parseList, parseOne, type SyntaxNode } from './syntax';
 import { type Term, UNKNOWN } from './term';
 import { mistake, tokenize } from './tokens';
@@ -66,6 +66,22 @@ function columnsOf(lists: readonly string[]): Expression[] {
     columns.set(name, column);
   }
   return [...columns.values()];
+}
+
+function columnReading(context: Context, { root, name }: Expression): Reading {
+  const read = (operand: Operand): Reading => {
+    if (name !== null) return namedReadingOf(operand);
+    if (byteOrderOf(typeOf(operand)) === 'raw') context.witness?.readRaw(operand);
+    return readingOf(operand);
+  };
+  return evaluate(context, root, read) ?? NO_READING;
+}
+
+function byteOrderNote({ source }: Expression, operand: Operand): string {
+  const text = source.text.slice(operand.start, operand.end);
+  const size = typeOf(operand)?.size;
+  const ways = size === 2 ? 'ntohs()' : size === 4 ? 'ntohl(), ntop() or a named column' : 'a named column';
+  return printable(`${text} is in network byte order, and is taken as it lies in memory. For its value, use ${ways}.`);
 }
 
 function someOf(names: ReadonlySet<string>): string {
@@ -146,7 +162,7 @@ export class ExpressionQuery {
     const { where, hist } = this;
     return {
       where: where && (evaluate(contextFor(where), where.root, truthOf) ?? UNKNOWN),
-      by: this.by.map((by) => evaluate(contextFor(by), by.root, readingOf) ?? NO_READING),
+      by: this.by.map((by) => columnReading(contextFor(by), by)),
       hist: hist && (evaluate(contextFor(hist), hist.root, bucketReadingOf) ?? NO_READING),
     };
   }
@@ -185,6 +201,7 @@ export class ExpressionQuery {
     const fitted = new Set<SyntaxNode>();
     const failures = new Map<SyntaxNode, Failure>();
     const unavailable = new Map<Expression, Set<Site>>();
+    const rawUses = new Set<string>();
     const { expressions } = this;
     for (const site of sites) {
       const { probes } = hitByHitPlan(site);
@@ -194,6 +211,7 @@ export class ExpressionQuery {
           ...this.contextOf(site, locations),
           witness: {
             fitted: (node) => fitted.add(node),
+            readRaw: (operand) => rawUses.add(byteOrderNote(expression, operand)),
             misfitted: (node, misfit) => {
               const failure = failures.get(node) ?? { expression, misfit, functions: new Set<string>() };
               failures.set(node, failure);
@@ -218,6 +236,7 @@ export class ExpressionQuery {
       const text = `${expression.source.flag} ${expression.text} does not suit ${someOf(functions)}. ${misfit.problem}`;
       this.notes.push({ code: 'expression-misfit', text: printable(text) });
     }
+    for (const text of rawUses) this.notes.push({ code: 'network-order', text });
     const reachable = plural(sites.filter((site) => !site.unreachable).length, 'site');
     for (const [expression, { size }] of unavailable) {
       const { source, text } = expression;

@@ -1,9 +1,9 @@
 // What to fetch in order to show an operand, and how to show it.
 
-import type { CType } from './c-types';
-import { formatText, formatValue, type ValueStyle } from './format';
+import { byteOrderOf, type CType, decodedType, integerType } from './c-types';
+import { formatIp, formatText, formatValue, type ValueStyle } from './format';
 import { describe, Misfit, type Operand, promoted, scalarOf, textOf, typeOf } from './operand';
-import { bitsAt, constant, operation, type Term, type Text, UNKNOWN } from './term';
+import { bitsAt, constant, operation, swapped, type Term, type Text, UNKNOWN } from './term';
 
 /** The largest struct or array that is shown whole. */
 export const MAX_OBJECT_BYTES = 128;
@@ -43,6 +43,10 @@ export function readingOf(operand: Operand): Reading {
     const show: Reading['show'] = (bytes, { quoted }) => formatText(labels[bytes.readUInt32LE(0)], quoted);
     return { fetch: { kind: 'words', words: [term] }, type: 'char *', show };
   }
+  if (operand.kind === 'ip') {
+    const show: Reading['show'] = (bytes) => formatIp(bytes.subarray(8, 8 + bytes[0]));
+    return { fetch: { kind: 'words', words: operand.words }, type: 'char *', show };
+  }
   const inRegisters = operand.kind === 'object' && operand.type.kind === 'array' && !('address' in operand.place);
   const text = inRegisters ? null : textOf(operand, false);
   if (text !== null) {
@@ -55,7 +59,9 @@ export function readingOf(operand: Operand): Reading {
     (operand.type.kind === 'integer' && operand.type.size <= 8)
   ) {
     const { type, term } = scalarOf(operand);
-    const reading = typed(type, { kind: 'words', words: [term] });
+    // The term of a decoded number has been swapped already.
+    const shownType = byteOrderOf(type) === 'decoded' ? integerType(type.size, false) : type;
+    const reading = { ...typed(shownType, { kind: 'words', words: [term] }), type: type.spelling };
     if (operand.kind === 'object' || type.kind === 'pointer') return reading;
     // The result of arithmetic or of a cast is a number, whatever it looks like.
     return { ...reading, show: (bytes, style) => reading.show(bytes, { ...style, nameAddress: () => null }) };
@@ -71,6 +77,13 @@ export function readingOf(operand: Operand): Reading {
     bitsAt(place, index * 64, Math.min(type.size - index * 8, 8) * 8, false),
   );
   return typed(type, { kind: 'words', words });
+}
+
+/** For a column with a name, which shows what a value means where C's view of it says little. */
+export function namedReadingOf(operand: Operand): Reading {
+  if (operand.kind === 'object') return readingOf({ ...operand, type: decodedType(operand.type) });
+  if (operand.kind !== 'value' || byteOrderOf(operand.type) !== 'raw') return readingOf(operand);
+  return readingOf({ ...operand, type: decodedType(operand.type), term: swapped(operand.term, operand.type.size) });
 }
 
 /** The value rounded towards 0 to a power of two, which names its bucket. It shows as a plain decimal. */

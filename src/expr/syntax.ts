@@ -23,6 +23,10 @@ const TYPE_WORDS = new Set('struct union enum const void char short int long sig
 
 const NANOSECONDS: Readonly<Record<string, bigint>> = { ns: 1n, us: 1000n, ms: 1_000_000n, s: 1_000_000_000n };
 
+/** Each takes one argument. */
+const FUNCTIONS = ['ntohs', 'ntohl', 'ntop', 'ip_hdr', 'ipv6_hdr', 'tcp_hdr', 'udp_hdr'] as const;
+
+export type FunctionName = (typeof FUNCTIONS)[number];
 export type Infix = (typeof PRECEDENCE)[number][number];
 export type PrefixOperator = (typeof PREFIXES)[number];
 
@@ -42,6 +46,7 @@ export type SyntaxNode = SourceSpan & { readonly parenthesised?: true } & (
     | { readonly kind: 'string'; readonly bytes: Buffer }
     | { readonly kind: 'member'; readonly object: SyntaxNode; readonly arrow: boolean; readonly member: Name }
     | { readonly kind: 'index'; readonly object: SyntaxNode; readonly index: SyntaxNode }
+    | { readonly kind: 'call'; readonly name: FunctionName; readonly operand: SyntaxNode }
     | { readonly kind: 'str'; readonly operand: SyntaxNode; readonly length: SyntaxNode | null }
     | { readonly kind: 'choice'; readonly condition: SyntaxNode; readonly ifTrue: SyntaxNode; readonly ifFalse: SyntaxNode }
     | { readonly kind: 'cast'; readonly type: TypeName; readonly operand: SyntaxNode }
@@ -221,12 +226,14 @@ class Parser {
       throw mistake(this.source, token, 'Single quotes hold one character.', 'Put a string in double quotes.');
     }
     if (!this.accept('(')) return { kind: 'name', text: token.text, start, end };
+    const name = FUNCTIONS.find((known) => known === token.text);
+    if (name !== undefined) return { kind: 'call', name, operand: this.choice(), start, end: this.close(')') };
     if (token.text !== 'str') {
       throw mistake(
         this.source,
         token,
         `${token.text} cannot be called.`,
-        'The only function is str(POINTER[, LENGTH]).',
+        `The functions are str(POINTER[, LENGTH]), ${FUNCTIONS.join(', ')}.`,
       );
     }
     const operand = this.choice();

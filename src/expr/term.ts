@@ -114,6 +114,17 @@ export function extend(term: Term, bits: number, signed: boolean): Term {
   return operation('and', term, constant((1n << BigInt(bits)) - 1n));
 }
 
+/** The low `size` bytes in the opposite order. */
+export function swapped(term: Term, size: number): Term {
+  // A term is computed anew wherever it is used, so a port's bytes are put side by side twice, and the middle is taken.
+  if (size === 2) return extend(operation('shr', operation('mul', extend(term, 16, false), constant(0x10001)), constant(8)), 16, false);
+  const bytes = Array.from({ length: size }, (_, index) => {
+    const byte = operation('and', operation('shr', term, constant(index * 8)), constant(0xff));
+    return operation('shl', byte, constant((size - 1 - index) * 8));
+  });
+  return bytes.reduce((sum, byte) => operation('or', sum, byte));
+}
+
 function register(number: number): Term {
   return { kind: 'register', register: number };
 }

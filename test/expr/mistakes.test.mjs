@@ -74,7 +74,7 @@ const MISTAKES = [
   ['comm < "a"', 'comm < "a"', /== and != only/],
   ['comm', 'comm', /compared with a quoted one/],
   ['sample->colour == "GREEN"', 'sample->colour', /Leave out the quotes/],
-  ['strlen(path)', 'strlen', /only function is str/],
+  ['strlen(path)', 'strlen', /functions are str/],
   ['str(turn) == ""', 'turn', /needs a pointer/],
   ['((sample *)data)->word', 'sample *', /Write struct sample/],
   ['wide + 1', 'wide', /cast it to \(u64\)/],
