@@ -18,6 +18,7 @@ import {
   STACK_BYTES,
   UPPER_REGISTERS,
 } from './instructions';
+import { PATH_BYTES, walkInstructions } from './path-walk';
 import { type Fetch, isUnavailable } from './reading';
 import { MAX_TEXT_LENGTH, TASK_VALUES, type Term, type Text } from './term';
 
@@ -156,6 +157,7 @@ export class Assembler {
     if (fetch.kind === 'kept') return this.kept[fetch.index]?.size ?? null;
     if (isUnavailable(fetch)) return null;
     if (fetch.kind === 'words') return fetch.words.length * 8;
+    if (fetch.kind === 'path') return PATH_BYTES;
     return wholeWords(fetch.kind === 'bytes' ? fetch.size : textBytes(fetch.text, MAX_TEXT_LENGTH));
   }
 
@@ -178,6 +180,10 @@ export class Assembler {
       }
     } else if (fetch.kind === 'text') {
       this.fillText(fetch.text, MAX_TEXT_LENGTH, offset, field, free);
+    } else if (fetch.kind === 'path') {
+      this.valueIn(fetch.walk.dentry, free);
+      this.valueIn(fetch.walk.mount, free + 1);
+      for (const instruction of walkInstructions(fetch.walk, free, offset, field)) this.add(instruction);
     } else if (fetch.kind === 'bytes') {
       const { register, addend } = this.sum(fetch.address, free);
       this.add({ opcode: 'copy', left: register, immediate: addend, offset, size: fetch.size, field });
@@ -247,7 +253,10 @@ export class Assembler {
     return target;
   }
 
-  private compute(term: Extract<Term, { kind: 'task' | 'load' | 'text-equals' | 'choice' | 'operation' }>, target: number): void {
+  private compute(
+    term: Extract<Term, { kind: 'task' | 'load' | 'text-equals' | 'choice' | 'operation' }>,
+    target: number,
+  ): void {
     if (term.kind === 'task') {
       this.add({ opcode: 'task', target, immediate: TASK_VALUES.indexOf(term.value) });
     } else if (term.kind === 'load') {

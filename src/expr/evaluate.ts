@@ -21,6 +21,7 @@ import {
 } from './operand';
 import { applyCast, applyInfix, applyPrefix, pointedAt } from './operators';
 import { headerOf } from './packets';
+import { pathOf } from './paths';
 import type { NodeOf, SyntaxNode, TypeName } from './syntax';
 import { constant, operation, placeAt, TASK_VALUES, type Term, termPlace, UNKNOWN } from './term';
 import type { SourceSpan } from './tokens';
@@ -144,6 +145,7 @@ function meaningOf(context: Context, node: SyntaxNode, beside: CType | null): Op
 function callOf({ types }: Context, node: NodeOf<'call'>, operand: Operand): Operand {
   const { name } = node;
   if (name === 'ntohs' || name === 'ntohl') return applyNtoh(node, name === 'ntohs' ? 2 : 4, operand);
+  if (name === 'path') return pathOf(types, node, operand);
   if (name === 'ntop') return applyNtop(node, operand);
   return headerOf(types, node, name, operand);
 }

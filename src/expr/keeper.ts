@@ -28,7 +28,8 @@ export class Keeper {
       if (term.kind === 'load') return { ...term, address: this.term(term.address) };
       if (term.kind === 'text-equals') return { ...term, text: this.text(term.text) };
       if (term.kind === 'operation') return { ...term, left: this.term(term.left), right: this.term(term.right) };
-      if (term.kind === 'choice') return choice(this.term(term.condition), this.term(term.ifTrue), this.term(term.ifFalse));
+      if (term.kind === 'choice')
+        return choice(this.term(term.condition), this.term(term.ifTrue), this.term(term.ifFalse));
     }
     return { kind: 'kept', index: this.keep({ kind: 'words', words: [term] }) };
   }
@@ -37,6 +38,10 @@ export class Keeper {
     if (fetch.kind === 'kept' || isUnavailable(fetch)) return fetch;
     if (fetch.kind === 'words') return { ...fetch, words: fetch.words.map((word) => this.term(word)) };
     if (fetch.kind === 'bytes' && needsExit(fetch.address)) return { ...fetch, address: this.term(fetch.address) };
+    if (fetch.kind === 'path' && needsExit(fetch.walk.dentry)) {
+      const { walk } = fetch;
+      return { ...fetch, walk: { ...walk, dentry: this.term(walk.dentry), mount: this.term(walk.mount) } };
+    }
     if (fetch.kind === 'text' && textNeedsExit(fetch.text)) return { ...fetch, text: this.text(fetch.text) };
     return { kind: 'kept', index: this.keep(fetch) };
   }

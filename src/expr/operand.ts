@@ -2,6 +2,7 @@
 
 import { nearNames } from '../base/near-names';
 import { byteOrderOf, type CType, INT, type IntegerType, integerType, pointerTo, UNSIGNED_LONG } from './c-types';
+import type { PathWalk } from './path-walk';
 import { bitsAt, constant, extend, operation, type Place, swapped, type Term, type Text, UNKNOWN } from './term';
 import type { SourceSpan } from './tokens';
 
@@ -15,6 +16,7 @@ export type Operand = SourceSpan &
     | { readonly kind: 'label'; readonly labels: readonly Buffer[]; readonly term: Term }
     /** An IP address: its size in bytes, then those bytes in two words. */
     | { readonly kind: 'ip'; readonly words: readonly Term[] }
+    | { readonly kind: 'path'; readonly walk: PathWalk }
     | { readonly kind: 'literal'; readonly bytes: Buffer }
   );
 
@@ -59,6 +61,7 @@ export function typeOf(operand: Operand): CType | null {
 }
 
 export function describe(operand: Operand): string {
+  if (operand.kind === 'path') return 'a path, which can only be shown';
   if (operand.kind === 'ip') return 'an IP address';
   return 'type' in operand ? `of type ${operand.type.spelling}` : 'a string';
 }
@@ -88,7 +91,7 @@ export function scalarOf(operand: Operand): Scalar {
     ? 'A 128-bit value can be shown and compared; for more, cast it to (u64).'
     : typeOf(operand)?.kind === 'record'
       ? 'Pick one of its members.'
-      : typeOf(operand) === null
+      : typeOf(operand) === null && operand.kind !== 'path'
         ? 'A string can be shown, or compared with a quoted one by == and !=.'
         : '';
   throw new Misfit(operand, `An integer or a pointer is needed here, and this is ${describe(operand)}.`, () => advice);

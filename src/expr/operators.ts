@@ -149,6 +149,10 @@ function compareText(span: SourceSpan, operator: Infix, left: Operand, right: Op
   if (literal.kind !== 'literal' || subject.kind === 'literal') {
     throw new Misfit(span, 'A string of the traced code can be compared only with one in double quotes.');
   }
+  if (subject.kind === 'path') {
+    const advice = 'Group by it with --by, or compare one name: file->f_path.dentry->d_name.name.';
+    throw new Misfit(subject, 'A path cannot be compared.', () => advice);
+  }
   if (subject.kind === 'ip') {
     const same = ipEquals(subject.words, literal);
     return operator === '==' ? same : negated(same);

@@ -3,6 +3,7 @@
 import { byteOrderOf, type CType, decodedType, integerType } from './c-types';
 import { formatIp, formatText, formatValue, type ValueStyle } from './format';
 import { describe, Misfit, type Operand, promoted, scalarOf, textOf, typeOf } from './operand';
+import { formatPath, type PathWalk } from './path-walk';
 import { bitsAt, constant, operation, swapped, type Term, type Text, UNKNOWN } from './term';
 
 /** The largest struct or array that is shown whole. */
@@ -12,6 +13,7 @@ export type Fetch =
   | { readonly kind: 'words'; readonly words: readonly Term[] }
   | { readonly kind: 'bytes'; readonly address: Term; readonly size: number }
   | { readonly kind: 'text'; readonly text: Text }
+  | { readonly kind: 'path'; readonly walk: PathWalk }
   /** At the exit of a timed call: what the entry has fetched. */
   | { readonly kind: 'kept'; readonly index: number };
 
@@ -27,6 +29,7 @@ export const NO_READING: Reading = { fetch: { kind: 'words', words: [UNKNOWN] },
 export function isUnavailable(fetch: Fetch): boolean {
   if (fetch.kind === 'words') return fetch.words.some(({ kind }) => kind === 'unknown');
   if (fetch.kind === 'kept') return false;
+  if (fetch.kind === 'path') return fetch.walk.dentry.kind === 'unknown' || fetch.walk.mount.kind === 'unknown';
   if (fetch.kind === 'bytes') return fetch.address.kind === 'unknown';
   return fetch.text !== 'comm' && (fetch.text.address.kind === 'unknown' || fetch.text.length?.kind === 'unknown');
 }
@@ -46,6 +49,10 @@ export function readingOf(operand: Operand): Reading {
   if (operand.kind === 'ip') {
     const show: Reading['show'] = (bytes) => formatIp(bytes.subarray(8, 8 + bytes[0]));
     return { fetch: { kind: 'words', words: operand.words }, type: 'char *', show };
+  }
+  if (operand.kind === 'path') {
+    const show: Reading['show'] = (bytes, { quoted }) => formatPath(bytes, quoted);
+    return { fetch: { kind: 'path', walk: operand.walk }, type: 'char *', show };
   }
   const inRegisters = operand.kind === 'object' && operand.type.kind === 'array' && !('address' in operand.place);
   const text = inRegisters ? null : textOf(operand, false);

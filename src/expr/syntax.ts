@@ -24,7 +24,7 @@ const TYPE_WORDS = new Set('struct union enum const void char short int long sig
 const NANOSECONDS: Readonly<Record<string, bigint>> = { ns: 1n, us: 1000n, ms: 1_000_000n, s: 1_000_000_000n };
 
 /** Each takes one argument. */
-const FUNCTIONS = ['ntohs', 'ntohl', 'ntop', 'ip_hdr', 'ipv6_hdr', 'tcp_hdr', 'udp_hdr'] as const;
+const FUNCTIONS = ['path', 'ntohs', 'ntohl', 'ntop', 'ip_hdr', 'ipv6_hdr', 'tcp_hdr', 'udp_hdr'] as const;
 
 export type FunctionName = (typeof FUNCTIONS)[number];
 export type Infix = (typeof PRECEDENCE)[number][number];
@@ -48,7 +48,12 @@ export type SyntaxNode = SourceSpan & { readonly parenthesised?: true } & (
     | { readonly kind: 'index'; readonly object: SyntaxNode; readonly index: SyntaxNode }
     | { readonly kind: 'call'; readonly name: FunctionName; readonly operand: SyntaxNode }
     | { readonly kind: 'str'; readonly operand: SyntaxNode; readonly length: SyntaxNode | null }
-    | { readonly kind: 'choice'; readonly condition: SyntaxNode; readonly ifTrue: SyntaxNode; readonly ifFalse: SyntaxNode }
+    | {
+        readonly kind: 'choice';
+        readonly condition: SyntaxNode;
+        readonly ifTrue: SyntaxNode;
+        readonly ifFalse: SyntaxNode;
+      }
     | { readonly kind: 'cast'; readonly type: TypeName; readonly operand: SyntaxNode }
     | { readonly kind: 'prefix'; readonly operator: PrefixOperator; readonly operand: SyntaxNode }
     | { readonly kind: 'infix'; readonly operator: Infix; readonly left: SyntaxNode; readonly right: SyntaxNode }
