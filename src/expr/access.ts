@@ -1,12 +1,19 @@
 // `.` and `->` on operands.
 
-import { type CType, integerType, type TypeScope } from './c-types';
+import { type CField, type CType, integerType, type RecordType, type TypeScope } from './c-types';
 import { memberNames, membersNamed, nestedNamesakes, ownerPlace, undescribedBases } from './members';
 import { describe, listNames, Misfit, type Operand, typeOf } from './operand';
 import { pointedAt } from './operators';
 import type { NodeOf } from './syntax';
 import { bitsAt, placeAt } from './term';
 import type { SourceSpan } from './tokens';
+
+/** Older code ends a struct with `char name[1]` to mean "as many as follow". */
+function isOpenEnded({ fields }: RecordType, { name, type, bitOffset }: CField): boolean {
+  const isOneChar =
+    type.kind === 'array' && type.count === 1 && type.element.kind === 'integer' && type.element.role === 'char';
+  return isOneChar && bitOffset > 0 && fields.at(-1)?.name === name;
+}
 
 export function memberOf(node: Omit<NodeOf<'member'>, 'kind' | 'object'>, operand: Operand): Operand {
   const { member, start, end } = node;
@@ -40,7 +47,8 @@ export function memberOf(node: Omit<NodeOf<'member'>, 'kind' | 'object'>, operan
     throw new Misfit(member, problem, () => `Name the base class first, as in ->Base.${member.text}.`);
   }
   const place = ownerPlace(object.place, field);
-  const { type, bitOffset, bitSize } = field;
+  const { bitOffset, bitSize } = field;
+  const type = 'address' in place && isOpenEnded(record, field) ? { ...field.type, count: 0, size: 0 } : field.type;
   if (bitSize === 0) return { kind: 'object', type, place: placeAt(place, bitOffset / 8, type.size), start, end };
   if (bitSize > 64) throw new Misfit(member, 'A bitfield of more than 64 bits cannot be read.');
   const signed = type.kind === 'integer' && type.signed;
@@ -59,8 +67,9 @@ export function reach(operand: Operand, ...names: readonly string[]): Operand {
 
 /** `struct file` for such a struct, or for a pointer to one. */
 export function recordNameOf(operand: Operand): string {
-  const type = typeOf(operand);
-  return (type?.kind === 'pointer' ? type.target() : type)?.spelling.replace(/^((const|volatile) )+/, '') ?? '';
+  const own = typeOf(operand);
+  const type = own?.kind === 'pointer' ? own.target() : own;
+  return type?.kind === 'record' ? `struct ${type.tag}` : '';
 }
 
 export function structNamed(types: TypeScope, name: string, span: SourceSpan): CType {

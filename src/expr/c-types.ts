@@ -39,6 +39,8 @@ export interface CField {
 
 export interface RecordType extends Shape {
   readonly kind: 'record';
+  /** The struct's own name, whatever typedef it is spelled by. */
+  readonly tag: string;
   readonly fields: readonly CField[];
 }
 
@@ -130,6 +132,16 @@ function enumeratorIndexOf(blob: Btf): EnumeratorIndex {
   return index;
 }
 
+/** `Op::Get`, `store::Op::Get`, or `store::Get` as an enum without `class` allows. */
+function scopedEnumerators(blob: Btf, name: string): NonNullable<ReturnType<EnumeratorIndex['get']>> {
+  const cut = name.lastIndexOf('::');
+  const namesakes = cut < 0 ? [] : (enumeratorIndexOf(blob).get(name.slice(cut + 2)) ?? []);
+  const within = (scopeOf: (enumName: string) => string) =>
+    namesakes.filter(({ enumId }) => `::${scopeOf(blob.name(enumId))}`.endsWith(`::${name.slice(0, cut)}`));
+  const ofEnum = within((enumName) => enumName);
+  return ofEnum.length > 0 ? ofEnum : within((enumName) => enumName.split('::').slice(0, -1).join('::'));
+}
+
 /** The types of one image. */
 export class TypeScope {
   private readonly types = new Map<number, CType>();
@@ -169,8 +181,8 @@ export class TypeScope {
   /** One for each different value that the name has, from the innermost BTF that knows it. */
   enumeratorsNamed(name: string): { readonly value: bigint; readonly type: CType }[] {
     for (const blob of this.btf.chain().reverse()) {
-      const found = enumeratorIndexOf(blob).get(name);
-      if (found === undefined) continue;
+      const found = enumeratorIndexOf(blob).get(name) ?? scopedEnumerators(blob, name);
+      if (found.length === 0) continue;
       const byValue = new Map(found.map(({ value, enumId }) => [value, enumId]));
       return [...byValue].map(([value, enumId]) => ({ value, type: this.typeOf(enumId) }));
     }
@@ -210,7 +222,14 @@ export class TypeScope {
     switch (btf.kind(id)) {
       case Kind.INT: {
         const order = this.isBigEndian(typeId, id) && ({ bigEndian: 'raw' } as const);
-        return { ...shape, ...order, kind: 'integer', signed: isSigned(btf, id), role: this.roleOf(id, shape), enumerators: [] };
+        return {
+          ...shape,
+          ...order,
+          kind: 'integer',
+          signed: isSigned(btf, id),
+          role: this.roleOf(id, shape),
+          enumerators: [],
+        };
       }
       case Kind.ENUM:
       case Kind.ENUM64: {
@@ -273,7 +292,7 @@ export class TypeScope {
         bitSize: bits < type.size * 8 ? bits : 0,
       };
     });
-    return { ...shape, kind: 'record', fields };
+    return { ...shape, kind: 'record', tag: btf.name(id), fields };
   }
 
   private completions(id: number, keyword: string): CType[] {

@@ -22,8 +22,9 @@ import {
 import { applyCast, applyInfix, applyPrefix, pointedAt } from './operators';
 import { headerOf } from './packets';
 import { pathOf } from './paths';
+import { asString } from './string-classes';
 import type { NodeOf, SyntaxNode, TypeName } from './syntax';
-import { constant, operation, placeAt, TASK_VALUES, type Term, termPlace, UNKNOWN } from './term';
+import { choice, constant, operation, placeAt, TASK_VALUES, type Term, termPlace, UNKNOWN } from './term';
 import type { SourceSpan } from './tokens';
 
 export const TASK_NAMES: readonly string[] = ['pid', 'tid', 'cpu', 'comm'];
@@ -180,9 +181,10 @@ function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null):
       );
     }
   }
-  return (
-    first && second && (swapped ? applyInfix(node, operator, second, first) : applyInfix(node, operator, first, second))
-  );
+  if (first === null || second === null) return null;
+  const hasLiteral = first.kind === 'literal' || second.kind === 'literal';
+  const [left, right] = (swapped ? [second, first] : [first, second]).map((side) => (hasLiteral ? asString(side) : side));
+  return applyInfix(node, operator, left, right);
 }
 
 function nameOf(context: Context, node: NodeOf<'name'>, beside: CType | null): Operand {
@@ -254,13 +256,14 @@ function elementOf(node: NodeOf<'index'>, object: Operand, index: Operand): Oper
 }
 
 function stringOf({ start, end }: NodeOf<'str'>, pointer: Operand, length: Operand | null): Operand {
-  const text = textOf(pointer, true);
+  const text = textOf(asString(pointer), true);
   if (text === null || text === 'comm') {
     throw new Misfit(pointer, `str() needs a pointer or an array, and this is ${text ?? describe(pointer)}.`);
   }
   if (length === null) return { kind: 'text', text, start, end };
   const { term } = promoted(length);
-  const cut = term.kind === 'constant' ? { limit: Math.min(text.limit, Number(term.value)) } : { length: term };
+  const shorter = text.length === null ? term : choice(operation('below', term, text.length), term, text.length);
+  const cut = term.kind === 'constant' ? { limit: Math.min(text.limit, Number(term.value)) } : { length: shorter };
   return { kind: 'text', text: { ...text, ...cut }, start, end };
 }
 

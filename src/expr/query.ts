@@ -18,6 +18,7 @@ import {
 import { hitByHitPlan } from './hit-plan';
 import { Misfit, MissingParameter, type Operand, truthOf, typeOf } from './operand';
 import { bucketReadingOf, isUnavailable, NO_READING, namedReadingOf, type Reading, readingOf } from './reading';
+import { asString } from './string-classes';
 import { columnName, type Expression, parseList, parseOne, type SyntaxNode } from './syntax';
 import { type Term, UNKNOWN } from './term';
 import { mistake, tokenize } from './tokens';
@@ -70,7 +71,7 @@ function columnsOf(lists: readonly string[]): Expression[] {
 
 function columnReading(context: Context, { root, name }: Expression): Reading {
   const read = (operand: Operand): Reading => {
-    if (name !== null) return namedReadingOf(operand);
+    if (name !== null) return namedReadingOf(asString(operand));
     if (byteOrderOf(typeOf(operand)) === 'raw') context.witness?.readRaw(operand);
     return readingOf(operand);
   };

@@ -33,7 +33,7 @@ export function mistake(source: Source, span: SourceSpan, problem: string, advic
 }
 
 const PATTERNS: readonly (readonly [Token['kind'], RegExp])[] = [
-  ['name', /\$?[A-Za-z_]\w*/y],
+  ['name', /\$?[A-Za-z_]\w*(?:::[A-Za-z_]\w*)*/y],
   ['number', /\d[\w.µμ]*/y],
   ['string', /"(?:[^"\\]|\\.)*"/sy],
   ['character', /'(?:[^'\\]|\\.)*'/sy],
