@@ -84,7 +84,7 @@ enum observe_call_counter { CALLS_STARTED, CALLS_FINISHED, CALLS_GIVEN_UP };
 // The counters of the call's tally come next.
 #define OBSERVE_CALL_COUNTERS 3
 
-enum observe_task { TASK_PID, TASK_TID, TASK_CPU, TASK_TIME };
+enum observe_task { TASK_PID, TASK_TID, TASK_CPU, TASK_TIME, TASK_UID, TASK_POINTER };
 
 // Registers 0 to 15 hold the probed CPU's, by DWARF number. Where it has 32, the others are in 48 to 63, which a recipe
 // that reads none of them may use freely. REGISTER_PROBE is the probed instruction's address.

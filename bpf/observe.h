@@ -116,6 +116,8 @@ static __always_inline __u64 observe_task(__u64 which) {
     case TASK_PID: return bpf_get_current_pid_tgid() >> 32;
     case TASK_TID: return (__u32)bpf_get_current_pid_tgid();
     case TASK_CPU: return bpf_get_smp_processor_id();
+    case TASK_UID: return (__u32)bpf_get_current_uid_gid();
+    case TASK_POINTER: return bpf_get_current_task();
     default: return bpf_ktime_get_ns();
   }
 }

@@ -4,7 +4,17 @@ import { ERRNO_BY_NAME } from '../base/errno';
 import type { Location } from '../sites/location';
 import type { Parameter } from '../sites/model';
 import { memberOf } from './access';
-import { BOOL, byteOrderOf, type CType, INT, integerType, LONG, pointerTo, type TypeScope, UNSIGNED_LONG } from './c-types';
+import {
+  BOOL,
+  byteOrderOf,
+  type CType,
+  INT,
+  integerType,
+  LONG,
+  pointerTo,
+  type TypeScope,
+  UNSIGNED_LONG,
+} from './c-types';
 import { applyChoice } from './choice';
 import { applyNtoh, applyNtop } from './network';
 import {
@@ -24,6 +34,7 @@ import { headerOf } from './packets';
 import { pathOf } from './paths';
 import { asString } from './string-classes';
 import type { NodeOf, SyntaxNode, TypeName } from './syntax';
+import { OWNER_NAMES, ownerOperand } from './task';
 import { choice, constant, operation, placeAt, TASK_VALUES, type Term, termPlace, UNKNOWN } from './term';
 import type { SourceSpan } from './tokens';
 
@@ -47,6 +58,7 @@ export interface Witness {
 
 export interface Context {
   readonly types: TypeScope;
+  readonly inProgram: boolean;
   readonly params: readonly Parameter[];
   readonly locations: readonly (Location | null)[];
   /** Those of all selected functions, with how to list one. A name means the same thing at every site. */
@@ -163,7 +175,10 @@ function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null):
   const firstType = first && typeOf(first);
   const isEnum = firstType?.kind === 'integer' && firstType.enumerators.length > 0;
   const second = operandOf(context, swapped ? node.left : node.right, isEnum ? firstType : beside);
-  for (const [side, other] of [[first, second], [second, first]]) {
+  for (const [side, other] of [
+    [first, second],
+    [second, first],
+  ]) {
     const isNumber = other?.kind === 'value' && other.term.kind === 'constant' && other.term.value !== 0n;
     if (side && isNumber && byteOrderOf(typeOf(side)) === 'raw') context.witness?.readRaw(side);
   }
@@ -183,7 +198,9 @@ function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null):
   }
   if (first === null || second === null) return null;
   const hasLiteral = first.kind === 'literal' || second.kind === 'literal';
-  const [left, right] = (swapped ? [second, first] : [first, second]).map((side) => (hasLiteral ? asString(side) : side));
+  const [left, right] = (swapped ? [second, first] : [first, second]).map((side) =>
+    hasLiteral ? asString(side) : side,
+  );
   return applyInfix(node, operator, left, right);
 }
 
@@ -200,6 +217,9 @@ function nameOf(context: Context, node: NodeOf<'name'>, beside: CType | null): O
   if (taskName === 'comm') return { kind: 'text', text: 'comm', start, end };
   const value = TASK_VALUES.find((name) => name === taskName && TASK_NAMES.includes(name));
   if (value !== undefined) return valueAt(node, INT, { kind: 'task', value });
+  if (OWNER_NAMES.includes(taskName) && context.types.enumeratorsNamed(text).length === 0) {
+    return ownerOperand(context.types, context.inProgram, taskName, node);
+  }
   if (text === 'NULL') return valueAt(node, UNSIGNED_LONG, constant(0));
   if (text === 'true' || text === 'false') return valueAt(node, BOOL, constant(Number(text === 'true')));
   return enumeratorOf(context, node, beside);
@@ -229,7 +249,7 @@ function enumeratorOf({ types, parameterNames }: Context, node: NodeOf<'name'>, 
           ) + macros
         );
       }
-      const builtIn = [...TASK_NAMES, ...OUTCOME_NAMES];
+      const builtIn = [...TASK_NAMES, ...OWNER_NAMES, ...OUTCOME_NAMES];
       const others = [...parameterNames.keys(), ...builtIn, ...(macros === '' ? [] : types.enumeratorNames())];
       const list = listNames(text, 'The parameters', [...parameterNames.values()], others);
       return `${list} There are also ${builtIn.join(', ')}.${macros}`;

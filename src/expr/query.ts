@@ -172,6 +172,7 @@ export class ExpressionQuery {
     const { image, params, returnTypeId } = site;
     return {
       types: this.scopeOf(image),
+      inProgram: image.info.kind === 'program',
       params,
       locations: locations.map((location) => readableOn(site.image.info.architecture, location)),
       parameterNames: this.parameterNames,

@@ -19,7 +19,7 @@ import { Keeper, needsExit } from './keeper';
 import type { ExpressionQuery } from './query';
 import type { Fetch, Reading } from './reading';
 import { columnName } from './syntax';
-import { constant, operation, TASK_VALUES, type Term } from './term';
+import { constant, EVENT_VALUES, operation, type Term } from './term';
 
 /** What pairs the entries of one site with its exits. */
 export interface Timer {
@@ -71,7 +71,7 @@ export interface TallyLayout extends StackCells {
 }
 
 export interface EventLayout extends StackCells {
-  /** Where the words of `TASK_VALUES` start. */
+  /** Where the words of `EVENT_VALUES` start. */
   readonly task: number;
   readonly comm: Cell | null;
   readonly args: readonly RecordColumn[];
@@ -102,7 +102,7 @@ export interface Recipe {
 
 const VERDICT_COUNTERS = 3;
 const EVENT_HEAD: readonly Fetch[] = [
-  { kind: 'words', words: TASK_VALUES.map((value) => ({ kind: 'task', value })) },
+  { kind: 'words', words: EVENT_VALUES.map((value) => ({ kind: 'task', value })) },
   { kind: 'text', text: 'comm' },
 ];
 

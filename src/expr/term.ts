@@ -35,7 +35,9 @@ export const OPERATORS = [
 ] as const;
 export type Operator = (typeof OPERATORS)[number];
 
-export const TASK_VALUES = ['pid', 'tid', 'cpu', 'time'] as const;
+/** Every event has these. */
+export const EVENT_VALUES = ['pid', 'tid', 'cpu', 'time'] as const;
+export const TASK_VALUES = [...EVENT_VALUES, 'uid', 'pointer'] as const;
 
 /** The most characters of a string that are compared or shown. */
 export const MAX_TEXT_LENGTH = 200;
@@ -117,7 +119,12 @@ export function extend(term: Term, bits: number, signed: boolean): Term {
 /** The low `size` bytes in the opposite order. */
 export function swapped(term: Term, size: number): Term {
   // A term is computed anew wherever it is used, so a port's bytes are put side by side twice, and the middle is taken.
-  if (size === 2) return extend(operation('shr', operation('mul', extend(term, 16, false), constant(0x10001)), constant(8)), 16, false);
+  if (size === 2)
+    return extend(
+      operation('shr', operation('mul', extend(term, 16, false), constant(0x10001)), constant(8)),
+      16,
+      false,
+    );
   const bytes = Array.from({ length: size }, (_, index) => {
     const byte = operation('and', operation('shr', term, constant(index * 8)), constant(0xff));
     return operation('shl', byte, constant((size - 1 - index) * 8));

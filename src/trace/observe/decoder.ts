@@ -5,7 +5,7 @@ import type { HitEvent, StackFrame, Tally } from '../../counts/observations';
 import { formatText, type ValueStyle } from '../../expr/format';
 import { bucketBounds } from '../../expr/reading';
 import { bytesIn, type EventLayout, firstSeenOf, type StackCells, type TallyLayout, valueIn } from '../../expr/recipe';
-import { TASK_VALUES } from '../../expr/term';
+import { EVENT_VALUES } from '../../expr/term';
 import type { Site } from '../../sites/model';
 import type { StackReader } from './stacks';
 import type { SymbolPlace } from './symbols';
@@ -46,7 +46,7 @@ export class RecordDecoder {
 
   /** `began` is on the monotonic clock, in nanoseconds. */
   event(site: Site, layout: EventLayout, record: Buffer, began: bigint): HitEvent {
-    const at = (value: (typeof TASK_VALUES)[number]): number => layout.task + TASK_VALUES.indexOf(value) * 8;
+    const at = (value: (typeof EVENT_VALUES)[number]): number => layout.task + EVENT_VALUES.indexOf(value) * 8;
     const comm = bytesIn(record, layout.comm);
     const { outcome } = layout;
     const duration = outcome && bytesIn(record, outcome.duration.cell);
