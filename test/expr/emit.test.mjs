@@ -60,7 +60,7 @@ test('bpftrace gets a variable for each argument', () => {
   assert.deepEqual(emit('bpftrace', [siteOf('visit', LOCATIONS)]).code, [
     'kprobe:host+16',
     '{',
-    '  $sample = (reg("bx") - 8); // struct sample *',
+    '  $sample = (struct sample *)(reg("bx") - 8); // struct sample *',
     '  $turn = (int32)*(uint32 *)(reg("sp") - 16); // int',
     '  $path = reg("di"); // const char *',
     '  $data = (uint64)0; // void *',

@@ -68,10 +68,19 @@ function spell(term: Term, definition: Definition): string | null {
 }
 
 /** `pathOf` gives the file of a program's image. */
-export function bpftraceDialect(pathOf: (name: string) => string | null, holders: Holders): Dialect {
+export function bpftraceDialect(
+  pathOf: (name: string) => string | null,
+  holders: Holders,
+  hasProgram: boolean,
+): Dialect {
   return {
     comment: '//',
-    header: ['Run it with: bpftrace FILE'],
+    header: hasProgram
+      ? [
+          'Run it with: bpftrace --unsafe FILE',
+          'Some builds of bpftrace cannot check that an address starts an instruction. These do.',
+        ]
+      : ['Run it with: bpftrace FILE', 'On a kernel without /sys/kernel/btf/vmlinux, take out the casts to structs.'],
 
     pointOf(site: Site, probe: Probe) {
       if (site.image.info.kind === 'program') {
@@ -85,9 +94,10 @@ export function bpftraceDialect(pathOf: (name: string) => string | null, holders
       return `kprobe:${point.symbol}${point.offset === 0n ? '' : `+${point.offset}`}`;
     },
 
-    fetchOf({ name, type, place, size, look }: Argument, definition: Definition) {
+    fetchOf({ name, type, place, size, look, pointee }: Argument, definition: Definition) {
       const word = spell('address' in place ? load(place.address, size) : place.low, definition);
       if (word === null) return null;
+      if (pointee !== undefined) return `$${name} = (struct ${pointee} *)${word}; // ${type}`;
       // A narrow unsigned variable would be sign-extended by any later cast to a signed type.
       const unsigned = size === 8 ? word : `${word} & ${hex(2 ** (size * 8) - 1)}`;
       const value = look === 'signed' ? `(int${size * 8})${word.replace(/^\(uint64\)/, '')}` : unsigned;

@@ -41,7 +41,9 @@ function argumentsOf(site: Site, probe: Probe, types: TypeScope): Argument[][] {
     const isString =
       type.kind === 'pointer' && textOf({ kind: 'object', type, place, start: 0, end: 0 }, false) !== null;
     const look = type.kind === 'integer' ? (type.signed ? 'signed' : 'unsigned') : isString ? 'string' : 'hex';
-    return size === undefined ? [] : [{ ...common, name, place, size, look }];
+    const target = type.kind === 'pointer' && site.image.info.kind === 'kernel' ? type.target() : null;
+    const isStruct = target?.kind === 'record' && /^(const )?struct \w+$/.test(target.spelling);
+    return size === undefined ? [] : [{ ...common, name, place, size, look, ...(isStruct && { pointee: target.tag }) }];
   });
 }
 
@@ -136,7 +138,8 @@ export function emitProbes(
       '--emit supports x86-64 only. list -v shows the addresses and locations.',
     );
   }
-  const dialect = format === 'bpftrace' ? bpftraceDialect(pathOf, holders) : kprobeEventsDialect();
+  const hasProgram = [...images].some(({ kind }) => kind === 'program');
+  const dialect = format === 'bpftrace' ? bpftraceDialect(pathOf, holders, hasProgram) : kprobeEventsDialect();
   const emitter = new Emitter(dialect);
   emitter.say(
     'Made by inlinetrace. The offsets hold only for this very build; on another they may crash what is traced.',
