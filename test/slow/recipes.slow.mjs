@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import {
@@ -13,6 +13,7 @@ import {
   kernel,
   kernelMetadata,
   needPackages,
+  runInlinetrace,
   runTool,
   temporaryDirectory,
 } from '../support/index.mjs';
@@ -121,4 +122,25 @@ test('the strings of C++ and Rust', async () => {
     'too long to lie in the object itself  false false trailing': 1,
   });
   assert.deepEqual(groupsOf(greetings), { 'abc owned ab': 2, '  ': 1 });
+});
+
+test('an emitted script runs as its header says', async (suite) => {
+  needPackages(['bpftrace', 'g++']);
+  const vm = await guest();
+  const output = async (words, change, command) => {
+    const { stdout } = runInlinetrace(['list', ...words, '--emit', 'bpftrace']);
+    const file = join(vm.scratch, 'recipe.bt');
+    writeFileSync(file, change(stdout));
+    const start = /Run it with: (.*) FILE/.exec(stdout)[1].split(' ');
+    return vm.check([...start, '-c', command, file], { timeoutSeconds: 100 });
+  };
+  await suite.test('for a program', async () => {
+    const cpp = compileStatic(fixture('values/strings.cpp'), { compiler: 'g++', flags: ['-std=c++17'] });
+    assert.match(await output([`${cpp}:lookup`], (text) => text, cpp), /@hits\[lookup\]: 5/);
+  });
+  await suite.test("with a member of one of the kernel's structs", async () => {
+    const addMember = (text) => text.replaceAll('  @hits', '  @access[$file->f_flags & 3] = count();\n  @hits');
+    const text = await output(['vfs_fsync', '--btf', kernelMetadata(vm.kernel)], addMember, `${situations} syncs`);
+    assert.match(text, /@access\[1\]: 10\n/);
+  });
 });
