@@ -59,7 +59,7 @@ enum observe_opcode {
   OP_BEGIN, // clears `offset` bytes of the record and names its owner
   // These fill the record at `offset`, or else mark `field` as unknown.
   OP_STORE,
-  OP_COPY,
+  OP_COPY, // `size` bytes, or `right` if that is fewer and not REGISTER_ZERO
   OP_STRING, // of at most `right` characters, unless that is REGISTER_ZERO
   OP_COMM,
   OP_STACK,

@@ -226,7 +226,19 @@ static __always_inline void observe_act(const struct observe_frame *frame, const
       // What an unknown register holds must not tell two keys apart.
       *(__u64 *)field = known ? left : 0;
       break;
-    case OP_COPY: known = known && observe_read(frame, field, step->size, address); break;
+    case OP_COPY: {
+      __u64 length = scratch->registers[observe_masked(step->right, OBSERVE_REGISTERS - 1)];
+      __u64 size = step->size;
+
+      if (step->right != REGISTER_ZERO) {
+        observe_clear(field, (step->size + 7) & ~7);
+        if (length < size) size = length;
+      }
+      // An empty string's pointer may lead nowhere.
+      known = known && observe_is_known(scratch, step->right) &&
+              (size == 0 || observe_read(frame, field, observe_masked(size, 0xff), address));
+      break;
+    }
     case OP_STRING: {
       __u64 length = scratch->registers[observe_masked(step->right, OBSERVE_REGISTERS - 1)];
       __u64 size = step->right != REGISTER_ZERO && length < step->size ? length + 1 : step->size;

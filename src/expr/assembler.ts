@@ -20,7 +20,7 @@ import {
 } from './instructions';
 import { PATH_BYTES, walkInstructions } from './path-walk';
 import { type Fetch, isUnavailable } from './reading';
-import { MAX_TEXT_LENGTH, TASK_VALUES, type Term, type Text } from './term';
+import { exactLength, MAX_TEXT_LENGTH, TASK_VALUES, type Term, type Text } from './term';
 
 /** What one site may cost for each hit. */
 const MAX_INSTRUCTIONS = 4096;
@@ -158,7 +158,8 @@ export class Assembler {
     if (isUnavailable(fetch)) return null;
     if (fetch.kind === 'words') return fetch.words.length * 8;
     if (fetch.kind === 'path') return PATH_BYTES;
-    return wholeWords(fetch.kind === 'bytes' ? fetch.size : textBytes(fetch.text, MAX_TEXT_LENGTH));
+    if (fetch.kind === 'bytes') return wholeWords(fetch.size);
+    return (exactLength(fetch.text) === null ? 0 : 8) + wholeWords(textBytes(fetch.text, MAX_TEXT_LENGTH));
   }
 
   private fill(fetch: Fetch | StackFetch, offset: number, field: number): void {
@@ -179,7 +180,9 @@ export class Assembler {
         });
       }
     } else if (fetch.kind === 'text') {
-      this.fillText(fetch.text, MAX_TEXT_LENGTH, offset, field, free);
+      const length = exactLength(fetch.text);
+      if (length !== null) this.add({ opcode: 'store', left: this.value(length, free), offset, field });
+      this.fillText(fetch.text, MAX_TEXT_LENGTH, length === null ? offset : offset + 8, field, free);
     } else if (fetch.kind === 'path') {
       this.valueIn(fetch.walk.dentry, free);
       this.valueIn(fetch.walk.mount, free + 1);
@@ -202,7 +205,7 @@ export class Assembler {
     const { register, addend } = this.sum(text.address, free);
     const right = text.length === null ? REGISTER_ZERO : this.valueIn(text.length, free + 1);
     this.add({
-      opcode: 'string',
+      opcode: text.counted ? 'copy' : 'string',
       left: register,
       immediate: addend,
       right,

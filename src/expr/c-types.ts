@@ -24,7 +24,10 @@ export interface IntegerType extends Shape {
   /** `char` is a character only under its own name: `u8` and `s8` are bytes. */
   readonly role: 'number' | 'bool' | 'char' | 'const-unsigned-char';
   readonly enumerators: readonly Enumerator[];
-  /** Of `__be16` and its like. `raw` is C's meaning, the bytes as they lie; `decoded` is swapped whenever it is read. */
+  /**
+   * Of `__be16` and its like. `raw` is C's meaning, the bytes as they lie. `decoded` is swapped whenever it is read, and
+   * passes on to what is computed from it.
+   */
   readonly bigEndian?: 'raw' | 'decoded';
 }
 
@@ -51,7 +54,7 @@ export type CType =
   | (Shape & { readonly kind: 'array'; readonly element: CType; readonly count: number })
   | (Shape & { readonly kind: 'float' })
   /** Void, a function, or a struct whose members are not known; `why` completes "it has no value: ...". */
-  | (Shape & { readonly kind: 'opaque'; readonly why: string });
+  | (Shape & { readonly kind: 'opaque'; readonly why: string; readonly tag?: string });
 
 const WIDTH_NAMES: Readonly<Record<number, string>> = { 1: 'char', 2: 'short', 4: 'int', 8: 'long' };
 
@@ -276,7 +279,7 @@ export class TypeScope {
       const found = this.completions(id, isUnion ? 'union' : 'struct');
       if (found.length === 1) return found[0];
       const why = found.length === 0 ? 'the BTF lacks its members' : `${found.length} different types have its name`;
-      return { ...shape, kind: 'opaque', why };
+      return { ...shape, kind: 'opaque', why, tag: btf.name(id) };
     }
     const fields = membersOf(btf, id).map(({ name, typeId, bitOffset, bitSize }): CField => {
       const type = this.typeOf(typeId);

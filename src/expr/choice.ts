@@ -13,6 +13,7 @@ import {
   typeOf,
   valueAt,
 } from './operand';
+import { asString } from './string-classes';
 import { choice, constant, MAX_TEXT_LENGTH, operation, plus, type Term, type Text } from './term';
 import type { SourceSpan } from './tokens';
 
@@ -26,8 +27,10 @@ function lengthOf({ limit, length }: Exclude<Text, 'comm'>): Term {
   return length === null ? most : choice(operation('below', length, most), length, most);
 }
 
-export function applyChoice({ start, end }: SourceSpan, condition: Term, ifTrue: Operand, ifFalse: Operand): Operand {
+export function applyChoice({ start, end }: SourceSpan, condition: Term, ...sides: Operand[]): Operand {
   const span = { start, end };
+  const areScalars = sides.every((side) => ['pointer', 'integer'].includes(typeOf(side)?.kind ?? ''));
+  const [ifTrue, ifFalse] = areScalars ? sides : sides.map(asString);
   const pick = (first: Term, second: Term): Term => choice(condition, first, second);
   const [early, late] = [labelsOf(ifTrue), labelsOf(ifFalse)];
   if (early !== null && late !== null) {
@@ -41,20 +44,18 @@ export function applyChoice({ start, end }: SourceSpan, condition: Term, ifTrue:
   const arePointers = typeOf(ifTrue)?.kind === 'pointer' && typeOf(ifFalse)?.kind === 'pointer';
   if (one !== null && one !== 'comm' && other !== null && other !== 'comm' && !arePointers) {
     const [address, length] = [pick(one.address, other.address), pick(lengthOf(one), lengthOf(other))];
-    return { ...span, kind: 'text', text: { address, length, limit: Math.max(one.limit, other.limit) } };
+    const counted = one.counted === true && other.counted === true;
+    return { ...span, kind: 'text', text: { address, length, limit: Math.max(one.limit, other.limit), counted } };
   }
   if (typeOf(ifTrue) === null || typeOf(ifFalse) === null) {
     const advice = 'Both must be numbers, pointers, IP addresses, quoted strings, or strings in memory.';
     throw new Misfit(span, 'The two sides of this : do not go together.', () => advice);
   }
   const [first, second] = [scalarOf(ifTrue), scalarOf(ifFalse)];
-  if (new Set([byteOrderOf(first.type), byteOrderOf(second.type), undefined]).size === 3) {
-    throw new Misfit(
-      span,
-      'Only one side of this : is in network byte order.',
-      () => 'Put ntohs() or ntohl() round it.',
-    );
-  }
+  // Zero is the same in both byte orders.
+  const raw = [first, second].find(({ type }) => byteOrderOf(type) === 'raw');
+  if (raw && [first, second].some(({ term }) => term.kind === 'constant' && term.value === 0n))
+    return valueAt(span, raw.type, pick(first.term, second.term));
   // C would promote these too, and so lose the names of an enum.
   const isSameType = first.type.spelling === second.type.spelling && !('bitSize' in ifTrue || 'bitSize' in ifFalse);
   if (isSameType) return valueAt(span, first.type, pick(first.term, second.term));

@@ -16,7 +16,7 @@ import {
   UNSIGNED_LONG,
 } from './c-types';
 import { applyChoice } from './choice';
-import { applyNtoh, applyNtop } from './network';
+import { applyNtoh, applyNtop, byValue, inOneOrder } from './network';
 import {
   describe,
   listNames,
@@ -32,7 +32,7 @@ import {
 import { applyCast, applyInfix, applyPrefix, pointedAt } from './operators';
 import { headerOf } from './packets';
 import { pathOf } from './paths';
-import { asString } from './string-classes';
+import { asKnownString } from './string-classes';
 import type { NodeOf, SyntaxNode, TypeName } from './syntax';
 import { OWNER_NAMES, ownerOperand } from './task';
 import { choice, constant, operation, placeAt, TASK_VALUES, type Term, termPlace, UNKNOWN } from './term';
@@ -59,6 +59,8 @@ export interface Witness {
 export interface Context {
   readonly types: TypeScope;
   readonly inProgram: boolean;
+  /** In a named column, every big-endian number stands for its value. */
+  readonly decodesAll: boolean;
   readonly params: readonly Parameter[];
   readonly locations: readonly (Location | null)[];
   /** Those of all selected functions, with how to list one. A name means the same thing at every site. */
@@ -109,7 +111,10 @@ export function evaluate<Result>(context: Context, root: SyntaxNode, use: (opera
 }
 
 function operandOf(context: Context, node: SyntaxNode, beside: CType | null = null): Operand | null {
-  return attempt(context, node, () => meaningOf(context, node, beside));
+  const operand = attempt(context, node, () => meaningOf(context, node, beside));
+  return context.decodesAll && operand?.kind === 'object' && operand.type.kind === 'integer'
+    ? byValue(operand)
+    : operand;
 }
 
 /** `beside` is the type of the other operand, whose enumerators come first. */
@@ -126,7 +131,9 @@ function meaningOf(context: Context, node: SyntaxNode, beside: CType | null): Op
     case 'choice': {
       const condition = evaluate(context, node.condition, truthOf);
       const [ifTrue, ifFalse] = [node.ifTrue, node.ifFalse].map((side) => operandOf(context, side, beside));
-      return condition && ifTrue && ifFalse && applyChoice(node, condition, ifTrue, ifFalse);
+      if (condition === null || ifTrue === null || ifFalse === null) return null;
+      noticeRawUse(context, ifTrue, ifFalse);
+      return inOneOrder([ifTrue, ifFalse], (...sides) => applyChoice(node, condition, ...sides));
     }
     case 'member': {
       const object = operandOf(context, node.object);
@@ -146,11 +153,11 @@ function meaningOf(context: Context, node: SyntaxNode, beside: CType | null): Op
     }
     case 'cast': {
       const [type, operand] = [castType(context.types, node.type), operandOf(context, node.operand)];
-      return operand && applyCast(node, type, operand);
+      return operand && inOneOrder([operand], (only) => applyCast(node, type, only));
     }
     case 'prefix': {
       const operand = operandOf(context, node.operand, beside);
-      return operand && applyPrefix(node, node.operator, operand);
+      return operand && inOneOrder([operand], (only) => applyPrefix(node, node.operator, only));
     }
   }
 }
@@ -175,13 +182,6 @@ function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null):
   const firstType = first && typeOf(first);
   const isEnum = firstType?.kind === 'integer' && firstType.enumerators.length > 0;
   const second = operandOf(context, swapped ? node.left : node.right, isEnum ? firstType : beside);
-  for (const [side, other] of [
-    [first, second],
-    [second, first],
-  ]) {
-    const isNumber = other?.kind === 'value' && other.term.kind === 'constant' && other.term.value !== 0n;
-    if (side && isNumber && byteOrderOf(typeOf(side)) === 'raw') context.witness?.readRaw(side);
-  }
   // C allows this, and it would quietly find no error.
   const isSignTest = node.right.kind === 'number' && node.right.value === 0n && (operator === '<' || operator === '>=');
   if (isSignTest && node.left.kind === 'name' && node.left.text === '$retval') {
@@ -197,11 +197,18 @@ function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null):
     }
   }
   if (first === null || second === null) return null;
+  noticeRawUse(context, first, second);
   const hasLiteral = first.kind === 'literal' || second.kind === 'literal';
-  const [left, right] = (swapped ? [second, first] : [first, second]).map((side) =>
-    hasLiteral ? asString(side) : side,
-  );
-  return applyInfix(node, operator, left, right);
+  const sides = (swapped ? [second, first] : [first, second]).map((side) => (hasLiteral ? asKnownString(side) : side));
+  return inOneOrder(sides, (left, right) => applyInfix(node, operator, left, right));
+}
+
+/** A raw big-endian number goes well with 0 and with its like. */
+function noticeRawUse({ witness }: Context, ...sides: readonly [Operand, Operand]): void {
+  const raw = sides.find((side) => byteOrderOf(typeOf(side)) === 'raw');
+  const isZero = (side: Operand): boolean =>
+    side.kind === 'value' && side.term.kind === 'constant' && side.term.value === 0n;
+  if (raw && sides.some((side) => byteOrderOf(typeOf(side)) === undefined && !isZero(side))) witness?.readRaw(raw);
 }
 
 function nameOf(context: Context, node: NodeOf<'name'>, beside: CType | null): Operand {
@@ -276,14 +283,15 @@ function elementOf(node: NodeOf<'index'>, object: Operand, index: Operand): Oper
 }
 
 function stringOf({ start, end }: NodeOf<'str'>, pointer: Operand, length: Operand | null): Operand {
-  const text = textOf(asString(pointer), true);
+  const text = textOf(asKnownString(pointer), true);
   if (text === null || text === 'comm') {
     throw new Misfit(pointer, `str() needs a pointer or an array, and this is ${text ?? describe(pointer)}.`);
   }
   if (length === null) return { kind: 'text', text, start, end };
   const { term } = promoted(length);
   const shorter = text.length === null ? term : choice(operation('below', term, text.length), term, text.length);
-  const cut = term.kind === 'constant' ? { limit: Math.min(text.limit, Number(term.value)) } : { length: shorter };
+  const isLimit = term.kind === 'constant' && !text.counted;
+  const cut = isLimit ? { limit: Math.min(text.limit, Number(term.value)) } : { length: shorter };
   return { kind: 'text', text: { ...text, ...cut }, start, end };
 }
 

@@ -13,10 +13,14 @@ export interface ValueStyle {
   readonly nameAddress: (address: bigint) => string | null;
 }
 
-/** Different bytes give different text: backslashes are doubled, and what is not printable UTF-8 is spelled out. */
+/** Up to the first NUL. */
 export function formatText(field: Buffer, quoted: boolean): string {
   const end = field.indexOf(0);
-  const whole = end < 0 ? field : field.subarray(0, end);
+  return formatCharacters(end < 0 ? field : field.subarray(0, end), quoted);
+}
+
+/** Different bytes give different text: backslashes are doubled, and what is not printable UTF-8 is spelled out. */
+export function formatCharacters(whole: Buffer, quoted: boolean): string {
   const bytes = whole.subarray(0, MAX_TEXT_LENGTH);
   const valid = isUtf8(bytes);
   let text = bytes.toString(valid ? 'utf8' : 'latin1').replace(quoted ? /["\\]/g : /\\/g, '\\$&');

@@ -1,10 +1,30 @@
 // Network byte order and IP addresses.
 
 import { isIP, SocketAddress } from 'node:net';
-import { byteOrderOf, integerType } from './c-types';
+import { byteOrderOf, decodedType, integerType } from './c-types';
 import { describe, Misfit, type Operand, scalarOf, typeOf, valueAt } from './operand';
 import { bitsAt, constant, extend, operation, swapped, type Term } from './term';
 import type { SourceSpan } from './tokens';
+
+/** The operand with its big-endian numbers standing for their values. */
+export function byValue(operand: Operand): Operand {
+  if (operand.kind === 'object') return { ...operand, type: decodedType(operand.type) };
+  if (operand.kind !== 'value' || byteOrderOf(operand.type) !== 'raw') return operand;
+  return { ...operand, type: decodedType(operand.type), term: swapped(operand.term, operand.type.size) };
+}
+
+const isDecoded = (operand: Operand): boolean => byteOrderOf(typeOf(operand)) === 'decoded';
+
+/**
+ * Applies an operator so that both byte orders never meet: beside a decoded number a raw one is decoded too, and the
+ * result remembers that, which `ntop(ip_hdr(skb)->saddr & 0xffffff00)` needs.
+ */
+export function inOneOrder(operands: readonly Operand[], apply: (...operands: Operand[]) => Operand): Operand {
+  if (!operands.some(isDecoded)) return apply(...operands);
+  const result = apply(...operands.map(byValue));
+  if (result.kind !== 'value' || result.type.kind !== 'integer' || result.type.role === 'bool') return result;
+  return { ...result, type: { ...result.type, bigEndian: 'decoded' } };
+}
 
 export function applyNtoh(span: SourceSpan, size: 2 | 4, operand: Operand): Operand {
   const { type, term } = scalarOf(operand);
@@ -12,7 +32,10 @@ export function applyNtoh(span: SourceSpan, size: 2 | 4, operand: Operand): Oper
   if (type.kind !== 'integer' || (order !== undefined && type.size !== size)) {
     throw new Misfit(operand, `A number of ${size * 8} bits is needed here, and this is ${describe(operand)}.`);
   }
-  return valueAt(span, integerType(size, false), order === 'decoded' ? term : swapped(term, size));
+  const plain = integerType(size, false);
+  // On a constant it can only be meant as htons().
+  const bigEndian = order !== undefined ? 'decoded' : term.kind === 'constant' ? 'raw' : null;
+  return valueAt(span, bigEndian ? { ...plain, bigEndian } : plain, order === 'decoded' ? term : swapped(term, size));
 }
 
 export function applyNtop({ start, end }: SourceSpan, operand: Operand): Operand {

@@ -19,7 +19,17 @@ import {
   wideOf,
 } from './operand';
 import { type Infix, isComparison, type PrefixOperator } from './syntax';
-import { COMM_LENGTH, constant, extend, MAX_TEXT_LENGTH, type Operator, operation, type Term, UNKNOWN } from './term';
+import {
+  COMM_LENGTH,
+  constant,
+  exactLength,
+  extend,
+  MAX_TEXT_LENGTH,
+  type Operator,
+  operation,
+  type Term,
+  UNKNOWN,
+} from './term';
 import type { SourceSpan } from './tokens';
 
 /** For unsigned operands, then for signed ones. */
@@ -153,6 +163,7 @@ function compareText(span: SourceSpan, operator: Infix, left: Operand, right: Op
     const advice = 'Group by it with --by, or compare one name: file->f_path.dentry->d_name.name.';
     throw new Misfit(subject, 'A path cannot be compared.', () => advice);
   }
+  if (subject.kind === 'label') throw new Misfit(subject, 'This chooses among quoted strings. Test its condition.');
   if (subject.kind === 'ip') {
     const same = ipEquals(subject.words, literal);
     return operator === '==' ? same : negated(same);
@@ -167,11 +178,14 @@ function compareText(span: SourceSpan, operator: Infix, left: Operand, right: Op
   }
   const { bytes } = literal;
   const limit = text === 'comm' ? COMM_LENGTH : Math.min(text.limit, MAX_TEXT_LENGTH);
-  if (bytes.includes(0)) throw new Misfit(literal, 'A string ends at its first NUL, so it cannot hold one.');
+  const length = exactLength(text);
+  if (length === null && bytes.includes(0))
+    throw new Misfit(literal, 'A string ends at its first NUL, so it cannot hold one.');
   if (bytes.length > limit) {
     throw new Misfit(literal, `This has ${bytes.length} bytes, and no more than ${limit} can match here.`);
   }
-  const equal: Term =
+  const same: Term =
     text !== 'comm' && text.address.kind === 'unknown' ? UNKNOWN : { kind: 'text-equals', text, bytes };
+  const equal = length === null ? same : operation('both', operation('eq', length, constant(bytes.length)), same);
   return operator === '==' ? equal : negated(equal);
 }

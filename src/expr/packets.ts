@@ -53,6 +53,7 @@ export function headerOf(types: TypeScope, span: SourceSpan, name: keyof typeof 
   };
   const ipv4Length = operation('shl', operation('and', load(ip, 1), constant(15)), constant(2));
   const isFirstFragment = equals(operation('and', load(plus(ip, 6), 2), constant(FRAGMENT_OFFSET_MASK)), 0);
+  const isWellFormed = operation('ge', ipv4Length, constant(IPV4.size));
   const inIpv6 = choice(has(IPV6), after(IPV6, constant(IPV6.size)), constant(0));
-  return valueAt(span, type, choice(has(IPV4), after(IPV4, ipv4Length, isFirstFragment), inIpv6));
+  return valueAt(span, type, choice(has(IPV4), after(IPV4, ipv4Length, isWellFormed, isFirstFragment), inIpv6));
 }

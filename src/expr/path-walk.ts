@@ -9,7 +9,9 @@ export interface PathWalk {
   readonly dentry: Term;
   /** A `struct mount *`. */
   readonly mount: Term;
-  readonly offsets: Readonly<Record<'name' | 'parent' | 'mountRoot' | 'mountParent' | 'mountPoint', number>>;
+  readonly offsets: Readonly<
+    Record<'name' | 'parent' | 'mountRoot' | 'mountParent' | 'mountPoint' | 'mountNamespace', number>
+  >;
 }
 
 const STEPS = 16;
@@ -19,6 +21,7 @@ const LONGEST_NAME = SLOT_BYTES - 2;
 export const PATH_BYTES = 8 + STEPS * SLOT_BYTES;
 
 const ENDED = { tooDeep: 0, atRoot: 1, outsideMounts: 2 };
+const MAX_ERRNO = 4095;
 
 /** The dentry is in register `free` and the mount in the next. */
 export function walkInstructions({ offsets }: PathWalk, free: number, offset: number, field: number): Instruction[] {
@@ -71,6 +74,14 @@ export function walkInstructions({ offsets }: PathWalk, free: number, offset: nu
   ];
   return [
     ...walk.map((each, index) => (each === leave ? { ...leave, offset: walk.length - index - 1 } : each)),
+    // A mount that was detached, or is a layer of an overlay, has NULL or an error for a namespace. Its root is not `/`.
+    follow(next, mount, offsets.mountNamespace),
+    { opcode: 'add', target: next, left: next, immediate: MAX_ERRNO },
+    { opcode: 'below', target: test, left: next, immediate: MAX_ERRNO + 1 },
+    { opcode: 'eq', target: next, left: ending, immediate: ENDED.atRoot },
+    { opcode: 'both', target: test, left: test, right: next },
+    { opcode: 'mul', target: test, left: test, immediate: ENDED.outsideMounts - ENDED.atRoot },
+    { opcode: 'add', target: ending, left: ending, right: test },
     { opcode: 'or', target: ending, left: ending, right: failed },
     { opcode: 'store', left: ending, offset, field },
   ];

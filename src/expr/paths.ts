@@ -28,6 +28,7 @@ export function pathOf(types: TypeScope, { start, end }: SourceSpan, operand: Op
       mountRoot: offsetOf('mount', 'mnt', 'mnt_root'),
       mountParent: offsetOf('mount', 'mnt_parent'),
       mountPoint: offsetOf('mount', 'mnt_mountpoint'),
+      mountNamespace: offsetOf('mount', 'mnt_ns'),
     },
   };
   return { kind: 'path', walk, start, end };

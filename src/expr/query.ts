@@ -16,9 +16,9 @@ import {
   TASK_NAMES,
 } from './evaluate';
 import { hitByHitPlan } from './hit-plan';
+import { byValue } from './network';
 import { Misfit, MissingParameter, type Operand, truthOf, typeOf } from './operand';
-import { bucketReadingOf, isUnavailable, NO_READING, namedReadingOf, type Reading, readingOf } from './reading';
-import { asString } from './string-classes';
+import { bucketReadingOf, isUnavailable, NO_READING, type Reading, readingOf } from './reading';
 import { columnName, type Expression, parseList, parseOne, type SyntaxNode } from './syntax';
 import { type Term, UNKNOWN } from './term';
 import { mistake, tokenize } from './tokens';
@@ -28,6 +28,8 @@ export interface QueryText {
   readonly by: readonly string[];
   readonly hist: string | null;
   readonly where: string | null;
+  /** Big-endian numbers then show by their values. Output that programs read has them as they lie. */
+  readonly forPeople?: boolean;
 }
 
 /** What the expressions read at one probe of one site. */
@@ -69,19 +71,10 @@ function columnsOf(lists: readonly string[]): Expression[] {
   return [...columns.values()];
 }
 
-function columnReading(context: Context, { root, name }: Expression): Reading {
-  const read = (operand: Operand): Reading => {
-    if (name !== null) return namedReadingOf(asString(operand));
-    if (byteOrderOf(typeOf(operand)) === 'raw') context.witness?.readRaw(operand);
-    return readingOf(operand);
-  };
-  return evaluate(context, root, read) ?? NO_READING;
-}
-
 function byteOrderNote({ source }: Expression, operand: Operand): string {
   const text = source.text.slice(operand.start, operand.end);
   const size = typeOf(operand)?.size;
-  const ways = size === 2 ? 'ntohs()' : size === 4 ? 'ntohl(), ntop() or a named column' : 'a named column';
+  const ways = size === 2 ? 'ntohs()' : size === 4 ? 'ntohl() or ntop()' : 'a named column';
   return printable(`${text} is in network byte order, and is taken as it lies in memory. For its value, use ${ways}.`);
 }
 
@@ -109,6 +102,7 @@ export class ExpressionQuery {
   readonly usesTaskIds: boolean;
   /** Whether `$duration` or `$retval` is read. */
   readonly usesOutcome: boolean;
+  private readonly forPeople: boolean;
   private readonly parameterNames = new Map<string, string>();
   private readonly scopes = new Map<ImageMetadata, TypeScope>();
 
@@ -119,6 +113,7 @@ export class ExpressionQuery {
     private readonly kernel: () => ImageMetadata | null,
     private readonly outcomeOf: (site: Site) => Outcome = () => UNTIMED,
   ) {
+    this.forPeople = text.forPeople === true;
     this.by = columnsOf(text.by);
     this.hist = text.hist === null ? null : parseOne({ flag: '--hist', text: text.hist });
     this.where = text.where === null ? null : parseOne({ flag: '--where', text: text.where });
@@ -143,7 +138,7 @@ export class ExpressionQuery {
   /** Every parameter, as `--events` shows it. */
   argumentsAt(site: Site, locations: Locations): Reading[] {
     const context = this.contextOf(site, locations);
-    return site.params.map((_, index) => readingIfAny(() => parameterOperand(context, index)));
+    return site.params.map((_, index) => readingIfAny(() => this.asShown(context, parameterOperand(context, index))));
   }
 
   /** As `--events` shows them. */
@@ -151,7 +146,7 @@ export class ExpressionQuery {
     const context = this.contextOf(site, []);
     return {
       duration: readingOf(durationOperand(context, NOWHERE)),
-      result: readingIfAny(() => resultOperand(context, NOWHERE)),
+      result: readingIfAny(() => this.asShown(context, resultOperand(context, NOWHERE))),
     };
   }
 
@@ -161,11 +156,21 @@ export class ExpressionQuery {
 
   private evaluateAll(contextFor: (expression: Expression) => Context): ProbeQuery {
     const { where, hist } = this;
+    const shown = (expression: Expression, read: (operand: Operand) => Reading): Reading => {
+      const context = { ...contextFor(expression), decodesAll: expression.name !== null };
+      return evaluate(context, expression.root, (operand) => read(this.asShown(context, operand))) ?? NO_READING;
+    };
     return {
       where: where && (evaluate(contextFor(where), where.root, truthOf) ?? UNKNOWN),
-      by: this.by.map((by) => columnReading(contextFor(by), by)),
-      hist: hist && (evaluate(contextFor(hist), hist.root, bucketReadingOf) ?? NO_READING),
+      by: this.by.map((by) => shown(by, readingOf)),
+      hist: hist && shown(hist, bucketReadingOf),
     };
+  }
+
+  private asShown({ decodesAll, witness }: Context, operand: Operand): Operand {
+    if (this.forPeople || decodesAll) return byValue(operand);
+    if (byteOrderOf(typeOf(operand)) === 'raw') witness?.readRaw(operand);
+    return operand;
   }
 
   private contextOf(site: Site, locations: Locations): Context {
@@ -173,6 +178,7 @@ export class ExpressionQuery {
     return {
       types: this.scopeOf(image),
       inProgram: image.info.kind === 'program',
+      decodesAll: false,
       params,
       locations: locations.map((location) => readableOn(site.image.info.architecture, location)),
       parameterNames: this.parameterNames,

@@ -1,10 +1,11 @@
 // What to fetch in order to show an operand, and how to show it.
 
-import { byteOrderOf, type CType, decodedType, integerType } from './c-types';
-import { formatIp, formatText, formatValue, type ValueStyle } from './format';
+import type { CType } from './c-types';
+import { formatCharacters, formatIp, formatText, formatValue, type ValueStyle } from './format';
 import { describe, Misfit, type Operand, promoted, scalarOf, textOf, typeOf } from './operand';
 import { formatPath, type PathWalk } from './path-walk';
-import { bitsAt, constant, operation, swapped, type Term, type Text, UNKNOWN } from './term';
+import { asString } from './string-classes';
+import { bitsAt, constant, exactLength, operation, type Term, type Text, UNKNOWN } from './term';
 
 /** The largest struct or array that is shown whole. */
 export const MAX_OBJECT_BYTES = 128;
@@ -38,7 +39,13 @@ function typed(type: CType, fetch: Fetch): Reading {
   return { fetch, type: type.spelling, show: (bytes, style) => formatValue(type, bytes, style) };
 }
 
-export function readingOf(operand: Operand): Reading {
+/** A counted text's cell starts with its length. */
+function showCounted(cell: Buffer, { quoted }: ValueStyle): string {
+  return formatCharacters(cell.subarray(8, 8 + Number(cell.readBigUInt64LE(0))), quoted);
+}
+
+export function readingOf(given: Operand): Reading {
+  const operand = asString(given);
   if (operand.kind === 'literal')
     throw new Misfit(operand, 'A quoted string can only be compared with another string.');
   if (operand.kind === 'label') {
@@ -57,7 +64,8 @@ export function readingOf(operand: Operand): Reading {
   const inRegisters = operand.kind === 'object' && operand.type.kind === 'array' && !('address' in operand.place);
   const text = inRegisters ? null : textOf(operand, false);
   if (text !== null) {
-    const type = typeOf(operand)?.spelling ?? 'char *';
+    const type = typeOf(given)?.spelling ?? 'char *';
+    if (exactLength(text) !== null) return { fetch: { kind: 'text', text }, type, show: showCounted };
     return { fetch: { kind: 'text', text }, type, show: (bytes, { quoted }) => formatText(bytes, quoted) };
   }
   if (
@@ -67,8 +75,10 @@ export function readingOf(operand: Operand): Reading {
   ) {
     const { type, term } = scalarOf(operand);
     // The term of a decoded number has been swapped already.
-    const shownType = byteOrderOf(type) === 'decoded' ? integerType(type.size, false) : type;
-    const reading = { ...typed(shownType, { kind: 'words', words: [term] }), type: type.spelling };
+    const reading = typed(type.kind === 'integer' ? { ...type, bigEndian: 'raw' } : type, {
+      kind: 'words',
+      words: [term],
+    });
     if (operand.kind === 'object' || type.kind === 'pointer') return reading;
     // The result of arithmetic or of a cast is a number, whatever it looks like.
     return { ...reading, show: (bytes, style) => reading.show(bytes, { ...style, nameAddress: () => null }) };
@@ -84,13 +94,6 @@ export function readingOf(operand: Operand): Reading {
     bitsAt(place, index * 64, Math.min(type.size - index * 8, 8) * 8, false),
   );
   return typed(type, { kind: 'words', words });
-}
-
-/** For a column with a name, which shows what a value means where C's view of it says little. */
-export function namedReadingOf(operand: Operand): Reading {
-  if (operand.kind === 'object') return readingOf({ ...operand, type: decodedType(operand.type) });
-  if (operand.kind !== 'value' || byteOrderOf(operand.type) !== 'raw') return readingOf(operand);
-  return readingOf({ ...operand, type: decodedType(operand.type), term: swapped(operand.term, operand.type.size) });
 }
 
 /** The value rounded towards 0 to a power of two, which names its bucket. It shows as a plain decimal. */

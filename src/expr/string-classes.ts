@@ -2,27 +2,50 @@
 
 import { reach } from './access';
 import type { CType } from './c-types';
-import { memberNames } from './members';
-import { type Operand, scalarOf, typeOf } from './operand';
-import { choice, constant, operation, type Term } from './term';
+import { describe, Misfit, type Operand, scalarOf, typeOf } from './operand';
+import { bitsAt, choice, constant, load, operation, type Place, plus, type Term, UNKNOWN } from './term';
 
-interface StringClass {
-  readonly name: RegExp;
-  /** The members that lead to each. */
-  readonly data: readonly string[];
-  readonly length: readonly string[];
+interface Characters {
+  readonly address: Term;
+  readonly length: Term;
 }
 
-/** As libstdc++ and Rust's standard library lay them out. */
-const CLASSES: readonly StringClass[] = [
-  { name: /^(std::(__cxx11::)?)?basic_string<char[,>]/, data: ['_M_dataplus', '_M_p'], length: ['_M_string_length'] },
-  { name: /^(std::)?basic_string_view<char[,>]/, data: ['_M_str'], length: ['_M_len'] },
-  { name: /^&(mut )?str$/, data: ['data_ptr'], length: ['length'] },
-  { name: /^(alloc::string::)?String$/, data: ['vec', 'buf'], length: ['vec', 'len'] },
-];
+const wordAt = (place: Place, index: number): Term => bitsAt(place, index * 64, 64, false);
 
-/** An empty string's pointer may lead nowhere, and the interpreter reads one byte even of that. */
-const SURELY_MAPPED: Term = { kind: 'address', section: null, offset: 0n };
+function inWords(address: number, length: number): (place: Place) => Characters {
+  return (place) => ({ address: wordAt(place, address), length: wordAt(place, length) });
+}
+
+/** libstdc++ before C++11 has the length in front of the characters. */
+function shared(place: Place): Characters {
+  return { address: wordAt(place, 0), length: load(plus(wordAt(place, 0), -24), 8) };
+}
+
+/** libc++ marks a long string in its lowest bit. A short one follows the byte that holds its length. */
+function shortOrLong(place: Place): Characters {
+  const isLong = bitsAt(place, 0, 1, false);
+  return {
+    address: choice(isLong, wordAt(place, 2), 'address' in place ? plus(place.address, 1) : UNKNOWN),
+    length: choice(isLong, wordAt(place, 1), operation('shr', bitsAt(place, 0, 8, false), constant(1))),
+  };
+}
+
+/** By each library's ABI and not by members, since clang only declares `std::string`. */
+const CPP_CLASSES: readonly (readonly [RegExp, (place: Place) => Characters])[] = [
+  [/^std::__cxx11::basic_string<char,.*, std::allocator<char> ?>$/, inWords(0, 1)],
+  [/^std::__cxx11::basic_string<char,.*, std::pmr::polymorphic_allocator<char> ?>$/, inWords(1, 2)],
+  [/^std::basic_string<char,.*, std::allocator<char> ?>$/, shared],
+  [/^std::basic_string_view<char,[^:]*std::char_traits<char> ?>$/, inWords(1, 0)],
+  [/^std::__1::basic_string<char,.*, std::__1::allocator<char> ?>$/, shortOrLong],
+  [/^std::__1::basic_string_view<char,[^:]*std::__1::char_traits<char> ?>$/, inWords(0, 1)],
+];
+const ANY_CPP_STRING = /^std::(\w+::)?basic_string(_view)?(<.*>)?$/;
+
+/** Rust fixes no layout, so these are the members that lead to the pointer and to the length. */
+const RUST_CLASSES: readonly (readonly [RegExp, readonly string[], readonly string[]])[] = [
+  [/^(&(mut )?(str|std::path::Path)|alloc::boxed::Box<str, [\w:]+>)$/, ['data_ptr'], ['length']],
+  [/^alloc::string::String$/, ['vec', 'buf'], ['vec', 'len']],
+];
 
 /** Rust wraps a vector's pointer in structs whose names change from release to release. */
 function wayToPointer(type: CType | null): string[] | null {
@@ -34,21 +57,40 @@ function wayToPointer(type: CType | null): string[] | null {
   return null;
 }
 
-/** The characters of such a string, or of one that is pointed or referred to. Any other operand stays as it is. */
-export function asString(operand: Operand): Operand {
+function classNameOf(operand: Operand): string {
   const own = typeOf(operand);
   const type = own?.kind === 'pointer' ? own.target() : own;
-  if (type?.kind !== 'record') return operand;
-  const found = CLASSES.find(({ name, length }) => name.test(type.tag) && memberNames(type).includes(length[0]));
-  if (found === undefined) return operand;
-  const holder = reach(operand, ...found.data);
-  const data = scalarOf(reach(holder, ...(wayToPointer(typeOf(holder)) ?? []))).term;
-  const length = scalarOf(reach(operand, ...found.length)).term;
-  const address = choice(operation('eq', length, constant(0)), SURELY_MAPPED, data);
+  return (type?.kind === 'record' || type?.kind === 'opaque' ? type.tag : undefined) ?? '';
+}
+
+function charactersOf(operand: Operand): Characters | null {
+  const name = classNameOf(operand);
+  const inCpp = CPP_CLASSES.find(([pattern]) => pattern.test(name));
+  if (inCpp !== undefined) {
+    const isItself = operand.kind === 'object' && operand.type.kind !== 'pointer';
+    return inCpp[1](isItself ? operand.place : { address: scalarOf(operand).term });
+  }
+  const inRust = RUST_CLASSES.find(([pattern]) => pattern.test(name));
+  if (inRust === undefined) return null;
+  const holder = reach(operand, ...inRust[1]);
   return {
-    kind: 'text',
-    text: { address, length, limit: Number.POSITIVE_INFINITY },
-    start: operand.start,
-    end: operand.end,
+    address: scalarOf(reach(holder, ...(wayToPointer(typeOf(holder)) ?? []))).term,
+    length: scalarOf(reach(operand, ...inRust[2])).term,
   };
+}
+
+/** The characters of such a string, or of one that is pointed or referred to. Any other operand stays as it is. */
+export function asString(operand: Operand): Operand {
+  const characters = charactersOf(operand);
+  if (characters === null) return operand;
+  const text = { ...characters, limit: Number.POSITIVE_INFINITY, counted: true };
+  return { kind: 'text', text, start: operand.start, end: operand.end };
+}
+
+/** For `str()`, which would take a string class of an unknown layout for characters. */
+export function asKnownString(operand: Operand): Operand {
+  const string = asString(operand);
+  if (!ANY_CPP_STRING.test(classNameOf(string))) return string;
+  const advice = 'Give str() the members that hold its pointer and its length.';
+  throw new Misfit(operand, `This is ${describe(operand)}, whose layout is not known.`, () => advice);
 }

@@ -43,8 +43,17 @@ export const TASK_VALUES = [...EVENT_VALUES, 'uid', 'pointer'] as const;
 export const MAX_TEXT_LENGTH = 200;
 export const COMM_LENGTH = 15;
 
-/** Characters that end at a NUL, after `limit` of them, or after `length` of them, whichever comes first. */
-export type Text = { readonly address: Term; readonly limit: number; readonly length: Term | null } | 'comm';
+/**
+ * Characters that end at a NUL, after `limit` of them, or after `length` of them, whichever comes first. A `counted`
+ * text has exactly `length`, and may hold NULs.
+ */
+export type Text =
+  { readonly address: Term; readonly limit: number; readonly length: Term | null; readonly counted?: boolean } | 'comm';
+
+/** Null unless the text is counted. */
+export function exactLength(text: Text): Term | null {
+  return text !== 'comm' && text.counted ? text.length : null;
+}
 
 export type Term =
   | { readonly kind: 'unknown' }

@@ -21,7 +21,7 @@ export interface PreparedRun extends Choice {
 export interface PrepareHooks extends Pick<ChoiceContext, 'onProgress'> {
   /** For a plan that is only shown, and so needs no root. */
   readonly isDryRun?: boolean;
-  /** The result's format. Those that people read show real calls unasked, and a program's input stays as it was. */
+  /** The result's format. Those that people read show real calls and decoded ports unasked; a program's input stays as it was. */
   readonly format?: string;
 }
 
@@ -47,12 +47,13 @@ export async function prepareRun(
 
   const began = performance.now();
   const observes = observesHits(request);
+  const forPeople = format === 'tui' || format === 'text';
   const context = {
     live: true,
     command,
     maxProbes,
     inside: observes || request.cost ? 0 : ('implied' as const),
-    calls: (format === 'tui' || format === 'text') && !request.strict && ('implied' as const),
+    calls: forPeople && !request.strict && ('implied' as const),
     onProgress,
   };
   const inside = request.lines ? request.inside || Infinity : request.inside;
@@ -65,7 +66,7 @@ export async function prepareRun(
     ? await (await import('./sampled-images')).userStackSettings(request, selection, onProgress)
     : null;
   const observer = observes
-    ? new (await import('../trace/observe/observer')).Observer(request, selection, images, user)
+    ? new (await import('../trace/observe/observer')).Observer({ ...request, forPeople }, selection, images, user)
     : ofCode.observer;
   const measures: Measure[] = [observer?.stacks ?? [], ofCode.measures].flat();
   if (request.cost) measures.push((await import('./sampling')).costSampler(request, { images, selection }));

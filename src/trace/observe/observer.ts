@@ -8,7 +8,7 @@ import { withCommas } from '../../base/text';
 import type { HitEvent, Observations, SiteTiming, Tally, Verdicts } from '../../counts/observations';
 import { hitByHitPlan } from '../../expr/hit-plan';
 import { CALL_COUNTERS, CALL_HEADER_BYTES } from '../../expr/instructions';
-import { ExpressionQuery } from '../../expr/query';
+import { ExpressionQuery, type QueryText } from '../../expr/query';
 import {
   compileRecipe,
   countersNeeded,
@@ -103,7 +103,7 @@ export class Observer {
 
   /** Checks every expression, and needs no privilege. `images` lends the kernel's types to out-of-tree modules. */
   constructor(
-    private readonly request: ObserveRequest,
+    private readonly request: ObserveRequest & Pick<QueryText, 'forPeople'>,
     selection: Selection,
     images?: ImageSet,
     user: UserStackSettings | null = null,
@@ -114,7 +114,8 @@ export class Observer {
     const sites = own?.sites ?? selection.functions.flatMap((selected) => selected.sites);
     const kernel = (): ImageMetadata | null =>
       (images?.searched('') ?? sites.map(({ image }) => image)).find(({ info }) => info.kind === 'kernel') ?? null;
-    const text = { by: request.by ?? [], hist: request.hist ?? null, where: request.where ?? null };
+    const { by = [], hist = null, where = null, forPeople = false } = request;
+    const text = { by, hist, where, forPeople };
     const timers = new CallTimers(kernel);
     const query = own?.query ?? new ExpressionQuery(text, sites, kernel, (site) => timers.outcomeOf(site));
     this.wants = {
