@@ -59,6 +59,9 @@ export interface Witness {
 export interface Context {
   readonly types: TypeScope;
   readonly inProgram: boolean;
+  readonly functionName: string;
+  /** Those of all selected functions. */
+  readonly functionNames: ReadonlySet<string>;
   /** In a named column, every big-endian number stands for its value. */
   readonly decodesAll: boolean;
   readonly params: readonly Parameter[];
@@ -129,6 +132,9 @@ function meaningOf(context: Context, node: SyntaxNode, beside: CType | null): Op
     case 'infix':
       return infixOf(context, node, beside);
     case 'choice': {
+      // One expression can then serve functions whose parameters have nothing in common.
+      const isHere = functionTest(context, node.condition);
+      if (isHere !== null) return asLabel(operandOf(context, isHere ? node.ifTrue : node.ifFalse, beside));
       const condition = evaluate(context, node.condition, truthOf);
       const [ifTrue, ifFalse] = [node.ifTrue, node.ifFalse].map((side) => operandOf(context, side, beside));
       if (condition === null || ifTrue === null || ifFalse === null) return null;
@@ -170,8 +176,27 @@ function callOf({ types }: Context, node: NodeOf<'call'>, operand: Operand): Ope
   return headerOf(types, node, name, operand);
 }
 
+/** The answer to `$func == "NAME"` or `!=` at this site; null for any other expression. */
+function functionTest({ functionName, functionNames }: Context, node: SyntaxNode): boolean | null {
+  if (node.kind !== 'infix' || (node.operator !== '==' && node.operator !== '!=')) return null;
+  const [subject, literal] = node.left.kind === 'string' ? [node.right, node.left] : [node.left, node.right];
+  if (subject.kind !== 'name' || subject.text !== '$func' || literal.kind !== 'string') return null;
+  const name = literal.bytes.toString();
+  if (functionNames.has(name)) return (name === functionName) === (node.operator === '==');
+  throw new Misfit(literal, 'No selected function has this name.', () =>
+    listNames(name, 'They are', [...functionNames]),
+  );
+}
+
+function asLabel(operand: Operand | null): Operand | null {
+  if (operand?.kind !== 'literal') return operand;
+  return { kind: 'label', labels: [operand.bytes], term: constant(0), start: operand.start, end: operand.end };
+}
+
 function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null): Operand | null {
   const { operator } = node;
+  const isHere = functionTest(context, node);
+  if (isHere !== null) return valueAt(node, BOOL, constant(Number(isHere)));
   if (operator === '&&' || operator === '||') {
     const truth = (side: SyntaxNode): Term => evaluate(context, side, truthOf) ?? UNKNOWN;
     return valueAt(node, BOOL, operation(operator === '&&' ? 'both' : 'either', truth(node.left), truth(node.right)));
@@ -218,6 +243,8 @@ function nameOf(context: Context, node: NodeOf<'name'>, beside: CType | null): O
     if (index < 0) throw new MissingParameter(node, `There is no parameter ${text}.`);
     return { ...parameterOperand(context, index), start, end };
   }
+  if (text === '$func')
+    return { kind: 'label', labels: [Buffer.from(context.functionName)], term: constant(0), start, end };
   if (text === '$duration') return durationOperand(context, node);
   if (text === '$retval') return resultOperand(context, node);
   const taskName = text.replace(/^\$/, '');
@@ -256,7 +283,7 @@ function enumeratorOf({ types, parameterNames }: Context, node: NodeOf<'name'>, 
           ) + macros
         );
       }
-      const builtIn = [...TASK_NAMES, ...OWNER_NAMES, ...OUTCOME_NAMES];
+      const builtIn = [...TASK_NAMES, ...OWNER_NAMES, '$func', ...OUTCOME_NAMES];
       const others = [...parameterNames.keys(), ...builtIn, ...(macros === '' ? [] : types.enumeratorNames())];
       const list = listNames(text, 'The parameters', [...parameterNames.values()], others);
       return `${list} There are also ${builtIn.join(', ')}.${macros}`;

@@ -103,6 +103,7 @@ export class ExpressionQuery {
   /** Whether `$duration` or `$retval` is read. */
   readonly usesOutcome: boolean;
   private readonly forPeople: boolean;
+  private readonly functionNames: ReadonlySet<string>;
   private readonly parameterNames = new Map<string, string>();
   private readonly scopes = new Map<ImageMetadata, TypeScope>();
 
@@ -114,6 +115,7 @@ export class ExpressionQuery {
     private readonly outcomeOf: (site: Site) => Outcome = () => UNTIMED,
   ) {
     this.forPeople = text.forPeople === true;
+    this.functionNames = new Set(sites.map((site) => site.function.name));
     this.by = columnsOf(text.by);
     this.hist = text.hist === null ? null : parseOne({ flag: '--hist', text: text.hist });
     this.where = text.where === null ? null : parseOne({ flag: '--where', text: text.where });
@@ -178,6 +180,8 @@ export class ExpressionQuery {
     return {
       types: this.scopeOf(image),
       inProgram: image.info.kind === 'program',
+      functionName: site.function.name,
+      functionNames: this.functionNames,
       decodesAll: false,
       params,
       locations: locations.map((location) => readableOn(site.image.info.architecture, location)),

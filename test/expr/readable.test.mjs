@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { columnName } from '../../dist/src/expr/syntax.js';
 import { valuesFromCompiler } from '../support/expressions.mjs';
+import { wordOf } from '../support/terms.mjs';
 import { FIRST, queryOf, shown, siteOf } from './setting.mjs';
 
 const [visit, peer] = [siteOf('visit'), siteOf('peer')];
@@ -66,6 +67,40 @@ test('a big-endian number is raw as in C, and decoded on request', () => {
   assert.deepEqual(codes({ by: ['p=port'], where: 'port != 0 && ntohs(port) == 80' }), []);
   assert.throws(() => codes({ by: ['ntohs(address)'] }), /16 bits is needed/);
   assert.throws(() => codes({ where: 'ntop(address) == "localhost"' }), /not an IP address/);
+});
+
+test('people are shown its value, and a condition means the same for them', () => {
+  const forPeople = (text) => shown(text, peer, AT_PEER, { forPeople: true });
+  assert.deepEqual(['port', 'cookie', 'port == 37151'].map(forPeople), ['8081', '1', 'true']);
+  const [port] = queryOf({ forPeople: true }, [peer]).argumentsAt(peer, peer.probes[0].locations);
+  assert.equal(wordOf(port.fetch.words[0], { registers: AT_PEER }), 8081n);
+  assert.deepEqual(queryOf({ hist: 'port' }, [peer]).notes[0].code, 'network-order');
+});
+
+test('the two byte orders never meet', () => {
+  expectAll(peer, AT_PEER, {
+    'web=port == 8081': 'true',
+    'next=port + 1': '8082',
+    'p=cookie ? port : 1': '8081',
+    'p=ntohs(port)': '8081',
+    'ntohs(port) == port': 'true',
+    'port == ntohs(8081)': 'true',
+    'ntohs(port) == ntohs(8081)': 'true',
+    'ntop(ntohl(address) & 0xffffff00)': '127.0.0.0',
+    'net=ntop(address & 0xffffff00)': '127.0.0.0',
+    'a=ntop((u32)address)': '127.0.0.1',
+    'ntop(address & 0x00ffffff)': '127.0.0.0',
+  });
+  assert.equal(shown('cookie ? port : 0', peer, AT_PEER, { forPeople: true }), '8081');
+});
+
+test('$func chooses what suits each function', () => {
+  const text = '$func == "peer" ? "none" : sample->colour';
+  assert.equal(shown(text, peer, AT_PEER, { others: [visit] }), 'none');
+  assert.equal(shown(text, visit, AT_VISIT, { others: [peer] }), 'GREEN');
+  assert.deepEqual(queryOf({ by: [text] }, [visit, peer]).notes, []);
+  expectAll(peer, AT_PEER, { $func: 'peer', '"peer" != $func': 'false' });
+  assert.throws(() => queryOf({ where: '$func == "pear"' }, [peer]), /No selected function.*Did you mean peer/s);
 });
 
 test('16 bytes are an IPv6 address', () => {

@@ -97,8 +97,8 @@ function fetched(fetch, machine) {
 }
 
 /** What `--by` would show at a hit with these registers. */
-export function shown(text, site, registers, { others = [], kernel = null } = {}) {
-  const [reading] = queryOf({ by: [text] }, [site, ...others], kernel).at(site, site.probes[0].locations).by;
+export function shown(text, site, registers, { others = [], kernel = null, forPeople = false } = {}) {
+  const [reading] = queryOf({ by: [text], forPeople }, [site, ...others], kernel).at(site, site.probes[0].locations).by;
   const bytes = fetched(reading.fetch, machineWith(registers));
   return bytes && reading.show(bytes, { quoted: false, nameAddress: () => null });
 }

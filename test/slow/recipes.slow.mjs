@@ -21,22 +21,20 @@ import { hitsByKey, runJobs } from '../support/latency.mjs';
 
 const situations = compileStatic(fixture('values/situations.c'));
 const GUIDE = readFileSync(new URL('../../docs/guide.md', import.meta.url), 'utf8');
-const DROPS =
-  'reason, to=ip_hdr(skb) ? ntop(ip_hdr(skb)->daddr) : ntop(ipv6_hdr(skb)->daddr), port=tcp_hdr(skb) ? tcp_hdr(skb)->dest : udp_hdr(skb)->dest';
-const BACKLOG = 'port=sk->__sk_common.skc_num';
-const SYNCS = 'comm, path=path(file)';
 
-const groupsOf = ({ counts }) => hitsByKey(counts.functions[0]);
+/** The guide's command that starts with these words. */
+function recipe(words) {
+  const lines = GUIDE.replaceAll('\\\n', ' ').split('\n');
+  return lines.find((line) => line.trim().startsWith(`inlinetrace attach ${words}`)).replace(/ +# .*/, '');
+}
+
+const groupsOf = ({ counts }) => Object.assign({}, ...counts.functions.map(hitsByKey));
 
 function programJob(binary, name, options) {
   const btf = temporaryDirectory('strings');
   runTool(process.execPath, [BTFGEN, '--split', '-o', btf, binary]);
   return { source: { binary, btf }, patterns: [name], options: { ...options, command: [binary] } };
 }
-
-test('the recipes are those of the guide', () => {
-  for (const column of [DROPS, BACKLOG, SYNCS].join(', ').split(', ')) assert.ok(GUIDE.includes(column), column);
-});
 
 for (const [series, dropper] of [
   ['6.12', 'sk_skb_reason_drop'],
@@ -50,14 +48,16 @@ for (const [series, dropper] of [
       options: { ...options, command: [situations, situation] },
     });
     const vm = await guest({ kernel: series });
-    const { drops, picked, backlog, syncs, timed } = await runJobs(vm, {
-      drops: job(dropper, 'drops', { by: [DROPS], where: 'skb', stacks: true }),
+    const output = (words, situation, flags) => {
+      const command = recipe(words).replace('sk_skb_reason_drop', dropper);
+      return vm.check(`${command} --btf ${source.btf} --max-overhead 100 ${flags} -- ${situations} ${situation}`);
+    };
+    const follow = async (words, situation) => ({ counts: JSON.parse(await output(words, situation, '--json')) });
+    const { picked, timed } = await runJobs(vm, {
       picked: job(dropper, 'drops', {
         by: ['ntohs(tcp_hdr(skb)->dest), tcp_hdr(skb)->syn ? "syn" : "other"'],
         where: 'skb && ntop(ip_hdr(skb)->daddr) == "127.0.0.2" && tcp_hdr(skb)->dest == 8081',
       }),
-      backlog: job('tcp_listendrop', 'drops', { by: [BACKLOG] }),
-      syncs: job('vfs_fsync_range', 'syncs', { by: [SYNCS] }),
       timed: job('vfs_fsync', 'syncs', {
         by: ['path(file), uid, curtask->comm, curtask->tgid == pid, cgroup, $duration > 0 ? datasync : 9'],
         where: 'comm == "memory"',
@@ -65,12 +65,14 @@ for (const [series, dropper] of [
       }),
     });
 
-    await suite.test('which packets are dropped, why and where', () => {
+    await suite.test('which packets are dropped, why and where', async () => {
+      const drops = await follow('sk_skb_reason_drop', 'drops');
       const wanted = {
         'SKB_DROP_REASON_NO_SOCKET 127.0.0.2 8081': 5,
         'SKB_DROP_REASON_SOCKET_FILTER 127.0.0.3 8082': 4,
         'SKB_DROP_REASON_NO_SOCKET 127.0.0.4 5353': 3,
         'SKB_DROP_REASON_NO_SOCKET ::1 5354': 2,
+        'BACKLOG_FULL 127.0.0.5 8083': 6,
       };
       const groups = groupsOf(drops);
       assert.deepEqual(
@@ -79,18 +81,42 @@ for (const [series, dropper] of [
         JSON.stringify(groups),
       );
       assert.deepEqual(Object.keys(drops.counts.functions[0].groups[0].key), ['reason', 'to', 'port']);
-      for (const caller of ['tcp_v4_rcv', '__udp4_lib_rcv'])
-        assert.ok(JSON.stringify(drops.counts).includes(caller), caller);
+      assert.deepEqual(
+        drops.counts.functions.map(({ accuracy }) => accuracy),
+        ['exact', 'exact'],
+      );
+      const tallies = drops.counts.functions.flatMap(({ sites }) => sites.flatMap((site) => site.tallies));
+      const hitsThrough = (port, caller) =>
+        tallies
+          .filter(({ key, stack }) => key.port === port && stack.some(({ name }) => name === caller))
+          .reduce((sum, { hits }) => sum + hits, 0);
+      const callers = {
+        8081: 'tcp_v4_rcv',
+        8082: 'tcp_v4_rcv',
+        5353: '__udp4_lib_rcv',
+        5354: '__udp6_lib_rcv',
+        8083: 'tcp_rcv_state_process',
+      };
+      assert.deepEqual(
+        Object.fromEntries(Object.entries(callers).map(([port, caller]) => [port, hitsThrough(port, caller)])),
+        { 8081: 5, 8082: 4, 5353: 3, 5354: 2, 8083: 6 },
+      );
       assert.deepEqual(groupsOf(picked), { '8081 syn': 5 });
     });
 
-    await suite.test('which listener has a full backlog', () => assert.deepEqual(groupsOf(backlog), { 8083: 6 }));
+    await suite.test('which listener has a full backlog, and its address by value in text alone', async () => {
+      const address = "--by 'sk->__sk_common.skc_rcv_saddr'";
+      assert.match(await output('tcp_listendrop', 'drops', address), /8083\b.*\b2130706437\b/);
+      const counts = JSON.parse(await output('tcp_listendrop', 'drops', `${address} --json`));
+      assert.deepEqual(groupsOf({ counts }), { '8083 83886207': 6 });
+    });
 
-    await suite.test('which process syncs which path', () => {
-      assert.deepEqual(groupsOf(syncs), {
+    await suite.test('which process syncs which path', async () => {
+      assert.deepEqual(groupsOf(await follow('vfs_fsync_range', 'syncs')), {
         'first /tmp/recipes/db1/wal': 5,
         'second /tmp/recipes/db2/wal': 3,
         [`long /tmp/recipes/${'n'.repeat(94)}…`]: 1,
+        'detached [wal]': 1,
         'root /': 1,
         [`deep …${'/d'.repeat(15)}/wal`]: 1,
         'memory [memfd:scratch]': 2,
@@ -105,22 +131,30 @@ for (const [series, dropper] of [
 }
 
 test('the strings of C++ and Rust', async () => {
-  needPackages(['g++']);
+  needPackages(['g++', 'clang', 'libc++-dev', 'libc++abi-dev']);
   if (spawnSync('rustc', ['--version']).status !== 0) needPackages(['rustc']);
-  const cpp = compileStatic(fixture('values/strings.cpp'), { compiler: 'g++', flags: ['-std=c++17'] });
+  const builds = [['g++'], ['g++', '-D_GLIBCXX_USE_CXX11_ABI=0'], ['clang++'], ['clang++', '-stdlib=libc++']];
+  const lookups = builds.map(([compiler, ...flags]) => [
+    [compiler, ...flags].join(' '),
+    programJob(compileStatic(fixture('values/strings.cpp'), { compiler, flags: ['-std=c++17', ...flags] }), 'lookup', {
+      by: ['key, str(key, 2), view=part, key == "short", verb == store::Verb::Get, entry->name'],
+      where: 'op == Op::Get && part != "a\\0b"',
+    }),
+  ]);
   const rust = join(temporaryDirectory('rust'), 'strings');
   runTool('rustc', ['-O', '-g', '-o', rust, fixture('values/strings.rs')]);
-  const { lookups, greetings } = await runJobs(await guest(), {
-    lookups: programJob(cpp, 'lookup', {
-      by: ['str(key), view=part, key == "short", verb == store::Verb::Get, entry->name'],
-      where: 'op == Op::Get',
-    }),
-    greetings: programJob(rust, 'greet', { by: ['str(part), str(owned), str(part, 2)'] }),
+  const { greetings, ...results } = await runJobs(await guest(), {
+    ...Object.fromEntries(lookups),
+    greetings: programJob(rust, 'greet', { by: ['part, str(owned), str(part, 2)'] }),
   });
-  assert.deepEqual(groupsOf(lookups), {
-    'short abc true true trailing': 3,
-    'too long to lie in the object itself  false false trailing': 1,
-  });
+  for (const [build, result] of Object.entries(results)) {
+    const wanted = {
+      'short sh abc true true trailing': 3,
+      'short\\x00er sh a\\x00c false true trailing': 1,
+      'too long to lie in the object itself to  false false trailing': 1,
+    };
+    assert.deepEqual({ [build]: groupsOf(result) }, { [build]: wanted });
+  }
   assert.deepEqual(groupsOf(greetings), { 'abc owned ab': 2, '  ': 1 });
 });
 
@@ -136,11 +170,11 @@ test('an emitted script runs as its header says', async (suite) => {
   };
   await suite.test('for a program', async () => {
     const cpp = compileStatic(fixture('values/strings.cpp'), { compiler: 'g++', flags: ['-std=c++17'] });
-    assert.match(await output([`${cpp}:lookup`], (text) => text, cpp), /@hits\[lookup\]: 5/);
+    assert.match(await output([`${cpp}:lookup`], (text) => text, cpp), /@hits\[lookup\]: 7/);
   });
   await suite.test("with a member of one of the kernel's structs", async () => {
     const addMember = (text) => text.replaceAll('  @hits', '  @access[$file->f_flags & 3] = count();\n  @hits');
     const text = await output(['vfs_fsync', '--btf', kernelMetadata(vm.kernel)], addMember, `${situations} syncs`);
-    assert.match(text, /@access\[1\]: 10\n/);
+    assert.match(text, /@access\[1\]: 11\n/);
   });
 });

@@ -4,9 +4,11 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { DEFAULT_MAX_GROUPS } from '../../../src/run/request';
 
 export const EXPRESSION_HELP = `
-Expressions are C, over the function's parameters and pid, tid, cpu and comm:
+Expressions are C, over the function's parameters and pid, tid, cpu, comm and uid:
   --by datasync,comm
   --by 'file->f_path.dentry->d_name.name'
+  --by 'file=path(file)'
+  --by 'to=ntop(ip_hdr(skb)->daddr), port=tcp_hdr(skb)->dest'
   --hist 'skb->len'
   --where 'reason != SKB_CONSUMED && comm == "nginx"'
 With $retval or $duration, each call is followed to its exit:
@@ -29,7 +31,7 @@ function onlyOnce(remedy: string): (text: string, earlier?: string) => string {
 
 export function addObserveFlags(command: Command): Command {
   return command
-    .option('--by <EXPR,...>', 'group the hits by these values', (text, earlier?: string[]) => [
+    .option('--by <EXPR,...>', 'group the hits by these values; NAME=EXPR names one', (text, earlier?: string[]) => [
       ...(earlier ?? []),
       text,
     ])
