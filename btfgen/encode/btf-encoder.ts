@@ -33,6 +33,8 @@ export interface EncodedBtf {
   /** The nodes of the functions that have a scope, and by node, the id of each one's FUNC. */
   readonly functions: readonly number[];
   readonly funcIds: Int32Array;
+  /** The id of the type of each of the scan's variables. */
+  readonly variableTypes: readonly number[];
   readonly sections: readonly StoredSection[];
   /** What the inline blob would take with every record written again for each site. */
   readonly bytesBeforeDedup: number;
@@ -68,6 +70,7 @@ export function encodeBtf(scanner: Scanner, scan: MergedScan, plan: BtfPlan): En
       mapper.encode(types.get(node, TypeNode.target));
       for (let index = 0; index < types.itemCount(node); index++) mapper.encode(types.item(node, index, Item.type));
     }
+    for (const { type } of scan.variables) mapper.encode(type);
     base = new Btf(builder.finish(), `${plan.name}.BTF`, plan.parent);
     ids = mapper.ids;
   }
@@ -80,9 +83,18 @@ export function encodeBtf(scanner: Scanner, scan: MergedScan, plan: BtfPlan): En
     funcIds[node] = mapper.encode(node);
     return isNew;
   });
+  const variableTypes = scan.variables.map(({ type }) => mapper.encode(type));
   const { sections, siteBytes } = addLocations(builder, scanner, scan, funcIds);
   const inline = new Btf(builder.finish(), `${plan.name}.BTF.inline`, base);
-  return { base, inline, functions, funcIds, sections, bytesBeforeDedup: siteBytes + inline.strings.length };
+  return {
+    base,
+    inline,
+    functions,
+    funcIds,
+    variableTypes,
+    sections,
+    bytesBeforeDedup: siteBytes + inline.strings.length,
+  };
 }
 
 function addLocations(

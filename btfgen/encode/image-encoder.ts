@@ -10,7 +10,7 @@ import { FLOW_FORMAT } from '../../src/sites/flow-file/schema';
 import { encodeNameFilter } from '../../src/sites/name-filter';
 import { RANGES_FORMAT } from '../../src/sites/ranges-file/schema';
 import { encodeSitesFile } from '../../src/sites/sites-file/header';
-import { type BtfParent, digestOf } from '../../src/sites/sites-file/schema';
+import { type BtfParent, digestOf, SitesField } from '../../src/sites/sites-file/schema';
 import { writeFlow } from '../flow/encoder';
 import type { CodeImage } from '../image/code-image';
 import type { OpenImage } from '../image/open-image';
@@ -22,6 +22,7 @@ import type { ImageSummary } from '../summary';
 import { type BtfPlan, encodeBtf } from './btf-encoder';
 import { mergeParts } from './merge';
 import { SitesEncoder } from './sites-encoder';
+import { variablesField } from './variables-encoder';
 
 export interface EncodedImage {
   /** By file name. */
@@ -111,7 +112,7 @@ export function encodeImage(
   const blobs = top.chain().map(digestOf);
   const sitesFile = encodeSitesFile(
     { info, parent, split, safeList: SAFE_LIST_REVISION, blobs, sections, statuses: sites.statuses },
-    sites.parts,
+    new Map(sites.parts).set(SitesField.variables, variablesField(scanner.image, scan.variables, btf.variableTypes)),
     nameFilter,
   );
   files.set(`${name}.sites`, sitesFile);

@@ -10,7 +10,9 @@ import { Role, type Status } from '../../src/sites/sites-file/schema';
 import { renumberRanges } from '../ranges/unit-ranges';
 import { addCounts, Row, type ScanCounts, type ScanPart, type UnitRows } from '../scan/results';
 import type { Scanner } from '../scan/scanner';
+import type { ScannedVariable } from '../scan/variables';
 import { settleSharedCode } from './shared-code';
+import { storedVariables } from './variables-encoder';
 
 /** What one LOCSEC can hold. A distribution's kernel has a thirtieth of it. */
 const MAX_ROWS = MAX_VLEN;
@@ -23,6 +25,7 @@ export interface MergedScan {
   /** The rows of inline sites, and all other rows, each by address, with parents before children at one address. */
   readonly entries: Int32Array;
   readonly scopes: Int32Array;
+  readonly variables: readonly ScannedVariable[];
   readonly statuses: readonly Status[];
   readonly locParams: SequenceInterner;
   readonly locProtos: SequenceInterner;
@@ -47,6 +50,7 @@ function adopt(scanner: Scanner, part: ScanPart): void {
   const { writer } = scanner;
   addCounts(writer.counts, part.counts);
   const { nodes, strings } = scanner.types.merge(part.types);
+  for (const variable of part.variables) scanner.variables.found.push({ ...variable, type: nodes[variable.type] });
   const statuses = part.statuses.map((status) => writer.statuses.intern(status));
   const params = scanner.argumentTable.locParams.merge(part.locParams);
   const slots = part.locProtos.words;
@@ -100,6 +104,7 @@ export function mergeParts(scanner: Scanner, others: readonly ScanPart[], file: 
     units,
     rows,
     ...divide(rows, stableOrder(addresses), isInline),
+    variables: storedVariables(scanner.image, scanner.types, scanner.variables.found),
     statuses: statuses.statuses,
     locParams,
     locProtos,

@@ -23,24 +23,39 @@ export class ProgramImports {
     return slot === null ? null : this.atSlot(slot);
   }
 
+  /** By the offset of what the file defines itself, and still reaches through a slot. */
+  slotsOfOwnSymbols(): Map<number, number> {
+    const baseLow = lowHalfOfBase(this.image);
+    const own = this.filledSlots().filter(({ value }) => value !== 0);
+    return new Map(own.map(({ slot, value }) => [(value - baseLow) | 0, slot]));
+  }
+
   private readSlots(): Map<number, string> {
-    const { image } = this;
-    const [symbols, names, ...tables] = ['.dynsym', '.dynstr', '.rela.plt', '.rela.dyn'].map((name) => {
-      const section = image.sections.find((candidate) => candidate.name === name);
-      return (section && image.read(section.start, section.size)) ?? NO_BYTES;
-    });
+    const names = this.contentsOf('.dynstr');
     const text = Buffer.from(names.buffer, names.byteOffset, names.length);
-    const baseLow = lowHalfOfBase(image);
-    const { slotRelocations } = instructionSetOf(image.architecture);
-    const slots = new Map<number, string>();
+    const named = this.filledSlots().filter(({ name }) => name > 0);
+    return new Map(named.map(({ slot, name }) => [slot, text.toString('utf8', name, text.indexOf(0, name))]));
+  }
+
+  /** Each with its symbol's name, as an offset, and the low half of its value. */
+  private filledSlots(): { slot: number; name: number; value: number }[] {
+    const [symbols, ...tables] = ['.dynsym', '.rela.plt', '.rela.dyn'].map((name) => this.contentsOf(name));
+    const baseLow = lowHalfOfBase(this.image);
+    const { slotRelocations } = instructionSetOf(this.image.architecture);
+    const slots = [];
     for (const relocations of tables) {
       for (let at = 0; at + RECORD_SIZE <= relocations.length; at += RECORD_SIZE) {
         if (!slotRelocations.includes(readInt32(relocations, at + 8))) continue;
-        const name = readInt32(symbols, readInt32(relocations, at + 12) * RECORD_SIZE);
-        if (name > 0)
-          slots.set((readInt32(relocations, at) - baseLow) | 0, text.toString('utf8', name, text.indexOf(0, name)));
+        const symbol = readInt32(relocations, at + 12) * RECORD_SIZE;
+        const slot = (readInt32(relocations, at) - baseLow) | 0;
+        slots.push({ slot, name: readInt32(symbols, symbol), value: readInt32(symbols, symbol + 8) });
       }
     }
     return slots;
+  }
+
+  private contentsOf(name: string): Uint8Array {
+    const section = this.image.sections.find((candidate) => candidate.name === name);
+    return (section && this.image.read(section.start, section.size)) ?? NO_BYTES;
   }
 }

@@ -34,7 +34,7 @@ export interface DeclaredPrototype {
 }
 
 /** Moves the entry along the chain of its origins and declarations, to the first that has the attribute. */
-function seekAttribute(entry: Entry, attribute: Attribute): boolean {
+export function seekAttribute(entry: Entry, attribute: Attribute): boolean {
   for (let hops = 0; !entry.has(attribute) && hops < MAX_CHAIN; hops++) {
     const next = entry.link(Attribute.abstractOrigin) || entry.link(Attribute.specification);
     if (next === NO_REFERENCE) return false;

@@ -3,6 +3,7 @@
 import type { Sequences } from '../../src/base/interners';
 import type { Status } from '../../src/sites/sites-file/schema';
 import type { TypeTableData } from '../types/type-table';
+import type { ScannedVariable } from './variables';
 
 /** One row for each site, and for each scope that is no site but has sites inside it. Parents come first. */
 export const enum Row {
@@ -75,6 +76,7 @@ export interface ScanCounts {
 /** One thread's share. Its rows use that thread's numbers for everything. */
 export interface ScanPart {
   readonly units: readonly UnitRows[];
+  readonly variables: readonly ScannedVariable[];
   readonly types: TypeTableData;
   readonly statuses: readonly Status[];
   readonly locParams: Sequences;

@@ -25,6 +25,7 @@ import type { Planner, Scope } from './scope';
 import { SourcePaths } from './source-paths';
 import { isSharedSymbol } from './symbol-names';
 import { TreeReader } from './tree-reader';
+import { VariableReader } from './variables';
 import { Variants } from './variants';
 
 export class Scanner {
@@ -35,6 +36,7 @@ export class Scanner {
   readonly layouts: KernelLayouts | null;
   readonly writer: RowWriter;
   readonly units: UnitRows[] = [];
+  readonly variables: VariableReader;
   private readonly paths: SourcePaths;
   private readonly origins: OriginReader;
   private readonly folded: FoldedBodies;
@@ -61,6 +63,7 @@ export class Scanner {
     this.paths = new SourcePaths(this.types.strings, data.kind !== 'program');
     this.typeReader = new TypeReader(this.types, this.paths);
     this.origins = new OriginReader(this.types, this.typeReader, this.paths);
+    this.variables = new VariableReader(this.image, this.typeReader, this.paths);
     this.folded = new FoldedBodies(this.image, this.origins);
     this.variants = new Variants(this.image, this.origins);
     this.tree = new TreeReader(this.origins);
@@ -86,6 +89,7 @@ export class Scanner {
     const { counts, rows } = this.writer;
     this.origins.forget();
     const described = this.tree.read(unit, files);
+    this.variables.read(unit, index, this.tree.variables.view());
     this.folded.add(unit, described, this.tree);
     const bodies = described.filter((body) => this.isLive(body, unit.flat ? 0 : index));
     if (!unit.flat) this.variants.addThunks(unit, bodies);
@@ -116,6 +120,7 @@ export class Scanner {
     const { writer } = this;
     return {
       units: this.units,
+      variables: this.variables.found,
       types: this.types.data(),
       statuses: writer.statuses.statuses,
       locParams: this.argumentTable.locParams.sequences(),

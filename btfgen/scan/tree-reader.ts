@@ -41,6 +41,10 @@ function interestsIn(language: 'flat' | 'nested'): Uint8Array {
 
 const FLAT_INTERESTS = interestsIn('flat');
 const NESTED_INTERESTS = interestsIn('nested');
+/** For the entries of a unit or a namespace itself. Nearly all other variables are local ones. */
+const [FLAT_OUTERMOST, NESTED_OUTERMOST] = [FLAT_INTERESTS, NESTED_INTERESTS].map((interests) =>
+  interests.slice().fill(Interest.definitions, DW_TAG.variable, DW_TAG.variable + 1),
+);
 
 interface ScannedScope extends Scope {
   readonly origin: ScannedOrigin;
@@ -56,6 +60,8 @@ export class TreeReader {
   readonly imports: Reference[] = [];
   /** Where the entries of its bodies are. */
   readonly bodyPositions = new IntList();
+  /** Where it defines global variables. */
+  readonly variables = new IntList();
   private hasMarkers = false;
   private hasAddressHoles = false;
   private keptWhole = false;
@@ -78,19 +84,24 @@ export class TreeReader {
     const bodyAt: Scope[][] = [[]];
     const direct: boolean[] = [false];
     const interests = unit.flat ? FLAT_INTERESTS : NESTED_INTERESTS;
+    const outermost = unit.flat ? FLAT_OUTERMOST : NESTED_OUTERMOST;
     let depth = 0;
+    // Entries down to this depth are in nothing but namespaces.
+    let globalDepth = 1;
+    this.variables.length = 0;
     this.slots.length = this.definitions.length = this.bodyPositions.length = this.imports.length = 0;
     this.abstractInstances = 0;
     this.hasAddressHoles = Boolean((unit.skeleton ?? unit).dwarf.holes.addr?.length);
     this.keptWhole = this.hasAddressHoles && isKeptWhole(unit);
     for (let position = unit.rootPosition; position < unit.bytes.length; position = entry.next) {
-      position = skipUninteresting(unit, position, interests);
+      position = skipUninteresting(unit, position, depth > globalDepth ? interests : outermost);
       entry.open(unit, position);
       let scope = scopes[depth];
       let body = bodyAt[depth];
       let ownsParameters = false;
       switch (entry.tag) {
         case 0:
+          if (depth === globalDepth) globalDepth--;
           if (--depth > 0) continue;
           requireUnitEnd(unit, entry.next);
           return bodies;
@@ -118,6 +129,14 @@ export class TreeReader {
             scope = null;
             entry.skip();
           }
+          break;
+        case DW_TAG.namespace:
+          if (depth === globalDepth && entry.hasChildren) globalDepth++;
+          entry.skip();
+          break;
+        case DW_TAG.variable:
+          if (depth === globalDepth && entry.has(Attribute.location)) this.variables.push(position);
+          entry.skip();
           break;
         case DW_TAG.imported_unit:
           entry.read();

@@ -4,6 +4,7 @@ import { IntList } from '../../src/base/int-list';
 import { ABSENT, IntMap } from '../../src/base/int-map';
 import { INT_BOOL, INT_SIGNED, Kind } from '../../src/btf/kinds';
 import { MAX_TYPE_DEPTH } from '../../src/btf/types';
+import { TAG_MEMBER, VARIANTS_MEMBER } from '../../src/btf/variants';
 import { virtualBaseName } from '../../src/btf/virtual-bases';
 import { Attribute, DW_ATE, DW_FORM, DW_OP, DW_TAG } from '../../src/dwarf/constants';
 import type { Dwarf } from '../../src/dwarf/dwarf';
@@ -17,6 +18,10 @@ import { Item, TypeNode, type TypeTable, VOID_NODE } from './type-table';
 
 const DW_OP_const2u = 0x0a;
 const INT_SIZES: ReadonlySet<number> = new Set([1, 2, 4, 8, 16]);
+
+function constantOf(entry: Entry, attribute: Attribute): bigint | null {
+  return entry.has(attribute) ? constantAt(entry.unit, entry.form(attribute), entry.number(attribute)) : null;
+}
 
 export class TypeReader {
   readonly names: Names;
@@ -227,7 +232,9 @@ export class TypeReader {
     let ordered = true;
     let previousOffset = 0;
     for (let more = child.firstChildOf(entry); more; more = child.nextSibling()) {
-      if (child.tag === DW_TAG.enumerator) this.addEnumerator(child);
+      if (child.tag === DW_TAG.enumerator)
+        this.addEnumerator(this.names.of(child), constantOf(child, Attribute.constValue) ?? 0n);
+      else if (child.tag === DW_TAG.variant_part) this.addVariants(start, child);
       else if ((child.tag === DW_TAG.member || child.tag === DW_TAG.inheritance) && !child.has(Attribute.declaration)) {
         // A base class becomes an anonymous member, which makes its fields the derived class's.
         const type = this.typeOf(child);
@@ -257,14 +264,43 @@ export class TypeReader {
     this.addItem(this.table.strings.intern(virtualBaseName(slot)), noBytes, 0, 0);
   }
 
-  private addEnumerator(entry: Entry): void {
-    const value = constantAt(entry.unit, entry.form(Attribute.constValue), entry.number(Attribute.constValue)) ?? 0n;
-    this.addItem(
-      this.names.of(entry),
-      VOID_NODE,
-      Number(BigInt.asIntN(32, value)),
-      Number(BigInt.asIntN(32, value >> 32n)),
-    );
+  private addEnumerator(name: number, value: bigint): void {
+    this.addItem(name, VOID_NODE, Number(BigInt.asIntN(32, value)), Number(BigInt.asIntN(32, value >> 32n)));
+  }
+
+  /** A Rust enum. Where its variants cannot be told apart, the struct gets no members and shows as its bytes. */
+  private addVariants(start: number, part: Entry): void {
+    const [child, member] = [new Entry(), new Entry()];
+    const variants: { name: number; type: number; value: bigint | null }[] = [];
+    let tag: { size: number; bitOffset: number } | null = null;
+    for (let more = child.firstChildOf(part); more; more = child.nextSibling()) {
+      if (child.tag === DW_TAG.member) {
+        const type = this.typeOf(child);
+        tag = { size: this.table.sizeOf(type), bitOffset: this.bitOffsetOf(child, type) ?? 0 };
+      } else if (child.tag === DW_TAG.variant) {
+        if (!member.firstChildOf(child) || member.number(Attribute.memberLocation) !== 0) return;
+        variants.push({
+          name: this.names.of(member),
+          type: this.typeOf(member),
+          value: constantOf(child, Attribute.discrValue),
+        });
+      }
+    }
+    const untagged = variants.filter(({ value }) => tag === null || value === null).length;
+    // A BTF enum has 64 bits at most, which are enough unless the tag lies in a field's unused values.
+    const isTooWide =
+      tag !== null && tag.size > 8 && (untagged > 0 || variants.some(({ value }) => (value ?? 0n) >> 64n !== 0n));
+    if (untagged > 1 || isTooWide || (tag !== null && !INT_SIZES.has(tag.size))) return;
+    const { strings } = this.table;
+    const union = this.begin(Kind.UNION, 0, this.words.data[start + TypeNode.size], VOID_NODE, 0);
+    for (const { name, type } of variants) this.addItem(name, type, 0, 0);
+    this.addItem(strings.intern(VARIANTS_MEMBER), this.finish(union), 0, 0);
+    if (tag === null || untagged === variants.length) return;
+    const size = Math.min(tag.size, 8);
+    const names = this.begin(Kind.ENUM, 0, size, VOID_NODE, 0);
+    for (const { name, value } of variants)
+      if (value !== null) this.addEnumerator(name, BigInt.asUintN(size * 8, value));
+    this.addItem(strings.intern(TAG_MEMBER), this.finish(names), tag.bitOffset, 0);
   }
 
   /** BTF wants members in the order of their offsets, and Rust lists them in the source's. */

@@ -161,7 +161,8 @@ function emitSkip(size: number): void {
 }
 
 function needsAllBits(attribute: Attribute, form: DW_FORM): boolean {
-  return attribute === Attribute.constValue || attribute === Attribute.dwoId || form === DW_FORM.ref_sig8;
+  const isValue = attribute === Attribute.constValue || attribute === Attribute.discrValue;
+  return isValue || attribute === Attribute.dwoId || form === DW_FORM.ref_sig8;
 }
 
 /** Appends one abbreviation's program, and its fields `fixedSize` and `siblingAt`. */

@@ -3,6 +3,7 @@
 import { Cursor } from '../base/cursor';
 import { type ElfFile, SHN_XINDEX, SHT_DYNSYM, SHT_SYMTAB, SHT_SYMTAB_SHNDX } from './elf-file';
 
+export const STT_OBJECT = 1;
 export const STT_FUNC = 2;
 export const STB_LOCAL = 0;
 export const STB_WEAK = 2;

@@ -4,6 +4,7 @@ import { type CField, type CType, integerType, type RecordType, type TypeScope }
 import { memberNames, membersNamed, nestedNamesakes, ownerPlace, undescribedBases } from './members';
 import { describe, listNames, Misfit, type Operand, typeOf } from './operand';
 import { pointedAt } from './operators';
+import { rustEnumOf, variantPlace } from './rust-enums';
 import type { NodeOf } from './syntax';
 import { bitsAt, placeAt } from './term';
 import type { SourceSpan } from './tokens';
@@ -33,6 +34,22 @@ export function memberOf(node: Omit<NodeOf<'member'>, 'kind' | 'object'>, operan
     throw new Misfit(operand, `This is ${describe(operand)}, which has no members to read${why}.`);
   }
   const record = object.type;
+  const rustEnum = rustEnumOf(record);
+  if (rustEnum !== null) {
+    const names = rustEnum.variants.map(({ name }) => name);
+    const index = names.indexOf(member.text);
+    if (index < 0)
+      throw new Misfit(member, `${record.spelling} has no variant ${member.text}.`, () =>
+        listNames(member.text, 'Its variants', names),
+      );
+    return {
+      kind: 'object',
+      type: rustEnum.variants[index].type,
+      place: variantPlace(rustEnum, object.place, index),
+      start,
+      end,
+    };
+  }
   const [field, rival] = membersNamed(record, member.text);
   if (field === undefined) {
     const unknown = undescribedBases(record).join(' and ');

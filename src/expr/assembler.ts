@@ -36,8 +36,8 @@ export interface Sum {
   readonly addend: bigint;
 }
 
-/** The run-time address of a section of the site's module, or of the image's link base for null. */
-export type BaseOf = (section: string | null) => Sum | null;
+/** The run-time address of a section of the site's module, or of the image's link base for null, or of the kernel's. */
+export type BaseOf = (section: string | null, inKernel: boolean) => Sum | null;
 
 /** Where a value is in a record. It is known if none of the `unknownMask` bits is set in the record's header. */
 export interface Cell {
@@ -229,7 +229,7 @@ export class Assembler {
       return { register: cell === null ? REGISTER_UNKNOWN : free, addend: 0n };
     }
     if (term.kind === 'address') {
-      const base = this.baseOf(term.section);
+      const base = this.baseOf(term.section, term.inKernel === true);
       return { register: base?.register ?? REGISTER_UNKNOWN, addend: (base?.addend ?? 0n) + term.offset };
     }
     if (term.kind === 'operation' && term.operator === 'add' && term.right.kind === 'constant') {

@@ -2,7 +2,7 @@
 
 import { ERRNO_BY_NAME } from '../base/errno';
 import type { Location } from '../sites/location';
-import type { Parameter } from '../sites/model';
+import type { Parameter, Site } from '../sites/model';
 import { memberOf } from './access';
 import {
   BOOL,
@@ -16,6 +16,7 @@ import {
   UNSIGNED_LONG,
 } from './c-types';
 import { applyChoice } from './choice';
+import type { Global, Globals } from './globals';
 import { applyNtoh, applyNtop, byValue, inOneOrder } from './network';
 import {
   describe,
@@ -32,6 +33,7 @@ import {
 import { applyCast, applyInfix, applyPrefix, pointedAt } from './operators';
 import { headerOf } from './packets';
 import { pathOf } from './paths';
+import { asVariant, variantNamed } from './rust-enums';
 import { asKnownString } from './string-classes';
 import type { NodeOf, SyntaxNode, TypeName } from './syntax';
 import { OWNER_NAMES, ownerOperand } from './task';
@@ -53,13 +55,14 @@ export interface Witness {
   fitted(node: SyntaxNode): void;
   /** A big-endian number is used as if it were not. */
   readRaw(operand: Operand): void;
+  readGlobal(global: Global): void;
   misfitted(node: SyntaxNode, misfit: Misfit): void;
 }
 
 export interface Context {
   readonly types: TypeScope;
-  readonly inProgram: boolean;
-  readonly functionName: string;
+  readonly site: Site;
+  readonly globals: Globals;
   /** Those of all selected functions. */
   readonly functionNames: ReadonlySet<string>;
   /** In a named column, every big-endian number stands for its value. */
@@ -177,12 +180,12 @@ function callOf({ types }: Context, node: NodeOf<'call'>, operand: Operand): Ope
 }
 
 /** The answer to `$func == "NAME"` or `!=` at this site; null for any other expression. */
-function functionTest({ functionName, functionNames }: Context, node: SyntaxNode): boolean | null {
+function functionTest({ site, functionNames }: Context, node: SyntaxNode): boolean | null {
   if (node.kind !== 'infix' || (node.operator !== '==' && node.operator !== '!=')) return null;
   const [subject, literal] = node.left.kind === 'string' ? [node.right, node.left] : [node.left, node.right];
   if (subject.kind !== 'name' || subject.text !== '$func' || literal.kind !== 'string') return null;
   const name = literal.bytes.toString();
-  if (functionNames.has(name)) return (name === functionName) === (node.operator === '==');
+  if (functionNames.has(name)) return (name === site.function.name) === (node.operator === '==');
   throw new Misfit(literal, 'No selected function has this name.', () =>
     listNames(name, 'They are', [...functionNames]),
   );
@@ -202,8 +205,14 @@ function infixOf(context: Context, node: NodeOf<'infix'>, beside: CType | null):
     return valueAt(node, BOOL, operation(operator === '&&' ? 'both' : 'either', truth(node.left), truth(node.right)));
   }
   // The side that may be an enumerator goes second, so that the other side's type can choose among namesakes.
-  const swapped = node.left.kind === 'name' && !context.parameterNames.has(node.left.text);
-  const first = operandOf(context, swapped ? node.right : node.left, beside);
+  const isConstantName = (side: SyntaxNode): boolean => side.kind === 'name' && !context.parameterNames.has(side.text);
+  const swapped =
+    node.left.kind === 'name' &&
+    isConstantName(node.left) &&
+    !(isConstantName(node.right) && context.globals.has(context.site, node.left.text));
+  const given = operandOf(context, swapped ? node.right : node.left, beside);
+  const namesVariant = (operator === '==' || operator === '!=') && isConstantName(swapped ? node.left : node.right);
+  const first = given && namesVariant ? asVariant(given) : given;
   const firstType = first && typeOf(first);
   const isEnum = firstType?.kind === 'integer' && firstType.enumerators.length > 0;
   const second = operandOf(context, swapped ? node.left : node.right, isEnum ? firstType : beside);
@@ -244,7 +253,7 @@ function nameOf(context: Context, node: NodeOf<'name'>, beside: CType | null): O
     return { ...parameterOperand(context, index), start, end };
   }
   if (text === '$func')
-    return { kind: 'label', labels: [Buffer.from(context.functionName)], term: constant(0), start, end };
+    return { kind: 'label', labels: [Buffer.from(context.site.function.name)], term: constant(0), start, end };
   if (text === '$duration') return durationOperand(context, node);
   if (text === '$retval') return resultOperand(context, node);
   const taskName = text.replace(/^\$/, '');
@@ -252,19 +261,19 @@ function nameOf(context: Context, node: NodeOf<'name'>, beside: CType | null): O
   const value = TASK_VALUES.find((name) => name === taskName && TASK_NAMES.includes(name));
   if (value !== undefined) return valueAt(node, INT, { kind: 'task', value });
   if (OWNER_NAMES.includes(taskName) && context.types.enumeratorsNamed(text).length === 0) {
-    return ownerOperand(context.types, context.inProgram, taskName, node);
+    return ownerOperand(context.types, context.site.image.info.kind === 'program', taskName, node);
   }
   if (text === 'NULL') return valueAt(node, UNSIGNED_LONG, constant(0));
   if (text === 'true' || text === 'false') return valueAt(node, BOOL, constant(Number(text === 'true')));
-  return enumeratorOf(context, node, beside);
+  return constantOrGlobal(context, node, beside);
 }
 
-function enumeratorOf({ types, parameterNames }: Context, node: NodeOf<'name'>, beside: CType | null): Operand {
+function constantOrGlobal(context: Context, node: NodeOf<'name'>, beside: CType | null): Operand {
+  const { types, parameterNames, globals, site } = context;
   const { text } = node;
   const preferred = beside?.kind === 'integer' ? beside.enumerators : [];
-  const own = preferred.find(({ name }) => name === text);
-  const found =
-    own !== undefined && beside !== null ? [{ value: own.value, type: beside }] : types.enumeratorsNamed(text);
+  const own = preferred.find(({ name }) => name === text) ?? (beside && variantNamed(beside, text));
+  const found = own && beside !== null ? [{ value: own.value, type: beside }] : types.enumeratorsNamed(text);
   if (found.length > 1) {
     const values = found.map(({ value, type }) => `${value} in ${type.spelling}`).join(', ');
     throw new Misfit(node, `${text} has several values: ${values}.`, () => 'Write the number that you mean.');
@@ -272,7 +281,12 @@ function enumeratorOf({ types, parameterNames }: Context, node: NodeOf<'name'>, 
   const errno = ERRNO_BY_NAME.get(text);
   if (found.length === 0 && errno !== undefined) return valueAt(node, INT, constant(errno));
   if (found.length === 0) {
-    throw new Misfit(node, `${text} is neither a parameter nor an enum name.`, () => {
+    const global = globals.at(site, node);
+    if (global !== null) {
+      context.witness?.readGlobal(global);
+      return global.operand;
+    }
+    throw new Misfit(node, `${text} is not a parameter, an enum name or a global variable.`, () => {
       const macros = /^[A-Z]/.test(text) ? '\nBTF holds no macros: for a #define, write its number.' : '';
       if (preferred.length > 0) {
         return (
@@ -284,9 +298,12 @@ function enumeratorOf({ types, parameterNames }: Context, node: NodeOf<'name'>, 
         );
       }
       const builtIn = [...TASK_NAMES, ...OWNER_NAMES, '$func', ...OUTCOME_NAMES];
-      const others = [...parameterNames.keys(), ...builtIn, ...(macros === '' ? [] : types.enumeratorNames())];
+      const variables = globals.names(site);
+      const constants = macros === '' ? [] : [...types.enumeratorNames()];
+      const others = [...parameterNames.keys(), ...builtIn].concat(constants, variables ?? []);
+      const lacking = variables === null ? '\nThis metadata has no global variables; btfgen records them.' : '';
       const list = listNames(text, 'The parameters', [...parameterNames.values()], others);
-      return `${list} There are also ${builtIn.join(', ')}.${macros}`;
+      return `${list} There are also ${builtIn.join(', ')}.${macros}${lacking}`;
     });
   }
   const [{ value, type }] = found;

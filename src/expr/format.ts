@@ -4,6 +4,7 @@ import { isUtf8 } from 'node:buffer';
 import { SocketAddress } from 'node:net';
 import { hex, printable } from '../base/text';
 import type { CType, IntegerType, RecordType } from './c-types';
+import { type RustEnum, rustEnumOf } from './rust-enums';
 import { MAX_TEXT_LENGTH } from './term';
 
 export interface ValueStyle {
@@ -64,6 +65,23 @@ function formatMembers(type: RecordType, bytes: Buffer, style: ValueStyle): stri
   return `{${members.join(', ')}}`;
 }
 
+/** `None`, `Some(5)`, `Move{x=1, y=2}`. Null if the tag names no variant. */
+function formatVariant({ tag, variants }: RustEnum, bytes: Buffer, style: ValueStyle): string | null {
+  const found = tag && readBits(bytes, tag.bitOffset, tag.type.size * 8);
+  const variant = variants.find(({ value }) => value === found) ?? variants.find(({ value }) => value === null);
+  if (variant === undefined) return null;
+  const [name, { type }] = [printable(variant.name), variant];
+  if (type.kind !== 'record' || type.fields.length === 0) return name;
+  if (!type.fields.every((field) => /^__\d+$/.test(field.name))) return name + formatMembers(type, bytes, style);
+  const inSourceOrder = [...type.fields].sort(
+    (left, right) => Number(left.name.slice(2)) - Number(right.name.slice(2)),
+  );
+  const values = inSourceOrder.map((field) =>
+    field.type.size === 0 ? '()' : formatValue(field.type, bytes.subarray(field.bitOffset >> 3), style),
+  );
+  return `${name}(${values.join(', ')})`;
+}
+
 /** `bytes` starts with the value, and may go on past it. */
 export function formatValue(type: CType, bytes: Buffer, style: ValueStyle): string {
   switch (type.kind) {
@@ -75,8 +93,11 @@ export function formatValue(type: CType, bytes: Buffer, style: ValueStyle): stri
       const address = readBits(bytes, 0, 64);
       return style.nameAddress(address) ?? hex(address);
     }
-    case 'record':
-      return formatMembers(type, bytes, { ...style, quoted: true });
+    case 'record': {
+      const [rustEnum, inner] = [rustEnumOf(type), { ...style, quoted: true }];
+      const variant = rustEnum && formatVariant(rustEnum, bytes, inner);
+      return variant ?? formatMembers(type, bytes, inner);
+    }
     case 'array': {
       const { element, count } = type;
       const whole = bytes.subarray(0, type.size);

@@ -15,6 +15,7 @@ import {
   resultOperand,
   TASK_NAMES,
 } from './evaluate';
+import { Globals } from './globals';
 import { hitByHitPlan } from './hit-plan';
 import { byValue } from './network';
 import { Misfit, MissingParameter, type Operand, truthOf, typeOf } from './operand';
@@ -102,6 +103,9 @@ export class ExpressionQuery {
   readonly usesTaskIds: boolean;
   /** Whether `$duration` or `$retval` is read. */
   readonly usesOutcome: boolean;
+  /** Set once a module's site has been found to read one of the kernel's variables. */
+  borrowedKernel: ImageMetadata | null = null;
+  private readonly globals: Globals;
   private readonly forPeople: boolean;
   private readonly functionNames: ReadonlySet<string>;
   private readonly parameterNames = new Map<string, string>();
@@ -116,6 +120,7 @@ export class ExpressionQuery {
   ) {
     this.forPeople = text.forPeople === true;
     this.functionNames = new Set(sites.map((site) => site.function.name));
+    this.globals = new Globals((image) => this.scopeOf(image), kernel);
     this.by = columnsOf(text.by);
     this.hist = text.hist === null ? null : parseOne({ flag: '--hist', text: text.hist });
     this.where = text.where === null ? null : parseOne({ flag: '--where', text: text.where });
@@ -179,8 +184,8 @@ export class ExpressionQuery {
     const { image, params, returnTypeId } = site;
     return {
       types: this.scopeOf(image),
-      inProgram: image.info.kind === 'program',
-      functionName: site.function.name,
+      site,
+      globals: this.globals,
       functionNames: this.functionNames,
       decodesAll: false,
       params,
@@ -214,6 +219,7 @@ export class ExpressionQuery {
     const failures = new Map<SyntaxNode, Failure>();
     const unavailable = new Map<Expression, Set<Site>>();
     const rawUses = new Set<string>();
+    const doubts = new Set<string>();
     const { expressions } = this;
     for (const site of sites) {
       const { probes } = hitByHitPlan(site);
@@ -224,6 +230,10 @@ export class ExpressionQuery {
           witness: {
             fitted: (node) => fitted.add(node),
             readRaw: (operand) => rawUses.add(byteOrderNote(expression, operand)),
+            readGlobal: ({ image, doubt }) => {
+              if (image !== site.image) this.borrowedKernel = image;
+              if (doubt !== null) doubts.add(printable(doubt));
+            },
             misfitted: (node, misfit) => {
               const failure = failures.get(node) ?? { expression, misfit, functions: new Set<string>() };
               failures.set(node, failure);
@@ -249,6 +259,7 @@ export class ExpressionQuery {
       this.notes.push({ code: 'expression-misfit', text: printable(text) });
     }
     for (const text of rawUses) this.notes.push({ code: 'network-order', text });
+    for (const text of doubts) this.notes.push({ code: 'global-variable', text });
     const reachable = plural(sites.filter((site) => !site.unreachable).length, 'site');
     for (const [expression, { size }] of unavailable) {
       const { source, text } = expression;

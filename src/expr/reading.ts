@@ -4,11 +4,14 @@ import type { CType } from './c-types';
 import { formatCharacters, formatIp, formatText, formatValue, type ValueStyle } from './format';
 import { describe, Misfit, type Operand, promoted, scalarOf, textOf, typeOf } from './operand';
 import { formatPath, type PathWalk } from './path-walk';
+import { asVariant, rustEnumOf, withoutJunk } from './rust-enums';
 import { asString } from './string-classes';
 import { bitsAt, constant, exactLength, operation, type Term, type Text, UNKNOWN } from './term';
 
 /** The largest struct or array that is shown whole. */
 export const MAX_OBJECT_BYTES = 128;
+/** Clearing a Rust enum's junk takes instructions for each variant and word. Past this many, equal values merge when read. */
+const MOST_CLEARED = 64;
 
 export type Fetch =
   | { readonly kind: 'words'; readonly words: readonly Term[] }
@@ -45,7 +48,8 @@ function showCounted(cell: Buffer, { quoted }: ValueStyle): string {
 }
 
 export function readingOf(given: Operand): Reading {
-  const operand = asString(given);
+  const isTooLarge = (typeOf(given)?.size ?? 0) > MAX_OBJECT_BYTES;
+  const operand = isTooLarge ? asVariant(given) : asString(given);
   if (operand.kind === 'literal')
     throw new Misfit(operand, 'A quoted string can only be compared with another string.');
   if (operand.kind === 'label') {
@@ -88,12 +92,14 @@ export function readingOf(given: Operand): Reading {
     const size = type.size === 0 ? 'whose size is not known' : `which has more than ${MAX_OBJECT_BYTES} bytes`;
     throw new Misfit(operand, `This is ${describe(operand)}, ${size}.`, () => 'Pick a part of it.');
   }
-  if ('address' in place && type.size > 0)
+  const rustEnum = rustEnumOf(type);
+  const isCleared = rustEnum !== null && rustEnum.variants.length * Math.ceil(type.size / 8) <= MOST_CLEARED;
+  if ('address' in place && type.size > 0 && !isCleared)
     return typed(type, { kind: 'bytes', address: place.address, size: type.size });
   const words = Array.from({ length: Math.ceil(type.size / 8) }, (_, index) =>
     bitsAt(place, index * 64, Math.min(type.size - index * 8, 8) * 8, false),
   );
-  return typed(type, { kind: 'words', words });
+  return typed(type, { kind: 'words', words: isCleared ? withoutJunk(rustEnum, place, words) : words });
 }
 
 /** The value rounded towards 0 to a power of two, which names its bucket. It shows as a plain decimal. */

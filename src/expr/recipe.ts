@@ -43,8 +43,8 @@ export interface RecipeRequest {
   readonly firstCounter: number;
   /** The size of every tally's key; 0 while that is being found out. */
   readonly keyBytes: number;
-  /** As `Target.runtimeBase`. */
-  readonly baseOf: (section: string | null) => bigint | null;
+  /** As `Target.runtimeBase`, of the site's image or else of the kernel. */
+  readonly baseOf: (section: string | null, inKernel: boolean) => bigint | null;
 }
 
 export interface RecordColumn {
@@ -130,11 +130,11 @@ export function countersNeeded(wants: Wants): number {
 
 /** Each process maps a program where it likes, so there the probe's own address is the only landmark. */
 function baseFor({ image }: Site, probe: Probe, baseOf: RecipeRequest['baseOf']): BaseOf {
-  return (section) => {
+  return (section, inKernel) => {
     if (image.info.kind === 'program') {
       return section === null ? { register: REGISTER_PROBE, addend: image.info.linkBase - probe.address } : null;
     }
-    const addend = baseOf(section);
+    const addend = baseOf(section, inKernel);
     return addend === null ? null : { register: REGISTER_ZERO, addend };
   };
 }

@@ -61,8 +61,8 @@ export type Term =
   | { readonly kind: 'register'; readonly register: number }
   /** The CPU's condition flags. */
   | { readonly kind: 'flags' }
-  /** As the `address` step of a location. */
-  | { readonly kind: 'address'; readonly section: string | null; readonly offset: bigint }
+  /** As the `address` step of a location. With `inKernel` it is the kernel's, at a module's site. */
+  | { readonly kind: 'address'; readonly section: string | null; readonly offset: bigint; readonly inKernel?: boolean }
   | { readonly kind: 'task'; readonly value: (typeof TASK_VALUES)[number] }
   /** Known only at the exit of a timed call. Its result is in a register there. */
   | { readonly kind: 'outcome'; readonly value: 'duration' | { readonly register: number } }

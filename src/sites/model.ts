@@ -103,6 +103,22 @@ export interface Site {
   readonly unreachable: boolean;
 }
 
+/** One that is declared outside functions, and is not per-CPU or per-thread. */
+export interface Variable {
+  /** Qualified in C++ and Rust. */
+  readonly name: string;
+  readonly file: string;
+  /** In the image's `types`. */
+  readonly typeId: number;
+  /** A module's section; null for an offset from `linkBase`. */
+  readonly section: string | null;
+  readonly offset: bigint;
+  /** Not `static`. */
+  readonly isExternal: boolean;
+  /** What lies there is the variable's address, which the loader has filled in. */
+  readonly isIndirect: boolean;
+}
+
 export interface CodeSection {
   readonly name: string;
   /** The link-time address; 0 in a module. */
@@ -133,6 +149,8 @@ export interface ImageMetadata {
   /** Every name that has a site, once each. A symbol that is an alias names the function behind it. */
   functionNames(): Iterable<string>;
   functionsNamed(name: string): SourceFunction[];
+  /** Absent or null where the metadata does not record them. */
+  variables?(): readonly Variable[] | null;
   /** Empty for a function that this image does not have. With `once`, the sites are not kept for the next call. */
   sitesOf(sourceFunction: SourceFunction, once?: boolean): Site[];
   /** `sitesOf(...).length`, without decoding the sites. */

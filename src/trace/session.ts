@@ -122,6 +122,7 @@ export class Session {
       [...sites, ...exits].map((site) => planSite(site, observer?.looksAtAllHits ?? false)),
     );
     target.verify([...new Set([...imagesOf(selection), ...exits.map(({ image }) => image)])]);
+    if (observer?.borrowedKernel) target.verify([observer.borrowedKernel]);
     const probes = submittedPlaces(planned).size;
     checkProbeLimit(probes, sites.length, maxProbes);
     const named =

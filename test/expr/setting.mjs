@@ -61,20 +61,25 @@ export function queryOf(text, sites, kernel = null) {
 /** The address of the fixture's `first`. */
 export const FIRST = BigInt(`0x${/^(\w+) d first$/m.exec(runTool('nm', [program]))[1]}`);
 
-const file = readFileSync(program);
-const segments = [...runTool('readelf', ['-lW', program]).matchAll(/LOAD +(\S+) (\S+) \S+ (\S+)/g)].map((match) =>
-  match.slice(1).map(Number),
-);
-
-/** The program's initialised memory from `address` on; null where there is none. */
-function memoryAt(address) {
-  const [offset, start] = segments.find(([, start, size]) => address >= start && address < start + size) ?? [];
-  return offset === undefined ? null : file.subarray(offset + Number(address) - start);
+/** Gives a program's initialised memory from an address on, or null where there is none. */
+export function memoryOf(path) {
+  const file = readFileSync(path);
+  const segments = [...runTool('readelf', ['-lW', path]).matchAll(/LOAD +(\S+) (\S+) \S+ (\S+)/g)].map((match) =>
+    match.slice(1).map(Number),
+  );
+  return (address) => {
+    const [offset, start] = segments.find(([, start, size]) => address >= start && address < start + size) ?? [];
+    return offset === undefined ? null : file.subarray(offset + Number(address) - start);
+  };
 }
 
-function machineWith(registers) {
+const fixtureMemory = memoryOf(program);
+
+function machineWith(registers, memoryAt, linkBase) {
   const machine = {
     registers,
+    memoryAt,
+    linkBase,
     load(address, size) {
       const bytes = memoryAt(address);
       return bytes && BigInt.asUintN(size * 8, bytes.readBigUInt64LE(0));
@@ -91,14 +96,19 @@ function machineWith(registers) {
 function fetched(fetch, machine) {
   if (isUnavailable(fetch)) return null;
   if (fetch.kind === 'text') return machine.text(fetch.text);
-  if (fetch.kind === 'bytes') return memoryAt(wordOf(fetch.address, machine) ?? 0n);
+  if (fetch.kind === 'bytes') return machine.memoryAt(wordOf(fetch.address, machine) ?? 0n);
   const words = fetch.words.map((word) => wordOf(word, machine));
   return words.includes(null) ? null : Buffer.from(BigUint64Array.from(words).buffer);
 }
 
 /** What `--by` would show at a hit with these registers. */
-export function shown(text, site, registers, { others = [], kernel = null, forPeople = false } = {}) {
+export function shown(
+  text,
+  site,
+  registers,
+  { others = [], kernel = null, forPeople = false, memory = fixtureMemory } = {},
+) {
   const [reading] = queryOf({ by: [text], forPeople }, [site, ...others], kernel).at(site, site.probes[0].locations).by;
-  const bytes = fetched(reading.fetch, machineWith(registers));
+  const bytes = fetched(reading.fetch, machineWith(registers, memory, site.image.info.linkBase));
   return bytes && reading.show(bytes, { quoted: false, nameAddress: () => null });
 }

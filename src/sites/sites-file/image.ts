@@ -5,14 +5,15 @@ import { InlinetraceError } from '../../base/error';
 import type { Btf } from '../../btf/btf';
 import { readLocProto } from '../loc-param';
 import type { Location } from '../location';
-import type { Frame, ImageInfo, ImageMetadata, Note, Probe, Site, SourceFunction } from '../model';
+import type { Frame, ImageInfo, ImageMetadata, Note, Probe, Site, SourceFunction, Variable } from '../model';
 import { caveatNote, refusalNote } from '../notes';
 import { Signatures } from '../signature';
 import { type Details, DetailsReader } from './details';
 import { storedChecksum } from './envelope';
 import { readSitesHeader } from './header';
-import { digestOf, Role, SCOPE, type StoredSection } from './schema';
+import { digestOf, Role, SCOPE, SitesField, type StoredSection } from './schema';
 import { NO_SCOPE, ScopeTree } from './scope-tree';
+import { decodeVariables } from './variables';
 
 /** Above the nesting that btfgen accepts, so that only a damaged file reaches it. */
 const MAX_CHAIN = 4096;
@@ -41,6 +42,7 @@ export class StoredImage implements ImageMetadata {
   private readonly sites = new Map<number, Site>();
   private readonly locProtos = new Map<number, readonly (Location | null)[]>();
   private loaded: Loaded | null = null;
+  private decodedVariables: readonly Variable[] | null = null;
 
   constructor(
     bytes: Uint8Array,
@@ -73,6 +75,12 @@ export class StoredImage implements ImageMetadata {
     return [...new Map(functions.map((found) => [found.key, found])).values()].filter(
       (found) => this.countSites(found) > 0,
     );
+  }
+
+  variables(): readonly Variable[] | null {
+    const [stored] = this.header.message.messages(SitesField.variables);
+    if (stored !== undefined) this.decodedVariables ??= decodeVariables(stored, this.header);
+    return this.decodedVariables;
   }
 
   sitesOf(sourceFunction: SourceFunction, once = false): Site[] {

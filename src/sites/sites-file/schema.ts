@@ -30,6 +30,7 @@ export const enum SitesField {
   entries,
   scopes,
   aliases,
+  variables,
   safeList = 30,
 }
 

@@ -151,6 +151,11 @@ export class Observer {
     }
   }
 
+  /** The kernel, if a module's sites read its variables. Its metadata then has to be that of what runs. */
+  get borrowedKernel(): ImageMetadata | null {
+    return this.wants.query.borrowedKernel;
+  }
+
   get looksAtAllHits(): boolean {
     return this.own === undefined;
   }
@@ -347,7 +352,10 @@ export class Observer {
       owner,
       firstCounter: groupCounters + owner * countersNeeded(this.wants),
       keyBytes,
-      baseOf: (section) => this.opened?.addresses.baseOf(site.image, section) ?? null,
+      baseOf: (section, inKernel) => {
+        const image = inKernel ? this.wants.query.borrowedKernel : site.image;
+        return (image && this.opened?.addresses.baseOf(image, section)) ?? null;
+      },
     });
   }
 
