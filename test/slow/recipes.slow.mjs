@@ -5,8 +5,8 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { generated } from '../support/btfgen.mjs';
 import {
-  BTFGEN,
   compileStatic,
   fixture,
   guest,
@@ -30,10 +30,12 @@ function recipe(words) {
 
 const groupsOf = ({ counts }) => Object.assign({}, ...counts.functions.map(hitsByKey));
 
+const folders = new Map();
+
 function programJob(binary, name, options) {
-  const btf = temporaryDirectory('strings');
-  runTool(process.execPath, [BTFGEN, '--split', '-o', btf, binary]);
-  return { source: { binary, btf }, patterns: [name], options: { ...options, command: [binary] } };
+  const btf = folders.get(binary) ?? generated(['--split', binary]).directory;
+  folders.set(binary, btf);
+  return { source: { binary, btf }, patterns: [name], options: { command: [binary], ...options } };
 }
 
 for (const [series, dropper] of [
@@ -59,7 +61,9 @@ for (const [series, dropper] of [
         where: 'skb && ntop(ip_hdr(skb)->daddr) == "127.0.0.2" && tcp_hdr(skb)->dest == 8081',
       }),
       timed: job('vfs_fsync', 'syncs', {
-        by: ['path(file), uid, curtask->comm, curtask->tgid == pid, cgroup, $duration > 0 ? datasync : 9'],
+        by: [
+          'path(file), uid, curtask->comm, curtask->tgid == pid, cgroup, init_task.comm, $duration > 0 ? datasync : 9',
+        ],
         where: 'comm == "memory"',
         events: true,
       }),
@@ -124,13 +128,13 @@ for (const [series, dropper] of [
     });
 
     await suite.test('whose call it is, kept until its exit', () => {
-      assert.deepEqual(groupsOf(timed), { '[memfd:scratch] 1234 memory true 1 0': 2 });
+      assert.deepEqual(groupsOf(timed), { '[memfd:scratch] 1234 memory true 1 swapper/0 0': 2 });
       assert.equal(timed.events[0].args.find(({ name }) => name === 'path(file)').value, '"[memfd:scratch]"');
     });
   });
 }
 
-test('the strings of C++ and Rust', async () => {
+test('the strings of C++ and Rust, enums, and the variables of a library', async () => {
   needPackages(['g++', 'clang', 'libc++-dev', 'libc++abi-dev']);
   if (spawnSync('rustc', ['--version']).status !== 0) needPackages(['rustc']);
   const builds = [['g++'], ['g++', '-D_GLIBCXX_USE_CXX11_ABI=0'], ['clang++'], ['clang++', '-stdlib=libc++']];
@@ -143,8 +147,14 @@ test('the strings of C++ and Rust', async () => {
   ]);
   const rust = join(temporaryDirectory('rust'), 'strings');
   runTool('rustc', ['-O', '-g', '-o', rust, fixture('values/strings.rs')]);
-  const { greetings, ...results } = await runJobs(await guest(), {
+  const [library, user] = ['libcopied.so', 'copied'].map((name) => join(temporaryDirectory('copied'), name));
+  runTool('gcc', ['-O2', '-g', '-DLIBRARY', '-shared', '-fPIC', '-o', library, fixture('values/copied.c')]);
+  runTool('gcc', ['-O2', '-o', user, fixture('values/copied.c'), library]);
+  const { greetings, choices, picked, copied, ...results } = await runJobs(await guest(), {
     ...Object.fromEntries(lookups),
+    choices: programJob(rust, 'choose', { by: ['count, name.Some.__0, *shape, owned->Some.__0, done, LIMIT'] }),
+    picked: programJob(rust, 'choose', { by: ['count.Some.__0'], where: 'count == Some && *shape != Move' }),
+    copied: programJob(library, 'report', { by: ['level, calls'], command: [user] }),
     greetings: programJob(rust, 'greet', { by: ['part, str(owned), str(part, 2)'] }),
   });
   for (const [build, result] of Object.entries(results)) {
@@ -155,6 +165,13 @@ test('the strings of C++ and Rust', async () => {
     };
     assert.deepEqual({ [build]: groupsOf(result) }, { [build]: wanted });
   }
+  assert.deepEqual(groupsOf(choices), {
+    'Some(5) name Pair(1, 2) owned Ok(()) 7': 2,
+    'None null Move{x=-1, y=2} null Err(-3) 7': 1,
+    'Some(0) null Empty null Ok(()) 7': 1,
+  });
+  assert.deepEqual(groupsOf(picked), { 5: 2, 0: 1 });
+  assert.deepEqual(groupsOf(copied), { '7 40': 1, '7 41': 1 });
   assert.deepEqual(groupsOf(greetings), { 'abc owned ab': 2, '  ': 1 });
 });
 
