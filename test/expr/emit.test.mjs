@@ -67,6 +67,9 @@ test('bpftrace gets a variable for each argument', () => {
     '  @hits["visit"] = count();',
     '}',
   ]);
+  const inModule = [siteOf('visit', LOCATIONS, { image: imageOf(image.types, 'module') })];
+  assert.match(emit('bpftrace', inModule, undefined, () => [image]).code[2], /= \(struct sample \*\)/);
+  assert.doesNotMatch(emit('bpftrace', inModule).code[2], /= \(struct/);
   const inProgram = siteOf('other', [], { image: imageOf(image.types, 'program') });
   assert.match(emit('bpftrace', [inProgram], () => '/bin/thing').code[0], /^uprobe:"\/bin\/thing":0x/);
   assert.throws(() => emit('kprobe-events', [inProgram]), /use --emit bpftrace/);

@@ -80,7 +80,7 @@ export function bpftraceDialect(
           'Run it with: bpftrace --unsafe FILE',
           'Some builds of bpftrace cannot check that an address starts an instruction. These do.',
         ]
-      : ['Run it with: bpftrace FILE', 'On a kernel without /sys/kernel/btf/vmlinux, take out the casts to structs.'],
+      : ['Run it with: bpftrace FILE'],
 
     pointOf(site: Site, probe: Probe) {
       if (site.image.info.kind === 'program') {

@@ -11,7 +11,7 @@ export interface Argument {
   readonly type: string;
   readonly place: Place;
   readonly size: 1 | 2 | 4 | 8;
-  /** The struct of the kernel's image that it points to, which other tools find in the running kernel's BTF. */
+  /** The kernel's struct that it points to, which other tools find in the running kernel's BTF. */
   readonly pointee?: string;
   readonly look: 'signed' | 'unsigned' | 'hex' | 'string';
 }

@@ -4,7 +4,7 @@ import { InlinetraceError } from '../../base/error';
 import { plural, printable } from '../../base/text';
 import { readableOn } from '../../sites/location';
 import type { ImageMetadata, Note, Probe, Site, SourceFunction } from '../../sites/model';
-import { TypeScope } from '../c-types';
+import { type CType, TypeScope } from '../c-types';
 import { hitByHitPlan } from '../hit-plan';
 import { textOf } from '../operand';
 import { placeAt, termPlace } from '../term';
@@ -18,8 +18,22 @@ const BPFTRACE_MAX_PROBES = 512;
 /** The kernel allows 32 characters; some are kept for a suffix. */
 const MAX_ARGUMENT_NAME = 26;
 
+/** What a kernel shows as /sys/kernel/btf/vmlinux, which is where other tools look for types. Null if it has none. */
+function publishedTypes(kernel: ImageMetadata | undefined): TypeScope | null {
+  // The function that makes that file.
+  return kernel?.types.idsNamed('btf_vmlinux_init').length ? new TypeScope(kernel.types.chain()[0]) : null;
+}
+
+/** The name of the struct that is pointed to, if it means that struct and no other there. */
+function pointeeOf(type: CType, published: TypeScope | null): string | null {
+  const target = type.kind === 'pointer' ? type.target() : null;
+  if ((target?.kind !== 'record' && target?.kind !== 'opaque') || !target.tag) return null;
+  const [found, rival] = published?.typesNamed(['struct', target.tag]) ?? [];
+  return found !== undefined && rival === undefined && [0, found.size].includes(target.size) ? target.tag : null;
+}
+
 /** For each parameter, the numbers that it is made of; none if it is no number or two. */
-function argumentsOf(site: Site, probe: Probe, types: TypeScope): Argument[][] {
+function argumentsOf(site: Site, probe: Probe, types: TypeScope, published: TypeScope | null): Argument[][] {
   const taken = new Set<string>();
   return site.params.map((parameter, index): Argument[] => {
     let name = parameter.name.slice(0, MAX_ARGUMENT_NAME);
@@ -41,9 +55,8 @@ function argumentsOf(site: Site, probe: Probe, types: TypeScope): Argument[][] {
     const isString =
       type.kind === 'pointer' && textOf({ kind: 'object', type, place, start: 0, end: 0 }, false) !== null;
     const look = type.kind === 'integer' ? (type.signed ? 'signed' : 'unsigned') : isString ? 'string' : 'hex';
-    const target = type.kind === 'pointer' && site.image.info.kind === 'kernel' ? type.target() : null;
-    const isStruct = target?.kind === 'record' && /^(const )?struct \w+$/.test(target.spelling);
-    return size === undefined ? [] : [{ ...common, name, place, size, look, ...(isStruct && { pointee: target.tag }) }];
+    const pointee = site.image.info.kind === 'program' ? null : pointeeOf(type, published);
+    return size === undefined ? [] : [{ ...common, name, place, size, look, ...(pointee && { pointee }) }];
   });
 }
 
@@ -71,7 +84,10 @@ class Emitter {
   readonly counts = { sites: 0, probes: 0, doubted: 0, inexpressible: 0 };
   private readonly scopes = new Map<ImageMetadata, TypeScope>();
 
-  constructor(private readonly dialect: Dialect) {}
+  constructor(
+    private readonly dialect: Dialect,
+    private readonly published: TypeScope | null,
+  ) {}
 
   say(text: string): void {
     this.lines.push(`${this.dialect.comment} ${printable(text)}`);
@@ -105,7 +121,7 @@ class Emitter {
     const types = this.scopes.get(site.image) ?? new TypeScope(site.image.types);
     this.scopes.set(site.image, types);
     const definition = { site, probe, label };
-    const fetches = argumentsOf(site, probe, types).flatMap((parts, index) => {
+    const fetches = argumentsOf(site, probe, types, this.published).flatMap((parts, index) => {
       const spelled = parts.flatMap((part) => this.dialect.fetchOf(part, definition) ?? []);
       if (parts.length > 0 && spelled.length === parts.length) return spelled;
       const located = (probe.locations[index] ?? null) !== null;
@@ -140,7 +156,9 @@ export function emitProbes(
   }
   const hasProgram = [...images].some(({ kind }) => kind === 'program');
   const dialect = format === 'bpftrace' ? bpftraceDialect(pathOf, holders, hasProgram) : kprobeEventsDialect();
-  const emitter = new Emitter(dialect);
+  const own = selection.functions.flatMap(({ sites }) => sites.map(({ image }) => image));
+  const kernel = [...own, ...holders('')].find(({ info }) => info.kind === 'kernel');
+  const emitter = new Emitter(dialect, format === 'bpftrace' ? publishedTypes(kernel) : null);
   emitter.say(
     'Made by inlinetrace. The offsets hold only for this very build; on another they may crash what is traced.',
   );
