@@ -20,7 +20,7 @@ const SLOT_BYTES = 96;
 const LONGEST_NAME = SLOT_BYTES - 2;
 export const PATH_BYTES = 8 + STEPS * SLOT_BYTES;
 
-const ENDED = { tooDeep: 0, atRoot: 1, outsideMounts: 2 };
+const ENDED = { tooDeep: 0, atRoot: 1, outsideMounts: 2, detached: 3 };
 const MAX_ERRNO = 4095;
 
 /** The dentry is in register `free` and the mount in the next. */
@@ -80,7 +80,7 @@ export function walkInstructions({ offsets }: PathWalk, free: number, offset: nu
     { opcode: 'below', target: test, left: next, immediate: MAX_ERRNO + 1 },
     { opcode: 'eq', target: next, left: ending, immediate: ENDED.atRoot },
     { opcode: 'both', target: test, left: test, right: next },
-    { opcode: 'mul', target: test, left: test, immediate: ENDED.outsideMounts - ENDED.atRoot },
+    { opcode: 'mul', target: test, left: test, immediate: ENDED.detached - ENDED.atRoot },
     { opcode: 'add', target: ending, left: ending, right: test },
     { opcode: 'or', target: ending, left: ending, right: failed },
     { opcode: 'store', left: ending, offset, field },
@@ -96,6 +96,11 @@ export function formatPath(cell: Buffer, quoted: boolean): string {
     names.unshift(`${quoted ? name.slice(1, -1) : name}${isCut ? '…' : ''}`);
   }
   const joined = names.join('/');
-  const text = cell[0] === ENDED.outsideMounts ? `[${joined}]` : `${cell[0] === ENDED.atRoot ? '' : '…'}/${joined}`;
+  const text =
+    {
+      [ENDED.atRoot]: `/${joined}`,
+      [ENDED.outsideMounts]: `[${joined}]`,
+      [ENDED.detached]: `[/${joined}]`,
+    }[cell[0]] ?? `…/${joined}`;
   return quoted ? `"${text}"` : text;
 }

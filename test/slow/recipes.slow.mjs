@@ -120,8 +120,10 @@ for (const [series, dropper] of [
         'first /tmp/recipes/db1/wal': 5,
         'second /tmp/recipes/db2/wal': 3,
         [`long /tmp/recipes/${'n'.repeat(94)}…`]: 1,
-        'detached [wal]': 1,
+        'detached [/wal]': 1,
         'root /': 1,
+        // The guest's root is an overlay, which passes the sync on to its upper layer.
+        'root [/]': 1,
         [`deep …${'/d'.repeat(15)}/wal`]: 1,
         'memory [memfd:scratch]': 2,
       });
