@@ -8,9 +8,8 @@ import { stableOrder } from '../../src/base/order';
 import { MAX_VLEN } from '../../src/btf/kinds';
 import { Role, type Status } from '../../src/sites/sites-file/schema';
 import { renumberRanges } from '../ranges/unit-ranges';
-import { addCounts, Row, type ScanCounts, type ScanPart, type UnitRows } from '../scan/results';
+import { addCounts, Row, type ScanCounts, type ScannedVariable, type ScanPart, type UnitRows } from '../scan/results';
 import type { Scanner } from '../scan/scanner';
-import type { ScannedVariable } from '../scan/variables';
 import { settleSharedCode } from './shared-code';
 import { storedVariables } from './variables-encoder';
 

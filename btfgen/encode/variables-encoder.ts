@@ -5,7 +5,7 @@ import { STB_LOCAL, STT_OBJECT } from '../../src/elf/symbols';
 import { encodeVariables } from '../../src/sites/sites-file/variables';
 import { ProgramImports } from '../image/imports';
 import type { MappedImage } from '../image/mapped-image';
-import type { ScannedVariable } from '../scan/variables';
+import type { ScannedVariable } from '../scan/results';
 import type { TypeTable } from '../types/type-table';
 
 /** Further symbols of a variable, such as `jiffies`, which only the linker defines. */

@@ -3,7 +3,6 @@
 import type { Sequences } from '../../src/base/interners';
 import type { Status } from '../../src/sites/sites-file/schema';
 import type { TypeTableData } from '../types/type-table';
-import type { ScannedVariable } from './variables';
 
 /** One row for each site, and for each scope that is no site but has sites inside it. Parents come first. */
 export const enum Row {
@@ -50,6 +49,17 @@ export interface UnitRows {
   readonly shared: readonly SharedBody[];
   readonly ranges: UnitRanges | null;
   readonly flow: UnitFlow | null;
+}
+
+export interface ScannedVariable {
+  readonly name: string;
+  readonly file: string;
+  /** A node of the type table. */
+  readonly type: number;
+  /** A code offset. */
+  readonly address: number;
+  readonly isExternal: boolean;
+  readonly unit: number;
 }
 
 /** Of the inline sites: how many have every argument, in BTF alone and with `.sites`, and how many have some. */

@@ -8,18 +8,8 @@ import type { Unit } from '../../src/dwarf/unit';
 import type { CodeImage } from '../image/code-image';
 import type { TypeReader } from '../types/type-reader';
 import { seekAttribute } from './origins';
+import type { ScannedVariable } from './results';
 import type { SourcePaths } from './source-paths';
-
-export interface ScannedVariable {
-  readonly name: string;
-  readonly file: string;
-  /** A node of the type table. */
-  readonly type: number;
-  /** A code offset. */
-  readonly address: number;
-  readonly isExternal: boolean;
-  readonly unit: number;
-}
 
 /** A kernel's other sections are freed after boot, are templates of per-CPU data, or hold tables that macros made. */
 const KERNEL_DATA = /^\.(data|bss|rodata)(?!\.\.percpu)/;

@@ -1,12 +1,12 @@
 // `.` and `->` on operands.
 
-import { type CField, type CType, integerType, type RecordType, type TypeScope } from './c-types';
+import { type CField, type CType, INT, integerType, type RecordType, type TypeScope } from './c-types';
 import { memberNames, membersNamed, nestedNamesakes, ownerPlace, undescribedBases } from './members';
-import { describe, listNames, Misfit, type Operand, typeOf } from './operand';
+import { describe, listNames, Misfit, type Operand, typeOf, valueAt } from './operand';
 import { pointedAt } from './operators';
-import { rustEnumOf, variantPlace } from './rust-enums';
+import { byVariant, rustEnumOf, variantPlace } from './rust-enums';
 import type { NodeOf } from './syntax';
-import { bitsAt, placeAt } from './term';
+import { bitsAt, constant, placeAt } from './term';
 import type { SourceSpan } from './tokens';
 
 /** Older code ends a struct with `char name[1]` to mean "as many as follow". */
@@ -71,6 +71,15 @@ export function memberOf(node: Omit<NodeOf<'member'>, 'kind' | 'object'>, operan
   const signed = type.kind === 'integer' && type.signed;
   const term = bitsAt(place, bitOffset, bitSize, signed);
   return { kind: 'value', type: type.size > 8 ? integerType(8, signed) : type, term, bitSize, start, end };
+}
+
+/** A Rust enum's variant alone, as a C enum would have it. Any other operand stays as it is. */
+export function asVariant(operand: Operand): Operand {
+  const shape = rustEnumOf(typeOf(operand));
+  if (operand.kind !== 'object' || shape === null) return operand;
+  const { type, place } = operand;
+  const enumerators = shape.variants.map(({ name }, index) => ({ name, value: BigInt(index) }));
+  return valueAt(operand, { ...INT, spelling: type.spelling, enumerators }, byVariant(shape, place, constant));
 }
 
 /** Follows members' names, through pointers and structs alike. */

@@ -3,7 +3,7 @@
 import { ERRNO_BY_NAME } from '../base/errno';
 import type { Location } from '../sites/location';
 import type { Parameter, Site } from '../sites/model';
-import { memberOf } from './access';
+import { asVariant, memberOf } from './access';
 import {
   BOOL,
   byteOrderOf,
@@ -33,7 +33,7 @@ import {
 import { applyCast, applyInfix, applyPrefix, pointedAt } from './operators';
 import { headerOf } from './packets';
 import { pathOf } from './paths';
-import { asVariant, variantNamed } from './rust-enums';
+import { variantNamed } from './rust-enums';
 import { asKnownString } from './string-classes';
 import type { NodeOf, SyntaxNode, TypeName } from './syntax';
 import { OWNER_NAMES, ownerOperand } from './task';

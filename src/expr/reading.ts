@@ -1,10 +1,11 @@
 // What to fetch in order to show an operand, and how to show it.
 
+import { asVariant } from './access';
 import type { CType } from './c-types';
 import { formatCharacters, formatIp, formatText, formatValue, type ValueStyle } from './format';
 import { describe, Misfit, type Operand, promoted, scalarOf, textOf, typeOf } from './operand';
 import { formatPath, type PathWalk } from './path-walk';
-import { asVariant, rustEnumOf, withoutJunk } from './rust-enums';
+import { rustEnumOf, withoutJunk } from './rust-enums';
 import { asString } from './string-classes';
 import { bitsAt, constant, exactLength, operation, type Term, type Text, UNKNOWN } from './term';
 

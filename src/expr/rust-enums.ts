@@ -2,8 +2,7 @@
 
 import type { Enumerator } from '../btf/types';
 import { TAG_MEMBER, VARIANTS_MEMBER } from '../btf/variants';
-import { type CField, type CType, INT } from './c-types';
-import { type Operand, typeOf, valueAt } from './operand';
+import type { CField, CType } from './c-types';
 import { bitsAt, choice, constant, operation, type Place, type Term, UNKNOWN } from './term';
 
 export interface RustEnum {
@@ -26,7 +25,7 @@ export function rustEnumOf(type: CType | null): RustEnum | null {
 }
 
 /** What `termOf` gives for the variant that lies at the place. Unknown if the tag names none. */
-function byVariant({ tag, variants }: RustEnum, place: Place, termOf: (index: number) => Term): Term {
+export function byVariant({ tag, variants }: RustEnum, place: Place, termOf: (index: number) => Term): Term {
   const found = tag === null ? UNKNOWN : bitsAt(place, tag.bitOffset, tag.type.size * 8, false);
   const other = variants.findIndex(({ value }) => value === null);
   return variants.reduce(
@@ -34,15 +33,6 @@ function byVariant({ tag, variants }: RustEnum, place: Place, termOf: (index: nu
       value === null ? rest : choice(operation('eq', found, constant(value)), termOf(index), rest),
     other < 0 ? UNKNOWN : termOf(other),
   );
-}
-
-/** The variant alone, as a C enum would have it. Any other operand stays as it is. */
-export function asVariant(operand: Operand): Operand {
-  const shape = rustEnumOf(typeOf(operand));
-  if (operand.kind !== 'object' || shape === null) return operand;
-  const { type, place } = operand;
-  const enumerators = shape.variants.map(({ name }, index) => ({ name, value: BigInt(index) }));
-  return valueAt(operand, { ...INT, spelling: type.spelling, enumerators }, byVariant(shape, place, constant));
 }
 
 /** `Option::Some`, for the type that `asVariant` gave. */
