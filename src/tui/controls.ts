@@ -1,8 +1,8 @@
 // What each key and mouse event does to the view. Whatever reaches beyond the view is handed back as a request.
 
 import type { SampledCode } from '../counts/call-paths';
+import { GROUPINGS, type TreeNode } from '../report/call-tree';
 import type { Input } from './input';
-import { GROUPINGS, type TreeNode } from './nodes';
 import { type OutlineRow, opensToSites, type SortKey } from './outline';
 import { ShareOutline } from './top/share-outline';
 import { PANE_SIZES, type Prompt, type View } from './view';

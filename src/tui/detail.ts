@@ -4,6 +4,7 @@ import { plural, withCommas } from '../base/text';
 import type { Profile, ProfileFunction, ProfileSite } from '../counts/profile';
 import { breakdownOf } from '../counts/totals';
 import { breakdownLines } from '../report/breakdown-text';
+import type { TreeNode } from '../report/call-tree';
 import { alignColumns } from '../report/columns';
 import { costSentences } from '../report/cost-text';
 import { instructionSentence, lineDoubtTexts, lineNoteTexts, sourceListing } from '../report/lines-text';
@@ -11,7 +12,6 @@ import { expandTabs, type SourceFinder } from '../report/source';
 import { noteLines } from '../report/text';
 import { countSentence, hostText, missedSentence, percentText, placeText, secondsText } from '../report/wording';
 import { type Glyphs, type Line, span, wrap } from './canvas';
-import type { TreeNode } from './nodes';
 import { doubtsOf, type MeasuredRow, sitesOf, talliedSitesOf } from './outline';
 
 export type SourceReader = SourceFinder;

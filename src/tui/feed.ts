@@ -5,11 +5,11 @@ import type { Progress } from '../base/progress';
 import type { LiveRun, PlacedEvent } from '../counts/live-run';
 import { profileSince } from '../counts/periods';
 import type { Profile } from '../counts/profile';
+import { INLINED_SEPARATOR } from '../report/call-tree';
 import { eventLine } from '../report/events';
 import { copyKey, sitesByKey } from '../select/extend';
 import type { Site } from '../sites/model';
 import { Callees } from './callees';
-import { INLINED_SEPARATOR } from './nodes';
 
 const EVENTS_KEPT = 200;
 

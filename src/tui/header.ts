@@ -119,7 +119,7 @@ export function helpPage(profile: Profile, glyphs: Glyphs): Line[] {
     ['0  refused', 'counted and never hit; could not be counted'],
     ['no sites  freed', 'no code to probe; only in init code, which is gone'],
     ['SITES 2/409', 'the row counts 2 of the 409 sites: it is no total'],
-    ['SHARE', "of all hits; for a site, of its function's"],
+    ['SHARE', 'hits for each call of the row above it in the tree; 2x is twice'],
     ['MISSED', `the part that a plain ${plainProbeName(profile)} on the symbol misses`],
   ];
   const entries = profile.paths ? topHelp() : [...KEYS, ['', ''], ...marks];

@@ -3,10 +3,20 @@
 import { sumOf } from '../base/collections';
 import type { Profile, ProfileSite } from '../counts/profile';
 import { breakdownOf, type Doubts, isSeenBySymbol, meanRate, type Totals, totalsOf } from '../counts/totals';
+import {
+  byLabel,
+  callerOf,
+  functionNodes,
+  type Grouping,
+  isAccessor,
+  isIdle,
+  type OpenedCalls,
+  siteNodes,
+  type TreeNode,
+} from '../report/call-tree';
 import { resultGroupText } from '../report/latency-text';
+import { type Track, Tracks } from '../report/tracks';
 import { callText, chainText, hostText, UNTALLIED } from '../report/wording';
-import { byLabel, functionNodes, type Grouping, type OpenedCalls, siteNodes, type TreeNode } from './nodes';
-import { type Track, Tracks } from './tracks';
 
 const SORT_KEYS = ['hits', 'rate', 'sites', 'missed', 'name'] as const;
 /** The last two are those of `top`. */
@@ -21,7 +31,7 @@ export interface Figures extends Totals {
 
 export interface Measures {
   readonly figures: Figures;
-  /** The weight of which a row is a share: that of all functions, or for a part of a function that function's. */
+  /** The weight of which a row is a share: that of its caller or function, or at the top of all that were asked for. */
   readonly whole: number;
 }
 
@@ -159,11 +169,21 @@ export class Outline {
       const sites = sitesOf(row.node);
       const totals = totalsOf(sites, doubtsOf(row.node));
       const rate = sumOf(row.node.tracks, (track) => this.rateOf(track));
-      this.wholeWeight ??= sumOf(this.profile.functions, (entry) => this.weightOf(entry.sites));
-      const whole = row.owner === null ? this.wholeWeight : this.measure(row.owner).figures.weight;
+      const whole = row.owner === null ? this.callerWeight(row.node) : this.measure(row.owner).figures.weight;
       row.measures = { figures: Object.assign(totals, { rate, weight: this.weightOf(sites) }), whole };
     }
     return { ...row, ...row.measures };
+  }
+
+  private callerWeight(node: TreeNode): number {
+    if (node.parent !== null) {
+      const caller = callerOf(node);
+      return caller === null ? 0 : this.weightOf(sitesOf(caller));
+    }
+    this.wholeWeight ??= sumOf(this.profile.functions, (entry) =>
+      entry.chosenBy === 'inside' ? 0 : this.weightOf(entry.sites),
+    );
+    return this.wholeWeight;
   }
 
   private rebuild(): void {
@@ -204,15 +224,16 @@ export class Outline {
     // A step that is not counted itself stands where what it leads to would.
     const amountOf = (node: TreeNode): number =>
       node.kind === 'caller' ? sumOf(node.inlined, amountOf) : sumOf(node.tracks, amounts[sortKey]);
-    const ranked: { node: TreeNode; amount: number }[] = [];
+    const tierOf = (node: TreeNode, hits: number): number => (hits < 1 ? 2 : Number(isAccessor(node)));
+    const ranked: { node: TreeNode; amount: number; tier: number }[] = [];
     const zeros: TreeNode[] = [];
     for (const node of nodes) {
       const amount = amountOf(node);
       if (amount === 0) zeros.push(node);
-      else ranked.push({ node, amount });
+      else ranked.push({ node, amount, tier: sortKey === 'hits' ? tierOf(node, amount) : 0 });
     }
     const order = ranked
-      .sort((left, right) => right.amount - left.amount)
+      .sort((left, right) => left.tier - right.tier || right.amount - left.amount)
       .map(({ node }) => node)
       .concat(zeros);
     return reversed ? order.reverse() : order;
@@ -234,8 +255,6 @@ export class Outline {
   private flatten(): OutlineRow[] {
     const { grouping, hideIdle, filter } = this.arrangement;
     const { passes, picksSites } = this.filterTest();
-    const isIdle = (node: TreeNode): boolean =>
-      node.tracks.every(({ site }) => site.hits === 0 || site.unreachable) && node.inlined.every(isIdle);
     const isShown = (node: TreeNode): boolean => passes(node) && !(hideIdle && isIdle(node));
     const rows: OutlineRow[] = [];
 

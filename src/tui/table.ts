@@ -5,6 +5,7 @@ import { latencyOfSites } from '../counts/latency';
 import { type Alignment, pad } from '../report/columns';
 import { perCallText } from '../report/cost-text';
 import { meanText } from '../report/latency-text';
+import { HISTORY } from '../report/tracks';
 import { absenceText, percentText, roundedText, secondsText } from '../report/wording';
 import { fit, type Glyphs, type Line, lineWidth, type Span, type Style, span } from './canvas';
 import { costedFunction } from './detail';
@@ -17,7 +18,6 @@ import {
   type SortKey,
   talliedSitesOf,
 } from './outline';
-import { HISTORY } from './tracks';
 
 export interface TableColumn<Row = MeasuredRow> {
   readonly title: string;
@@ -75,6 +75,12 @@ function graphCell(row: MeasuredRow, width: number, outline: Outline, glyphs: Gl
   return span(glyphs.bar.repeat(Math.ceil(share * width - 1e-9)), 'graph');
 }
 
+/** A row may run several times in one call of its parent. */
+function shareText(weight: number, whole: number): string {
+  if (Math.abs(weight - whole) <= 1e-9 * whole) return '100%';
+  return whole > 0 && weight > whole ? `${roundedText(weight / whole)}x` : percentText(weight, whole);
+}
+
 function figureCell(row: MeasuredRow, text: (row: MeasuredRow) => string): Span {
   return hasCount(row) && row.figures.hits > 0 ? span(text(row)) : BLANK;
 }
@@ -110,7 +116,7 @@ function columnsFor(outline: Outline, width: number, glyphs: Glyphs): TableColum
     alignment: 'left',
   };
   const share = numeric('SHARE', null, 6, (row) =>
-    figureCell(row, ({ figures, whole }) => percentText(figures.weight > whole - 1e-9 ? whole : figures.weight, whole)),
+    figureCell(row, ({ figures, whole }) => shareText(figures.weight, whole)),
   );
   const sites = numeric('SITES', 'sites', sitesWidth, sitesCell);
   const missed = numeric('MISSED', 'missed', 7, (row) =>

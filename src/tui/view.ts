@@ -2,12 +2,12 @@
 
 import { withCommas } from '../base/text';
 import type { Profile } from '../counts/profile';
+import type { TreeNode } from '../report/call-tree';
 import { EVENT_HEADING } from '../report/events';
 import { eventsText } from '../report/wording';
 import { fit, type Glyphs, type Line, lineWidth, type Size, type Span, type Style, span, spread, wrap } from './canvas';
 import { detailLines, type SourceReader } from './detail';
 import { headerLines, helpPage, notesPage } from './header';
-import type { TreeNode } from './nodes';
 import { Outline, type OutlineRow } from './outline';
 import { countTable, DrawnTable } from './table';
 import { ShareOutline } from './top/share-outline';

@@ -208,3 +208,10 @@ test('calls attached from the keyboard share the gaps of the function around the
   await feed.attach('receive', ['vmlinux:0'], () => {});
   assert.equal(feed.profile().functions.find((entry) => entry.name === 'lookup').accuracy, 'lower-bound');
 });
+
+test("a row's share is of its parent's calls, and own work comes before accessors", () => {
+  const tiny = [sourceFunction('tiny'), [[RECEIVE, 101]], { hits: 5000, caveats: [{ code: 'no-effects', text: '' }] }];
+  const view = viewOf(makeProfile([tiny, ...NESTED_SPECS.slice(0, 4)], { named: [RECEIVE] }));
+  const rows = [' 100% .* receive', ' 90.0% .* lookup', ' 2x .* hash', ' 70.0% .* put', ' 5x .* tiny'];
+  assert.match(screenOf(view), new RegExp(rows.join('.*\n.*')));
+});

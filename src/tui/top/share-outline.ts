@@ -12,9 +12,9 @@ import {
   partShares,
   type Share,
 } from '../../counts/shares';
+import { byLabel, type TreeNode } from '../../report/call-tree';
 import { homeText, partLabel } from '../../report/top/text';
 import { placeText } from '../../report/wording';
-import { byLabel, type TreeNode } from '../nodes';
 import type { Arrangement, OutlineRow, SortKey } from '../outline';
 
 /** The rest of a kind of parts are behind one more row. */

@@ -1,13 +1,13 @@
-// The shape of the table: functions, the calls inlined into them, and their sites. It holds no figures, and changes
+// The shape of the table, in the TUI and in text: functions, the calls inlined into them, and their sites. It holds no figures, and changes
 // only when sites are attached or detached.
 
 import { partition } from '../base/collections';
 import { compareText } from '../base/text';
 import type { ChainFrame, ListedSite, Profile, ProfileFunction } from '../counts/profile';
 import { isCallRow } from '../counts/totals';
-import { callText, chainText, functionLabels, hostText, moduleSuffix, placeText } from '../report/wording';
 import { functionKey } from '../sites/model';
 import type { Track, Tracks } from './tracks';
+import { callText, chainText, functionLabels, hostText, moduleSuffix, placeText } from './wording';
 
 export const GROUPINGS = ['host', 'call line', 'inline chain'] as const;
 export type Grouping = (typeof GROUPINGS)[number];
@@ -49,6 +49,38 @@ interface Callee {
 
 function isBody({ site }: Track): boolean {
   return site.kind === 'outline' && site.call === undefined;
+}
+
+/** A header's function with this many copies says little about the code that it is in. */
+const COPIES_OF_ACCESSOR = 20;
+
+/** An inlined helper such as `ip_hdr` or `get_current`, with none of the function's own work below it. */
+export function isAccessor(node: TreeNode): boolean {
+  const entry = node.function;
+  if (entry === null) return node.inlined.every(isAccessor);
+  if (
+    node.kind !== 'function' ||
+    entry.chosenBy !== 'inside' ||
+    node.tracks[0]?.site.kind !== 'inline' ||
+    isCallRow(entry)
+  )
+    return false;
+  const isCommon = entry.scope.total >= COPIES_OF_ACCESSOR && entry.declared?.file.endsWith('.h') === true;
+  const isTiny = node.tracks.every(({ site }) => site.caveats.some(({ code }) => code === 'no-effects'));
+  return (isCommon || isTiny) && node.inlined.every((child) => isAccessor(child) || isIdle(child));
+}
+
+/** It was counted and never hit, and so was all below it. */
+export function isIdle(node: TreeNode): boolean {
+  return node.tracks.every(({ site }) => site.hits === 0 || site.unreachable) && node.inlined.every(isIdle);
+}
+
+/** The nearest counted function that makes the row's calls. An opened callee has none: its hits are of all callers. */
+export function callerOf(node: TreeNode): TreeNode | null {
+  if (node.tracks.some(isBody)) return null;
+  let caller = node.parent;
+  while (caller?.kind === 'caller') caller = caller.parent;
+  return caller;
 }
 
 function nodeId(parent: TreeNode | null, key: string): string {
