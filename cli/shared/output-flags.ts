@@ -24,5 +24,5 @@ export function addFormatFlags(command: Command, formats: readonly Format[], hel
 export function addOutputFlags(command: Command): Command {
   return addFormatFlags(command, ['tui', ...FILE_FORMATS], 'by default the TUI on a terminal, and text otherwise')
     .option('--source <dir>', 'the source tree, to show the code in the TUI and beside the counts of --lines')
-    .option('-v, --verbose', 'list every site and group in the text report');
+    .option('-v, --verbose', 'list every row, site, group and stack in the text report');
 }

@@ -17,6 +17,7 @@ export interface RunShape {
   readonly events: boolean;
   readonly hasCommand: boolean;
   readonly lines?: boolean;
+  readonly timeOfDay?: boolean;
 }
 
 const PROGRESS_MILLISECONDS = 80;
@@ -41,6 +42,10 @@ export class Presenter {
     if (streamFlag !== null && !['tui', 'text', 'json', 'csv'].includes(format)) {
       const remedy = `Drop ${streamFlag}, or use text, json or csv.`;
       throw new InlinetraceError('usage', `A ${format} file holds one result, and ${streamFlag} makes many. ${remedy}`);
+    }
+    if (shape.timeOfDay && (format === 'tui' ? !shape.events : streamFlag === null)) {
+      const remedy = format === 'tui' ? 'Add --events, or -i with -f text.' : 'Add -i or --events.';
+      throw new InlinetraceError('usage', `-T gives the time of day of printed intervals and of events. ${remedy}`);
     }
     if (format === 'lcov' && !shape.lines) throw lcovNeedsLines();
     if (format === 'csv' && shape.events && shape.interval !== null) {
@@ -71,7 +76,7 @@ export class Presenter {
   /** Shows the run until it ends or the user leaves, and stops it. */
   async present(run: LiveRun): Promise<void> {
     const { format } = this.destination;
-    const { interval, events, hasCommand } = this.shape;
+    const { interval, events, hasCommand, timeOfDay = false } = this.shape;
     const atStart = run.read();
     const { counted } = siteCensus(atStart);
     const sites = atStart.functions.flatMap((each) => each.sites);
@@ -82,7 +87,7 @@ export class Presenter {
     // Nothing is awaited before the listener is set, or a short run could end with its events unread.
     if (format === 'tui') {
       const { showLive } = require('../../src/tui/app') as typeof import('../../src/tui/app');
-      await showLive(run, tuiFiles(this.flags.source, atStart.kernel), interval);
+      await showLive(run, tuiFiles(this.flags.source, atStart.kernel), interval, timeOfDay);
       return;
     }
     if (!hasCommand && process.stderr.isTTY) {
@@ -96,6 +101,7 @@ export class Presenter {
         format,
         interval,
         events,
+        timeOfDay,
         verbose: this.flags.verbose ?? false,
         findSource,
       });

@@ -12,7 +12,7 @@ import { countedFunction } from './totals';
 /** What a result says of the run as a whole. */
 export type ProfileHeading = Pick<
   Profile,
-  'kernel' | 'program' | 'duration' | 'phases' | 'lostHits' | 'overhead' | 'filters' | 'notes'
+  'kernel' | 'program' | 'duration' | 'unixTime' | 'phases' | 'lostHits' | 'overhead' | 'filters' | 'notes'
 >;
 
 /** Spelling thousands of signatures again would be most of a refresh. */

@@ -9,6 +9,8 @@ import type { HitEvent } from './observations';
 import type { ListedSite, Profile } from './profile';
 
 export interface PlacedEvent extends HitEvent {
+  /** `time` in seconds since 1970. */
+  readonly unixTime: number;
   readonly function: string;
   readonly site: ListedSite;
 }

@@ -184,6 +184,8 @@ export interface Profile extends Listing {
   /** Seconds into the run at which these counts begin: above 0 for a later interval, and after a reset. */
   readonly start: number;
   readonly duration: number;
+  /** When they end, in seconds since 1970. */
+  readonly unixTime?: number;
   readonly phases: Readonly<Record<string, number>>;
   readonly lostHits: number | null;
   readonly overhead: { readonly percent: number; readonly nanosecondsPerHit: number } | null;

@@ -139,7 +139,7 @@ function groupsOf(sites: readonly ProfileSite[], tallies: readonly SiteTally[], 
   }));
 }
 
-function stacksOf(tallies: readonly SiteTally[]): Stack[] {
+export function stacksOf(tallies: readonly SiteTally[]): Stack[] {
   return ranked(tallies, (tally) => tally.stack).map(({ members, hits }) => ({ frames: members[0].stack, hits }));
 }
 

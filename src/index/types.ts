@@ -223,6 +223,8 @@ export interface StackFrame {
 export interface HitEvent {
   /** Seconds into the run. */
   readonly time: number;
+  /** The same moment in seconds since 1970. */
+  readonly unixTime?: number;
   readonly cpu: number;
   readonly pid: number;
   readonly tid: number;
@@ -277,6 +279,8 @@ export interface CountedFunction extends SelectedFunction {
 export interface Counts {
   /** Seconds of counting. */
   readonly duration: number;
+  /** When these counts end, in seconds since 1970. */
+  readonly unixTime?: number;
   /** Null when the kernel cannot tell. */
   readonly lostHits: number | null;
   /** With `events`. `lost` ones found no room, in the kernel or behind a slow reader. */

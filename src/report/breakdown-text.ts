@@ -2,19 +2,25 @@
 
 import { sumOf } from '../base/collections';
 import { plural, printable, withCommas } from '../base/text';
-import type { Bucket, Group, Observed } from '../counts/profile';
+import type { Bucket, Group, Observed, ProfileSite } from '../counts/profile';
 import type { Breakdown } from '../counts/totals';
 import { alignColumns } from './columns';
-import { durationBucketText, latencySentence, meanText, resultGroupText } from './latency-text';
-import { bucketText, percentText, stackFrameText, UNTALLIED } from './wording';
+import { groupTable, stackLines } from './group-table';
+import { durationBucketText, latencySentence, resultGroupText } from './latency-text';
+import { bucketText, UNTALLIED } from './wording';
 
 export interface BreakdownStyle {
   /** The character that bars are drawn with, and how many of it the longest has. */
   readonly bar: string;
   readonly barWidth: number;
-  /** How many groups, and how many stacks, are shown before the rest is summed up. */
-  readonly limit: number;
-  readonly inProgram?: boolean;
+  /** How many groups are shown before the rest is summed up; and how many stacks, or groups' histograms. */
+  readonly groups: number;
+  readonly details: number;
+  /** The columns that a group's stacks are shortened and wrapped to; null for each in full. */
+  readonly stackWidth: number | null;
+  /** False where the caveats of durations are explained elsewhere. */
+  readonly explainsCaveats: boolean;
+  readonly inProgram: boolean;
 }
 
 export function indented(lines: readonly string[]): string[] {
@@ -56,11 +62,16 @@ function restLines(rest: readonly { hits: number }[], noun: string): string[] {
   return [`and ${plural(hits, 'hit')} in ${plural(rest.length, `more ${noun}`)}`];
 }
 
-/** Printable lines; none for plain counts. */
-export function breakdownLines(breakdown: Breakdown, observed: Observed | null, style: BreakdownStyle): string[] {
+/** Printable lines; none for plain counts. `sites` are those that were broken down. */
+export function breakdownLines(
+  breakdown: Breakdown,
+  sites: readonly ProfileSite[],
+  observed: Observed | null,
+  style: BreakdownStyle,
+): string[] {
   if (observed === null) return [];
   const { verdicts, groups = [], histogram = [], stacks = [], untallied = 0, latency } = breakdown;
-  const nameOf = ({ key }: Group): string => resultGroupText(key, style.inProgram ?? false);
+  const nameOf = ({ key }: Group): string => resultGroupText(key, style.inProgram);
   const sections: string[][] = [];
   const section = (title: string, body: readonly string[]): void => {
     if (body.length > 0) sections.push([printable(title), ...indented(body)]);
@@ -73,40 +84,38 @@ export function breakdownLines(breakdown: Breakdown, observed: Observed | null, 
   if (latency !== undefined && latency.calls + latency.unfinished + latency.untimed > 0) {
     section('Latency:', [
       latencySentence(latency),
-      ...latency.caveats.map(({ code, text }) => printable(`Caveat [${code}]: ${text}`)),
+      ...(style.explainsCaveats ? latency.caveats : []).map(({ code, text }) => printable(`Caveat [${code}]: ${text}`)),
       ...histogramLines(latency.histogram, style, durationBucketText),
     ]);
   }
 
   const whole = sumOf(groups, (group) => group.hits) + untallied;
-  const shown = groups.slice(0, style.limit);
-  const rows = shown.map((group) => [
-    withCommas(group.hits),
-    percentText(group.hits, whole),
-    ...(group.latency ? [meanText(group.latency)] : []),
-    nameOf(group),
-  ]);
-  section(`By ${observed.by.join(', ')}:`, [
-    ...alignColumns(rows, latency ? ['right', 'right', 'right', 'left'] : ['right', 'right', 'left']),
-    ...restLines(groups.slice(style.limit), 'group'),
-  ]);
+  const shown = groups.slice(0, style.groups);
+  const tallies = observed.stacks && groups.length > 0 ? sites.flatMap((site) => site.tallies ?? []) : [];
+  if (groups.length > 0) {
+    const { inProgram, stackWidth } = style;
+    sections.push([
+      ...groupTable({ by: observed.by, groups: shown, whole, inProgram, tallies, stackWidth }),
+      ...restLines(groups.slice(style.groups), 'group'),
+    ]);
+  }
 
   if (groups.length === 0) section(`Histogram of ${observed.hist}:`, histogramLines(histogram, style));
-  for (const group of shown) {
+  for (const group of groups.slice(0, style.details)) {
     section(`Histogram of ${observed.hist} for ${nameOf(group)}:`, histogramLines(group.histogram ?? [], style));
     const durations = groups.length > 1 ? (group.latency?.histogram ?? []) : [];
     section(`Latency for ${nameOf(group)}:`, histogramLines(durations, style, durationBucketText));
   }
 
-  section('Stacks:', [
-    ...stacks
-      .slice(0, style.limit)
-      .flatMap(({ frames, hits }) => [
-        plural(hits, 'hit'),
-        ...indented(frames?.map((frame) => printable(stackFrameText(frame))) ?? ['(stack unavailable)']),
-      ]),
-    ...restLines(stacks.slice(style.limit), 'stack'),
-  ]);
+  const undrawn = groups.slice(style.details).filter((group) => (group.histogram ?? group.latency?.histogram)?.length);
+  if (undrawn.length > 0) sections.push([`and the histograms of ${plural(undrawn.length, 'more group')}`]);
+
+  if (tallies.length === 0) {
+    section('Stacks:', [
+      ...stacks.slice(0, style.details).flatMap(stackLines),
+      ...restLines(stacks.slice(style.details), 'stack'),
+    ]);
+  }
   if (untallied > 0) sections.push([`${plural(untallied, 'hit')} ${UNTALLIED}`]);
   return sections.flat();
 }

@@ -1,10 +1,10 @@
-// The shape of the table, in the TUI and in text: functions, the calls inlined into them, and their sites. It holds no figures, and changes
-// only when sites are attached or detached.
+// The shape of the table, in the TUI and in text: functions, the calls inlined into them, and their sites. It holds no
+// figures, and changes only when sites are attached or detached.
 
 import { partition } from '../base/collections';
 import { compareText } from '../base/text';
-import type { ChainFrame, ListedSite, Profile, ProfileFunction } from '../counts/profile';
-import { isCallRow } from '../counts/totals';
+import type { ChainFrame, ListedSite, Profile, ProfileFunction, ProfileSite } from '../counts/profile';
+import { type Doubts, isCallRow } from '../counts/totals';
 import { functionKey } from '../sites/model';
 import type { Track, Tracks } from './tracks';
 import { callText, chainText, functionLabels, hostText, moduleSuffix, placeText } from './wording';
@@ -15,8 +15,8 @@ export type Grouping = (typeof GROUPINGS)[number];
 export interface TreeNode {
   /** The same after a rebuild. A node's id starts with its parent's. */
   readonly id: string;
-  /** A `caller` is a step of an inline chain that is not counted itself; a `value` is one group of `--by`. */
-  readonly kind: 'function' | 'caller' | 'group' | 'site' | 'value';
+  /** A `caller` is a step of an inline chain that is not counted itself; a `value` is one group of `--by`, below a `heading`. */
+  readonly kind: 'function' | 'caller' | 'group' | 'site' | 'heading' | 'value';
   readonly label: string;
   readonly note: string;
   readonly parent: TreeNode | null;
@@ -25,6 +25,26 @@ export interface TreeNode {
   readonly tracks: readonly Track[];
   /** The functions that are inlined into this one. */
   readonly inlined: TreeNode[];
+  /** In a `tree by line`, where its parent calls it. */
+  readonly calledAt?: ChainFrame;
+  /** Of a `value`: its group, as `name=value` for each column. */
+  readonly value?: string;
+}
+
+/** A `tree` has one row for all of a parent's calls of a function, and a `tree by line` one for each calling line. */
+export type TreeShape = 'list' | 'tree' | 'tree by line';
+
+export function isTree({ inside, functions }: Profile): boolean {
+  return inside !== null || functions.some((entry) => entry.chosenBy === 'inside');
+}
+
+export function sitesOf(node: TreeNode): ProfileSite[] {
+  return node.tracks.map((track) => track.site);
+}
+
+/** Sites that are missing altogether take nothing from a part of a function, only from its whole. */
+export function doubtsOf(node: TreeNode): Doubts {
+  return { caveats: node.function?.caveats ?? [], gaps: node.kind === 'function' ? (node.function?.gaps ?? []) : [] };
 }
 
 /** Joins the id of a row to that of a function inlined into it. */
@@ -103,7 +123,10 @@ function callLine(track: Track | undefined): number {
 
 /** Calls on one path have equal counts, and read best in the order of the source. */
 function byCallLine(left: TreeNode, right: TreeNode): number {
-  return callLine(left.tracks[0]) - callLine(right.tracks[0]) || byLabel(left, right);
+  const lineOf = (node: TreeNode): number => node.calledAt?.line ?? callLine(node.tracks[0]);
+  return (
+    lineOf(left) - lineOf(right) || (left.calledAt?.column ?? 0) - (right.calledAt?.column ?? 0) || byLabel(left, right)
+  );
 }
 
 function addTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
@@ -113,7 +136,8 @@ function addTo<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
 }
 
 /** The top-level nodes: every function, or as a tree only those asked for, with what is inlined into them below. */
-export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean, opened: OpenedCalls): TreeNode[] {
+export function functionNodes(profile: Profile, tracks: Tracks, shape: TreeShape, opened: OpenedCalls): TreeNode[] {
+  const asTree = shape !== 'list';
   const labels = functionLabels(profile.functions);
   /** By name, until they have a place. */
   const callees = new Map<string, Callee[]>();
@@ -149,12 +173,16 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean,
     }
   };
 
+  const placeOf = (frame: ChainFrame | undefined): ChainFrame | undefined =>
+    shape === 'tree by line' ? frame : undefined;
+
   const grow = (parent: TreeNode, descendants: readonly Descendant[]): void => {
     const direct = new Map<ProfileFunction, Track[]>();
     for (const { track, depth } of descendants) if (depth === 0) addTo(direct, track.function, track);
     for (const [entry, members] of direct) {
       members.sort((left, right) => callLine(left) - callLine(right));
-      parent.inlined.push(functionNode(entry, members, parent));
+      for (const alike of partition(members, ({ site }) => placeOf(site.frames?.[0])?.line).values())
+        parent.inlined.push({ ...functionNode(entry, alike, parent), calledAt: placeOf(alike[0].site.frames?.[0]) });
     }
     const calls = parent.inlined.filter((node) => node.function !== null && isCallRow(node.function));
     const byName = partition(
@@ -165,10 +193,14 @@ export function functionNodes(profile: Profile, tracks: Tracks, asTree: boolean,
     for (const { track, frames, depth } of descendants) {
       if (depth === 0) continue;
       const frame = frames[depth - 1];
-      let child = nodeOfFrame(frame, byName.get(frame.name));
+      const calledAt = placeOf(frames[depth]);
+      let child = nodeOfFrame(
+        frame,
+        byName.get(frame.name)?.filter((node) => node.calledAt?.line === calledAt?.line),
+      );
       if (child === undefined) {
         const [id, label] = [nodeId(parent, frame.name), frame.name];
-        child = { id, kind: 'caller', label, note: '', parent, function: null, tracks: [], inlined: [] };
+        child = { id, kind: 'caller', label, note: '', parent, function: null, tracks: [], inlined: [], calledAt };
         parent.inlined.push(child);
         addTo(byName, label, child);
       }

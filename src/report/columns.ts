@@ -46,3 +46,36 @@ export function alignColumns(rows: readonly (readonly string[])[], alignments: r
       .trimEnd(),
   );
 }
+
+/** The longest start of `text` that fits. */
+export function prefix(text: string, width: number): string {
+  let used = 0;
+  let length = 0;
+  for (const character of text) {
+    used += characterWidth(character);
+    if (used > width) break;
+    length += character.length;
+  }
+  return text.slice(0, length);
+}
+
+/** Breaks a sentence at spaces, and indents the lines after the first. They are printable. */
+export function wrapText(text: string, width: number): string[] {
+  const lines: string[] = [];
+  let rest = printable(text);
+  for (let head = prefix(rest, width); head !== rest && width > 8; head = prefix(rest, width)) {
+    const space = head.lastIndexOf(' ');
+    const length = space > width / 3 ? space : Math.max(3, head.length);
+    lines.push(rest.slice(0, length));
+    rest = `  ${rest.slice(length).trimStart()}`;
+  }
+  return [...lines, rest];
+}
+
+/** With a blank line between those that are not empty. */
+export function paragraphsText(paragraphs: readonly (readonly string[])[]): string {
+  return paragraphs
+    .filter((lines) => lines.length > 0)
+    .map((lines) => `${lines.join('\n')}\n`)
+    .join('\n');
+}

@@ -5,7 +5,7 @@ import type { Profile, ProfileFunction } from '../counts/profile';
 import type { CallCost } from '../counts/sampling';
 import { meanRate } from '../counts/totals';
 import { alignColumns } from './columns';
-import { cpuTimeText, functionLabels, percentText, rankedFunctions, roundedText } from './wording';
+import { cpuTimeText, functionLabels, markedHits, percentText, rankedFunctions, roundedText } from './wording';
 
 /** A cost is no surer than the count that it is divided by. */
 export function perCallText({ cost, accuracy }: ProfileFunction): string {
@@ -35,7 +35,7 @@ export function costLines(profile: Profile): string[] {
   if (costed.length === 0) return [];
   const labels = functionLabels(profile.functions);
   const rows = costed.map(({ entry, cost }) => [
-    { exact: '', 'lower-bound': '>=', approximate: '~' }[entry.accuracy] + withCommas(entry.hits),
+    markedHits(entry),
     roundedText(meanRate(entry.sites, profile.duration)),
     perCallText(entry),
     boundsText(cost),

@@ -28,6 +28,15 @@ export function roundedSeconds(seconds: number): number {
   return Number(seconds.toFixed(6));
 }
 
+export function isoTime(unixTime: number): string {
+  return new Date(unixTime * 1000).toISOString();
+}
+
+/** No cell holds a line break, so each line is a row. */
+export function withLastColumn(lines: string, cell: string): string {
+  return lines.replaceAll('\n', `,${cell}\n`);
+}
+
 const FUNCTION_COLUMNS = ['function', 'declared_file', 'declared_line', 'accuracy', 'sites_selected', 'sites_total'];
 const SITE_COLUMNS =
   'kind module section address symbol offset call_file call_line chain status notes start seconds'.split(' ');

@@ -4,10 +4,10 @@ import { printable } from '../base/text';
 import type { PlacedEvent } from '../counts/live-run';
 import type { HitEvent } from '../counts/observations';
 import { pad } from './columns';
-import { csvLine, roundedSeconds } from './csv';
+import { csvLine, isoTime, roundedSeconds } from './csv';
 import { jsonLine } from './json';
 import { durationText, resultText } from './latency-text';
-import { callText, hostText, stackFrameText, valueText } from './wording';
+import { callText, hostText, stackFrameText, timeOfDayText, valueText } from './wording';
 
 function argumentsText(event: HitEvent): string {
   return event.args.map(({ name, value }) => `${name}=${valueText(value)}`).join(', ');
@@ -21,21 +21,28 @@ function outcomeText({ retval, duration, site }: PlacedEvent): string {
 }
 
 function eventColumns(time: string, cpu: string, comm: string, pid: string, call: string): string {
-  return [pad(time, 11, 'right'), pad(cpu, 3, 'right'), pad(comm, 15, 'left'), pad(pid, 7, 'right'), call].join(' ');
+  return [time, pad(cpu, 3, 'right'), pad(comm, 15, 'left'), pad(pid, 7, 'right'), call].join(' ');
 }
 
-export const EVENT_HEADING = eventColumns('TIME', 'CPU', 'COMM', 'PID', 'CALL');
+function timeCell(text: string, timeOfDay: boolean): string {
+  return pad(text, timeOfDay ? 15 : 11, 'right');
+}
+
+export function eventHeading(timeOfDay: boolean): string {
+  return eventColumns(timeCell('TIME', timeOfDay), 'CPU', 'COMM', 'PID', 'CALL');
+}
 
 /** One printable line, without the stack. */
-export function eventLine(event: PlacedEvent): string {
+export function eventLine(event: PlacedEvent, timeOfDay = false): string {
   const call = `${event.function}(${argumentsText(event)})${outcomeText(event)}  ${hostText(event.site)}  ${callText(event.site)}`;
-  const { time, cpu, comm, pid } = event;
-  return eventColumns(time.toFixed(6), String(cpu), printable(comm), String(pid), printable(call));
+  const { cpu, comm, pid } = event;
+  const time = timeOfDay ? timeOfDayText(event.unixTime, 6) : event.time.toFixed(6);
+  return eventColumns(timeCell(time, timeOfDay), String(cpu), printable(comm), String(pid), printable(call));
 }
 
-function eventText(event: PlacedEvent): string {
+function eventText(event: PlacedEvent, timeOfDay: boolean): string {
   const stack = event.stack?.map((frame) => `${' '.repeat(16)}${printable(stackFrameText(frame))}\n`) ?? [];
-  return `${eventLine(event)}\n${stack.join('')}`;
+  return `${eventLine(event, timeOfDay)}\n${stack.join('')}`;
 }
 
 /** An event as JSON and the library give it. */
@@ -44,19 +51,38 @@ export function eventRecord({ siteKey, site, ...event }: PlacedEvent) {
   return { type: 'event' as const, ...event, site: { id, kind, module, address, symbol, offset, frames } };
 }
 
-function eventCsv(event: PlacedEvent): string {
+function eventCsv(event: PlacedEvent, timeOfDay: boolean): string {
   const { time, cpu, pid, tid, comm, site, duration, retval } = event;
   const stack = event.stack?.map((frame) => frame.name).join(' < ') ?? null;
   const place = [event.function, hostText(site), callText(site)];
   const outcome = duration === undefined ? [] : [duration, retval === undefined ? null : valueText(retval)];
-  return csvLine([roundedSeconds(time), cpu, pid, tid, comm, ...place, argumentsText(event), stack, ...outcome]);
+  return csvLine([
+    roundedSeconds(time),
+    cpu,
+    pid,
+    tid,
+    comm,
+    ...place,
+    argumentsText(event),
+    stack,
+    ...outcome,
+    ...(timeOfDay ? [isoTime(event.unixTime)] : []),
+  ]);
 }
 
-const CSV_COLUMNS = 'time,cpu,pid,tid,comm,function,site,call,args,stack';
+function csvEventHeading(timeOfDay: boolean, areCalls: boolean): string {
+  const columns = 'time,cpu,pid,tid,comm,function,site,call,args,stack';
+  return `${columns}${areCalls ? ',nanoseconds,retval' : ''}${timeOfDay ? ',time_of_day' : ''}\n`;
+}
 
-/** `callHeading` is for the records of whole calls. */
-export const EVENT_FORMATS = {
-  text: { heading: `${EVENT_HEADING}\n`, callHeading: `${EVENT_HEADING}\n`, record: eventText },
-  json: { heading: '', callHeading: '', record: (event: PlacedEvent) => jsonLine(eventRecord(event)) },
-  csv: { heading: `${CSV_COLUMNS}\n`, callHeading: `${CSV_COLUMNS},nanoseconds,retval\n`, record: eventCsv },
-} as const;
+interface EventFormat {
+  /** `areCalls` is for the records of whole calls. */
+  heading(timeOfDay: boolean, areCalls: boolean): string;
+  record(event: PlacedEvent, timeOfDay: boolean): string;
+}
+
+export const EVENT_FORMATS: Readonly<Record<'text' | 'json' | 'csv', EventFormat>> = {
+  text: { heading: (timeOfDay) => `${eventHeading(timeOfDay)}\n`, record: eventText },
+  json: { heading: () => '', record: (event) => jsonLine(eventRecord(event)) },
+  csv: { heading: csvEventHeading, record: eventCsv },
+};

@@ -36,7 +36,7 @@ export async function renderProfile(
 ): Promise<string | Buffer> {
   switch (format) {
     case 'text':
-      return (await import('./text')).textReport(profile, verbose ? 'all' : 'sites', findSource);
+      return (await import('./text')).textReport(profile, verbose ? 'all' : 'summary', findSource);
     case 'json':
       return (await import('./json')).jsonDocument((await import('../counts/shares')).documentOf(profile));
     case 'csv': {

@@ -8,7 +8,7 @@ import { isCallRow, totalsOf } from '../counts/totals';
 import { LINE_DOUBTS } from '../select/code/line-starts';
 import { alignColumns } from './columns';
 import { expandTabs, type SourceFinder } from './source';
-import { absenceText, functionLabels, moduleSuffix, roundedText, scopeText } from './wording';
+import { absenceText, functionLabels, markedHits, moduleSuffix, roundedText, scopeText } from './wording';
 
 /** More lines than this with no code are left out of a listing. */
 const LONGEST_GAP = 4;
@@ -123,7 +123,7 @@ function hitsText(entry: ProfileFunction): string {
   const isUndetermined = entry.sites.every(({ refused }) => refused === null || refused.code === 'undetermined');
   const absence = absenceText(totals);
   if (absence !== null) return isUndetermined && totals.unreachable === 0 ? UNKNOWN_TEXT : absence;
-  return { exact: '', 'lower-bound': '>=', approximate: '~' }[entry.accuracy] + withCommas(entry.hits);
+  return markedHits(entry);
 }
 
 /** Unless `all`, the inlined functions that never ran are only counted. */

@@ -127,6 +127,7 @@ const savedProfile = record({
   program: orNull(text),
   start: optional(amount, 0),
   duration: optional(amount, 0),
+  unixTime: ifPresent(amount),
   phases: optional(dictionary(amount), {}),
   lostHits: orNull(count),
   overhead: orNull(record({ percent: amount, nanosecondsPerHit: amount })),

@@ -1,186 +1,205 @@
-// The text report: the run, a table of its functions, and each function's sites.
+// The text report: the answer, then what was left out and what is in doubt, then the facts of the run.
 
-import { partition, sumOf } from '../base/collections';
-import { plural, printable, withCommas } from '../base/text';
-import type { Observed, Profile, ProfileFunction, ProfileSite } from '../counts/profile';
-import { type Doubts, isCallRow, meanRate, totalsOf } from '../counts/totals';
-import type { Note } from '../sites/model';
-import { breakdownLines, indented } from './breakdown-text';
-import { alignColumns } from './columns';
+import { plural, printable } from '../base/text';
+import type { Profile, ProfileFunction } from '../counts/profile';
+import { isCallRow, meanRate, totalsOf } from '../counts/totals';
+import { type BreakdownStyle, breakdownLines, indented } from './breakdown-text';
+import { isTree } from './call-tree';
+import { paragraphsText, wrapText } from './columns';
 import { costLines } from './cost-text';
-import { meanText, timingNoteLines } from './latency-text';
+import { type CountRow, countRows, countTable, leadingRows, omittedRows } from './count-table';
+import { doubtLines, noteLines } from './doubts-text';
 import { instructionTable, lineParagraph } from './lines-text';
+import { siteLines } from './site-text';
 import type { SourceFinder } from './source';
 import { topText } from './top/text';
 import {
-  absenceText,
-  callText,
-  chainText,
   countSentence,
+  type Detail,
   functionLabels,
-  hostText,
   missedSentence,
-  percentText,
   placeText,
-  plainProbeName,
   rankedFunctions,
   roundedText,
   runSummary,
-  scopeText,
   secondsText,
 } from './wording';
 
-/** `table`: one line a function. `sites`: also the sites, with long runs of idle ones summed up. `all`: everything. */
-export type Detail = 'table' | 'sites' | 'all';
+/** What the default report keeps to, apart from groups, histograms, stacks and lines. */
+const SCREEN = { width: 100, height: 45 };
+/** However many doubts there are to explain, the table keeps this many rows. */
+const FEWEST_ROWS = 15;
+/** Besides the functions that were named, this many have their groups, histograms and stacks shown. */
+const FUNCTIONS_BROKEN_DOWN = 5;
 
-/** Up to this many idle or refused sites of a function are listed; more are only counted. */
-const FEW_SITES = 8;
-const GROUPS_SHOWN = 50;
+const wrapped = (sentences: readonly string[]): string[] => sentences.flatMap((text) => wrapText(text, SCREEN.width));
 
-function tableLines(profile: Profile, labels: ReadonlyMap<ProfileFunction, string>): string[] {
-  const isTimed = profile.observed?.latency === true;
-  const rows = rankedFunctions(profile).map((entry) => {
-    const totals = totalsOf(entry.sites, entry);
-    const absence = absenceText(totals);
-    const since = totals.firstStart > 0 ? ` (since ${secondsText(totals.firstStart)})` : '';
-    return [
-      absence ?? withCommas(entry.hits),
-      absence === null ? entry.accuracy : '-',
-      absence === null ? roundedText(meanRate(entry.sites, profile.duration)) : '-',
-      ...(isTimed ? [entry.latency ? meanText(entry.latency) : '-'] : []),
-      scopeText(entry.scope),
-      percentText(entry.missedBySymbol, entry.hits),
-      `${labels.get(entry)}${since}`,
-    ];
-  });
-  const heading = [
-    'HITS',
-    'ACCURACY',
-    'RATE/s',
-    ...(isTimed ? ['MEAN'] : []),
-    'SITES',
-    `${plainProbeName(profile).toUpperCase()} WOULD MISS`,
-    'FUNCTION',
-  ];
-  return alignColumns(
-    [heading, ...rows],
-    ['right', 'left', ...heading.slice(2, -1).map(() => 'right' as const), 'left'],
-  );
+function headingOf(entry: ProfileFunction, label: string): string {
+  return printable(`${label}  ${placeText(entry.declared)}`.trimEnd());
 }
 
-function siteRow(site: ProfileSite, isTimed: boolean): string[] {
-  const notes = [...(site.refused === null ? [...site.caveats, ...site.gaps] : [site.refused])].map(({ code }) => code);
-  if (site.probes.some((probe) => probe.via === 'breakpoint')) notes.push('hardware breakpoint');
-  if (site.hits !== null && site.timing?.untimed) notes.push(`untimed: ${site.timing.untimed.code}`);
-  notes.push(...(site.timing?.caveats ?? []).map(({ code }) => code).filter((code) => !notes.includes(code)));
-  if (site.startedAt > 0) notes.push(`since ${secondsText(site.startedAt)}`);
-  const chain = site.frames?.length ? `in ${chainText(site.frames)}` : '';
-  return [
-    site.hits === null ? (site.unreachable ? 'unreachable' : 'refused') : withCommas(site.hits),
-    ...(isTimed ? [site.latency ? meanText(site.latency) : '-'] : []),
-    hostText(site),
-    callText(site),
-    `${chain}${notes.length > 0 ? `  [${notes.join(', ')}]` : ''}`.trimStart(),
-  ];
-}
-
-function siteLines(entry: ProfileFunction, detail: Detail): string[] {
-  const hit = entry.sites.filter((site) => site.hits).sort((left, right) => (right.hits ?? 0) - (left.hits ?? 0));
-  const others: [ProfileSite[], string][] = [
-    [entry.sites.filter((site) => site.hits === 0), 'with no hits'],
-    [entry.sites.filter((site) => site.hits === null && !site.unreachable), 'refused'],
-    [entry.sites.filter((site) => site.hits === null && site.unreachable), 'in freed init code'],
-  ];
-  const isTimed = entry.latency !== undefined;
-  const isListed = (sites: readonly ProfileSite[]): boolean => detail === 'all' || sites.length <= FEW_SITES;
-  const listed = [...hit, ...others.flatMap(([sites]) => (isListed(sites) ? sites : []))];
-  const summed = others.flatMap(([sites, state]) =>
-    isListed(sites) ? [] : `${plural(sites.length, 'site')} ${state}`,
-  );
-  return [
-    ...alignColumns(
-      listed.map((site) => siteRow(site, isTimed)),
-      ['right', isTimed ? 'right' : 'left', 'left', 'left', 'left'],
-    ),
-    ...(summed.length > 0 ? [`Not listed: ${summed.join(', ')} (-v lists them).`] : []),
-  ];
-}
-
-/** Each distinct refusal, gap and caveat once, with the number of sites that have it. */
-export function noteLines(sites: readonly ProfileSite[], doubts: Doubts, observed: Observed | null): string[] {
-  const noted = sites.filter((site) => site.refused !== null || site.gaps.length + site.caveats.length > 0);
-  const counted = noted.filter((site) => site.hits !== null);
-  const describe = (kind: string, notes: readonly Note[]): string[] =>
-    [...partition(notes, (note) => note.code).values()].map((alike) => {
-      const extent = sites.length > 1 ? ` at ${plural(alike.length, 'site')}` : '';
-      const variety = alike.some((note) => note.text !== alike[0].text) ? ', for one' : '';
-      return `${kind} [${alike[0].code}]${extent}${variety}: ${alike[0].text}`;
-    });
-  const refusals = noted.flatMap((site) => site.refused ?? []);
-  const gaps = counted.flatMap((site) => site.gaps);
-  const caveats = counted.flatMap((site) => site.caveats);
-  const { firstStart, lastStart } = totalsOf(sites, doubts);
-  return [
-    ...describe('Refused', refusals),
-    ...describe('Gap', gaps),
-    ...(firstStart < lastStart ? [`Gap: some sites have counted only since ${secondsText(lastStart)}.`] : []),
-    ...describe('Caveat', caveats),
-    ...timingNoteLines(sites, observed),
-    ...doubts.gaps.map((note) => `Gap [${note.code}]: ${note.text}`),
-    ...doubts.caveats.map((note) => `Caveat [${note.code}]: ${note.text}`),
-  ].map(printable);
-}
-
-function functionLines(entry: ProfileFunction, label: string, profile: Profile, detail: Detail): string[] {
+function countLines(entry: ProfileFunction, profile: Profile): string[] {
   const totals = totalsOf(entry.sites, entry);
-  const limit = detail === 'all' ? Number.POSITIVE_INFINITY : GROUPS_SHOWN;
-  const breakdown = breakdownLines(entry, profile.observed, {
+  const count = countSentence(totals, entry.scope, isCallRow(entry));
+  const since = totals.firstStart > 0 ? ` since ${secondsText(totals.firstStart)}` : '';
+  if (totals.hits === 0) return [`${count}${since}.`];
+  const rate = profile.duration > 0 ? `, ${roundedText(meanRate(entry.sites, profile.duration))} a second` : '';
+  const sentences = [`${count}${since}${rate}.`, `${missedSentence(totals, profile)}.`];
+  return sentences.join(' ').length + 2 > SCREEN.width ? sentences : [sentences.join(' ')];
+}
+
+function breakdownOfFunction(entry: ProfileFunction, profile: Profile, detail: Detail): string[] {
+  const isWhole = detail === 'all';
+  const style: BreakdownStyle = {
     bar: '#',
     barWidth: 40,
-    limit,
+    groups: isWhole ? Number.POSITIVE_INFINITY : profile.observed?.stacks ? 10 : 30,
+    details: isWhole ? Number.POSITIVE_INFINITY : 5,
+    stackWidth: isWhole ? null : SCREEN.width - 2,
+    explainsCaveats: isWhole,
     inProgram: profile.program !== null,
-  });
-  const heading = printable(`${label}  ${placeText(entry.declared)}`.trimEnd());
-  if (detail === 'table') return breakdown.length > 0 ? [heading, ...indented(breakdown)] : [];
-  const missed = totals.hits > 0 ? ` ${missedSentence(totals, profile)}.` : '';
-  return [
-    heading,
-    ...indented([
-      `${countSentence(totals, entry.scope, isCallRow(entry))}.${missed}`,
-      ...indented(siteLines(entry, detail)),
-      ...noteLines(entry.sites, entry, profile.observed),
-      ...breakdown,
-    ]),
-  ];
+  };
+  return breakdownLines(entry, entry.sites, profile.observed, style);
+}
+
+class Report {
+  private readonly labels: ReadonlyMap<ProfileFunction, string>;
+  private readonly rows: readonly CountRow[];
+  /** The function that the report is about, if there is only one. */
+  private readonly subject: ProfileFunction | null;
+  private readonly hasLines: boolean;
+  private readonly foundByFunction = new Map<ProfileFunction, string[]>();
+
+  constructor(
+    private readonly profile: Profile,
+    private readonly detail: Detail,
+    private readonly findSource: SourceFinder,
+  ) {
+    this.labels = functionLabels(profile.functions);
+    this.rows = countRows(profile);
+    const roots = this.rows.filter(({ depth }) => depth === 0);
+    this.subject = roots.length === 1 ? roots[0].node.function : null;
+    this.hasLines = profile.functions.some(({ lines }) => lines !== undefined);
+  }
+
+  /** Every row, and then each function with its sites and its doubts. */
+  whole(): string[][] {
+    const { profile } = this;
+    const { lines, legend } = this.table(this.rows);
+    const functions = rankedFunctions(profile).map((entry) => [
+      this.heading(entry),
+      ...indented([
+        ...countLines(entry, profile),
+        ...indented(siteLines(entry)),
+        ...noteLines(entry.sites, entry, profile.observed),
+        ...this.findings(entry),
+      ]),
+    ]);
+    return [lines, wrapped(legend), costLines(profile), ...functions, this.facts()];
+  }
+
+  summary(): string[][] {
+    const { profile, subject } = this;
+    const answer = subject === null ? [] : [this.heading(subject), ...indented(countLines(subject, profile))];
+    const costs = costLines(profile);
+    for (let room = SCREEN.height; ; ) {
+      const shown = leadingRows(this.rows, room);
+      const { lines, legend } = this.table(shown);
+      const { paragraphs, omitted } = this.breakdowns(shown);
+      const foot = [this.remarks(shown, legend, omitted), this.facts()];
+      const excess = paragraphsText([answer, lines, ...foot]).split('\n').length - 1 - SCREEN.height;
+      if (excess > 0 && room > FEWEST_ROWS && !this.hasLines) {
+        room = Math.max(FEWEST_ROWS, Math.min(room, shown.length) - Math.ceil(excess / 2));
+        continue;
+      }
+      // With nothing between them, the one function's findings need no heading of their own.
+      if (subject !== null && lines.length === 0)
+        return [[...answer, ...indented(this.findings(subject))], costs, ...foot];
+      return [answer, costs, lines, ...paragraphs, ...foot];
+    }
+  }
+
+  private heading(entry: ProfileFunction): string {
+    return headingOf(entry, this.labels.get(entry) ?? entry.name);
+  }
+
+  /** What was measured beyond the count. */
+  private findings(entry: ProfileFunction): string[] {
+    const { profile, detail } = this;
+    const showsLines = detail === 'all' || (detail === 'summary' && entry.chosenBy !== 'inside');
+    const found = this.foundByFunction.get(entry) ?? [
+      ...breakdownOfFunction(entry, profile, detail),
+      ...(showsLines ? lineParagraph(entry, this.findSource) : []),
+    ];
+    this.foundByFunction.set(entry, found);
+    return found;
+  }
+
+  private table(rows: readonly CountRow[]): { lines: string[]; legend: string[] } {
+    if (this.hasLines) return { lines: instructionTable(this.profile, this.detail === 'all'), legend: [] };
+    if (this.subject !== null && rows.length <= 1) return { lines: [], legend: [] };
+    if (rows.length === 0) return { lines: ['No hits.'], legend: [] };
+    const { lines, legend } = countTable(this.profile, rows, this.subject === null);
+    return { lines, legend: legend.length > 0 ? [legend.join(' ')] : [] };
+  }
+
+  private breakdowns(shown: readonly CountRow[]): { paragraphs: string[][]; omitted: string[] } {
+    const listed = new Set(shown.map(({ node }) => node.function));
+    const isJudged = ({ verdicts }: ProfileFunction): boolean =>
+      !!verdicts && verdicts.rejected + verdicts.unjudged > 0;
+    const ranked = rankedFunctions(this.profile);
+    const isWanted = (entry: ProfileFunction): boolean =>
+      entry.chosenBy === 'name' || (entry.chosenBy === 'pattern' && entry.lines !== undefined && entry.hits > 0);
+    const others = ranked.filter(
+      (entry) =>
+        !isWanted(entry) &&
+        this.profile.observed !== null &&
+        (entry.hits > 0 || isJudged(entry)) &&
+        this.findings(entry).length > 0,
+    );
+    const chosen = others.filter((entry) => listed.has(entry) || entry.hits === 0).slice(0, FUNCTIONS_BROKEN_DOWN);
+    const rest = others.length - chosen.length;
+    return {
+      paragraphs: [...ranked.filter(isWanted), ...chosen]
+        .filter((entry) => this.findings(entry).length > 0)
+        .map((entry) => [this.heading(entry), ...indented(this.findings(entry))]),
+      omitted: rest > 0 ? [`the breakdown of ${plural(rest, 'more function')}`] : [],
+    };
+  }
+
+  private remarks(shown: readonly CountRow[], legend: readonly string[], breakdowns: readonly string[]): string[] {
+    const { profile, hasLines } = this;
+    const { observed } = profile;
+    const rows = hasLines ? [] : omittedRows(this.rows, shown, isTree(profile) ? 'row' : 'function');
+    const cut = [...rows, ...breakdowns];
+    if (this.detail === 'interval') return wrapped(cut.length > 0 ? [`Not listed: ${cut.join('; ')}.`] : []);
+    const omitted = [
+      ...cut,
+      ...(observed?.stacks && observed.by.length > 0 ? ["the stacks' other lines and inline frames"] : []),
+      ...(profile.functions.some(({ sites }) => sites.length > 0) ? ["each site's count"] : []),
+    ];
+    const explained = hasLines
+      ? this.rows
+      : shown.length === 0 && this.subject !== null
+        ? this.rows.slice(0, 1)
+        : shown;
+    return wrapped([
+      ...legend,
+      ...doubtLines(
+        profile,
+        explained.map(({ node }) => node),
+      ),
+      ...(omitted.length > 0 ? [`Not listed: ${omitted.join('; ')}. -v lists all.`] : []),
+    ]);
+  }
+
+  private facts(): string[] {
+    return wrapped(runSummary(this.profile, this.detail));
+  }
 }
 
 export function textReport(profile: Profile, detail: Detail, findSource: SourceFinder = () => null): string {
   if (profile.paths !== undefined) return topText(profile, profile.paths, detail);
-  const labels = functionLabels(profile.functions);
-  const isSingle = profile.functions.length === 1;
-  // The table has said all that there is to say of a function whose count is an exact zero.
-  const isNotable = (entry: ProfileFunction): boolean =>
-    entry.hits > 0 || entry.accuracy !== 'exact' || sumOf(entry.sites, (site) => site.verdicts?.rejected ?? 0) > 0;
-  const hasLines = profile.functions.some(({ lines }) => lines !== undefined);
-  const isShown = (entry: ProfileFunction): boolean =>
-    hasLines ? entry.lines !== undefined && entry.chosenBy !== 'inside' : isNotable(entry);
-  const paragraphs = [
-    runSummary(profile).map(printable),
-    hasLines
-      ? instructionTable(profile, detail === 'all')
-      : isSingle && detail !== 'table'
-        ? []
-        : tableLines(profile, labels),
-    costLines(profile),
-    ...rankedFunctions(profile)
-      .filter((entry) => isSingle || detail === 'all' || isShown(entry))
-      .map((entry) => [
-        ...functionLines(entry, labels.get(entry) ?? entry.name, profile, detail),
-        ...(detail === 'table' ? [] : indented(lineParagraph(entry, findSource))),
-      ]),
-  ];
-  return paragraphs
-    .filter((lines) => lines.length > 0)
-    .map((lines) => `${lines.join('\n')}\n`)
-    .join('\n');
+  const report = new Report(profile, detail, findSource);
+  return paragraphsText(detail === 'all' ? report.whole() : report.summary());
 }

@@ -17,6 +17,10 @@ import { isCallRow, siteCensus, type Totals } from '../counts/totals';
 
 export const UNAVAILABLE = '(unavailable)';
 export const UNTALLIED = '(not tallied: map full)';
+export const NO_STACK = '(stack unavailable)';
+
+/** Of a text report. An `interval` leaves the explanations to the report of the whole run, and `all` is `-v`. */
+export type Detail = 'interval' | 'summary' | 'all';
 
 /** Names that tell the functions apart: unrelated ones that share a name get their file, as in a pattern. Real calls are `f()`. */
 export function functionLabels<
@@ -116,6 +120,24 @@ export function percentText(part: number, whole: number): string {
   return percent < 0.1 ? '<0.1%' : percent > 99.9 && percent < 100 ? '>99.9%' : `${percent.toFixed(1)}%`;
 }
 
+/** A row may run several times in one call of its parent. */
+export function shareText(weight: number, whole: number): string {
+  if (Math.abs(weight - whole) <= 1e-9 * whole) return '100%';
+  return whole > 0 && weight > whole ? `${roundedText(weight / whole)}x` : percentText(weight, whole);
+}
+
+/** `12`, `>=12` or `~12`. */
+export function markedHits({ hits, accuracy }: Pick<Totals, 'hits' | 'accuracy'>): string {
+  return { exact: '', 'lower-bound': '>=', approximate: '~' }[accuracy] + withCommas(hits);
+}
+
+/** Local time, as `14:03:21.250`. */
+export function timeOfDayText(unixTime: number, decimals: number): string {
+  const seconds = Math.floor(unixTime);
+  const fraction = String(Math.floor((unixTime - seconds) * 10 ** decimals)).padStart(decimals, '0');
+  return `${new Date(seconds * 1000).toTimeString().slice(0, 8)}.${fraction}`;
+}
+
 /** About three digits: 0.25, 12.5, 980, 12.3k, 4.56M. */
 export function roundedText(value: number): string {
   if (value === 0) return '0';
@@ -196,8 +218,9 @@ export function eventsText({ events }: Profile): string | null {
   return `${plural(events.delivered, 'event')} delivered, ${withCommas(events.lost)} lost${skipped}`;
 }
 
-/** The facts of a run, a line each, for the head of a report in any format. */
-export function runSummary(profile: Profile): string[] {
+/** The facts of a run, a line each, for a report in any format. An interval has only those that can change. */
+export function runSummary(profile: Profile, detail: Detail = 'summary'): string[] {
+  const isWhole = detail !== 'interval';
   const { counted, refused, unreachable } = siteCensus(profile);
   const { lostHits } = profile;
   const health = [
@@ -208,12 +231,14 @@ export function runSummary(profile: Profile): string[] {
     `overhead ${overheadText(profile)}`,
   ];
   return [
-    `${targetText(profile)}, ${periodText(profile)}, ${tasksText(profile)}`,
+    isWhole ? `${targetText(profile)}, ${periodText(profile)}, ${tasksText(profile)}` : null,
     profile.sampling === undefined ? null : samplingText(profile.sampling),
     profile.paths && profile.functions.length === 0 ? null : health.filter((part) => part !== null).join(', '),
     eventsText(profile),
-    insideText(profile),
-    profile.functions.some(isCallRow) ? 'Real calls, written f(), are counted where this code makes them.' : null,
+    isWhole ? insideText(profile) : null,
+    isWhole && profile.functions.some(isCallRow)
+      ? 'Real calls, written f(), are counted where this code makes them.'
+      : null,
     ...profile.notes.map((note) => `Note: ${note.text}`),
   ].filter((line) => line !== null);
 }

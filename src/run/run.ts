@@ -135,7 +135,12 @@ export class Run implements LiveRun {
       const placed = events.map((event) => {
         const site = this.sites.get(event.siteKey);
         if (site === undefined) throw new Error(`an event came from the unknown site ${event.siteKey}`);
-        return { ...event, function: site.function.name, site: listedSite(site) };
+        return {
+          ...event,
+          unixTime: this.session.began + event.time,
+          function: site.function.name,
+          site: listedSite(site),
+        };
       });
       if (!listener(placed)) this.untakenEvents += events.length;
     });

@@ -13,7 +13,7 @@ const LONGEST_QUEUE = 65_536;
 
 /** The last checks of a run come after its last full interval, and may find losses or gaps where there is no hit. */
 function hasNews(now: Profile, before: Profile): boolean {
-  const factsOf = ({ duration, phases, overhead, paths, sampling, ...facts }: Profile): string =>
+  const factsOf = ({ duration, unixTime, phases, overhead, paths, sampling, ...facts }: Profile): string =>
     JSON.stringify([facts, sampling && { ...sampling, idle: 0 }]);
   return factsOf(now) !== factsOf(before);
 }

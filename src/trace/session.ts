@@ -61,6 +61,8 @@ const TICK_MILLISECONDS = 1000;
 const DEPARTURE_MILLISECONDS = 200;
 
 export class Session {
+  /** When counting began, in seconds since 1970. */
+  began = 0;
   /** Resolves when there is nothing more to count (the traced task has gone, or the last event came). Rejects on a failure. */
   readonly ended: Promise<void>;
   private end: () => void = () => {};
@@ -161,6 +163,7 @@ export class Session {
     if (this.started || this.stopping.signal.aborted) return;
     this.started = true;
     this.options.observer?.activate();
+    this.began = Date.now() / 1000;
     this.pump?.start();
     this.timers.push(setInterval(() => this.tick(), TICK_MILLISECONDS).unref());
     if (this.filter.mayDepart)
@@ -374,10 +377,10 @@ export class Session {
       ({ point, baseline }, site) => observer?.matched(point.slot, site) ?? slots.counted(point.slot) - baseline,
     );
     const { lostHits, overhead, notes } = this.monitor;
-    const { seconds: duration, phases } = this.clock;
+    const { seconds: duration, unixTime, phases } = this.clock;
     const traced = { kernel: this.kernel, program: this.target.program, filters: this.filter.describe() };
     return {
-      facts: { ...traced, duration, phases: { ...phases }, lostHits, overhead, notes },
+      facts: { ...traced, duration, unixTime, phases: { ...phases }, lostHits, overhead, notes },
       observations: observer?.looksAtAllHits ? observer.read() : null,
     };
   }

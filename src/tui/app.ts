@@ -1,5 +1,5 @@
 // Runs the TUI: joins the view to the terminal and to a live run, and sees to it that however it ends, the terminal is
-// restored and the last table is printed.
+// restored and the last view is printed.
 
 import { sumOf } from '../base/collections';
 import { InlinetraceError } from '../base/error';
@@ -8,13 +8,13 @@ import { plural } from '../base/text';
 import type { SampledCode } from '../counts/call-paths';
 import type { LiveRun } from '../counts/live-run';
 import type { Profile } from '../counts/profile';
-import type { TreeNode } from '../report/call-tree';
-import { textReport } from '../report/text';
+import { sitesOf, type TreeNode } from '../report/call-tree';
+import { eventHeading } from '../report/events';
 import { handleInput, type Request } from './controls';
 import type { SourceReader } from './detail';
 import { Feed } from './feed';
 import type { Input } from './input';
-import { sitesOf } from './outline';
+import { lastViewText } from './last-view';
 import { Terminal } from './terminal';
 import { View } from './view';
 
@@ -72,6 +72,7 @@ class App {
       onHangUp: this.close,
     });
     this.view = new View(profile, feed !== null, this.terminal.glyphs, files.readSource);
+    this.view.eventHeading = eventHeading(feed?.timeOfDay ?? false);
     for (const signal of ENDING_SIGNALS) process.on(signal, this.close);
     // The monitor runs before the handler that prints the error, which the alternate screen would swallow.
     process.on('SIGCONT', this.resume).on('uncaughtExceptionMonitor', this.abandon).on('exit', this.abandon);
@@ -92,14 +93,17 @@ class App {
     this.draw();
   }
 
-  /** Leaves the screen and prints the table, by default the one that was last shown. */
+  /** Leaves the screen and prints the view, by default with the counts that were last shown. */
   finish(profile: Profile = this.view.outline.profile): void {
     if (this.isFinished) return;
     this.isFinished = true;
     this.terminal.leave();
     for (const signal of ENDING_SIGNALS) process.off(signal, this.close);
     process.off('SIGCONT', this.resume).off('uncaughtExceptionMonitor', this.abandon).off('exit', this.abandon);
-    process.stdout.write(textReport(profile, profile.functions.length === 1 ? 'sites' : 'table'));
+    // The last second's rate and its trend say little afterwards, so they give way to the mean.
+    this.view.outline.isLive = false;
+    this.view.outline.update(profile);
+    process.stdout.write(lastViewText(this.view));
   }
 
   private readonly abandon = (): void => this.finish();
@@ -260,8 +264,13 @@ export async function showSaved(profile: Profile, files: Files): Promise<void> {
 }
 
 /** Shows a run until it ends or the user leaves, stops it, and prints what it counted since the last reset. */
-export async function showLive(run: LiveRun, files: Files, refreshSeconds: number | null): Promise<void> {
-  const feed = new Feed(run);
+export async function showLive(
+  run: LiveRun,
+  files: Files,
+  refreshSeconds: number | null,
+  timeOfDay = false,
+): Promise<void> {
+  const feed = new Feed(run, timeOfDay);
   const app = new App(feed.profile(), feed, files);
   const timers = [
     setTimeout(() => app.refresh(), FIRST_REFRESH_MILLISECONDS),

@@ -1,7 +1,7 @@
 // What the view model draws with: lines of styled text, which know nothing of any terminal.
 
 import { printable } from '../base/text';
-import { characterWidth, textWidth } from '../report/columns';
+import { prefix, textWidth, wrapText } from '../report/columns';
 
 export type Style =
   'plain' | 'bold' | 'faint' | 'accent' | 'graph' | 'warning' | 'error' | 'heading' | 'key' | 'cursor';
@@ -67,18 +67,6 @@ export function lineWidth(line: Line): number {
   return line.reduce((width, part) => width + textWidth(part.text), 0);
 }
 
-/** The longest start of `text` that fits. */
-function prefix(text: string, width: number): string {
-  let used = 0;
-  let length = 0;
-  for (const character of text) {
-    used += characterWidth(character);
-    if (used > width) break;
-    length += character.length;
-  }
-  return text.slice(0, length);
-}
-
 /** Pads or cuts a line to exactly `width` columns. A cut is marked with `ellipsis`. */
 export function fit(line: Line, width: number, ellipsis: string, fill: Style = 'plain'): Span[] {
   const mark = lineWidth(line) > width && width > 0 ? ellipsis : '';
@@ -99,16 +87,6 @@ export function spread(left: Line, right: Line, width: number, ellipsis: string)
   return room < 0 ? fit(right, width, ellipsis) : [...fit(left, room, ellipsis), span(' '), ...right];
 }
 
-/** Breaks a sentence at spaces, and indents the lines after the first. */
 export function wrap(text: string, width: number, style: Style = 'plain'): Line[] {
-  const lines: Line[] = [];
-  let rest = printable(text);
-  while (textWidth(rest) > width && width > 8) {
-    const head = prefix(rest, width);
-    const space = head.lastIndexOf(' ');
-    const length = space > width / 3 ? space : Math.max(3, head.length);
-    lines.push([{ text: rest.slice(0, length), style }]);
-    rest = `  ${rest.slice(length).trimStart()}`;
-  }
-  return [...lines, [{ text: rest, style }]];
+  return wrapText(text, width).map((line) => [{ text: line, style }]);
 }

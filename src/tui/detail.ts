@@ -4,15 +4,15 @@ import { plural, withCommas } from '../base/text';
 import type { Profile, ProfileFunction, ProfileSite } from '../counts/profile';
 import { breakdownOf } from '../counts/totals';
 import { breakdownLines } from '../report/breakdown-text';
-import type { TreeNode } from '../report/call-tree';
+import { doubtsOf, sitesOf, type TreeNode } from '../report/call-tree';
 import { alignColumns } from '../report/columns';
 import { costSentences } from '../report/cost-text';
+import { noteLines } from '../report/doubts-text';
 import { instructionSentence, lineDoubtTexts, lineNoteTexts, sourceListing } from '../report/lines-text';
 import { expandTabs, type SourceFinder } from '../report/source';
-import { noteLines } from '../report/text';
 import { countSentence, hostText, missedSentence, percentText, placeText, secondsText } from '../report/wording';
 import { type Glyphs, type Line, span, wrap } from './canvas';
-import { doubtsOf, type MeasuredRow, sitesOf, talliedSitesOf } from './outline';
+import { type MeasuredRow, talliedSitesOf } from './outline';
 
 export type SourceReader = SourceFinder;
 
@@ -38,7 +38,7 @@ function countLines({ node, figures }: MeasuredRow, { profile, width }: DetailCo
   if (node.kind === 'value' && node.parent !== null) {
     const whole = sitesOf(node).reduce((hits, site) => hits + (site.hits ?? 0), 0);
     const share = `${withCommas(figures.hits)} of ${withCommas(whole)} hits (${percentText(figures.hits, whole)})`;
-    return wrap(`${share} have ${node.label} (${figures.accuracy}).`, width);
+    return wrap(`${share} have ${node.value} (${figures.accuracy}).`, width);
   }
   const since = figures.firstStart > 0 ? `, counted since ${secondsText(figures.firstStart)}` : '';
   const missed = figures.hits > 0 ? ` ${missedSentence(figures, profile)}.` : '';
@@ -127,10 +127,13 @@ function observedLines(
       ? breakdownOf(talliedSitesOf(node, context.profile), { ...observed, by: [], where: null })
       : breakdownOf(sites, observed);
   const barWidth = Math.max(8, Math.min(40, context.width - 36));
-  const areGroupsInTable = showsSites && node.kind === 'function' && observed?.hist === null && !observed.latency;
+  const areGroupsInTable =
+    showsSites && node.kind === 'function' && observed?.hist === null && !observed.latency && !observed.stacks;
   const shown = areGroupsInTable ? { ...breakdown, groups: [] } : breakdown;
-  const lines = breakdownLines(shown, observed, { bar: context.glyphs.bar, barWidth, limit: GROUPS_SHOWN, inProgram });
-  return lines.map((text) => [span(text, text.startsWith(' ') ? 'plain' : 'accent')]);
+  const limits = { groups: GROUPS_SHOWN, details: GROUPS_SHOWN, stackWidth: context.width - 2 };
+  const style = { bar: context.glyphs.bar, barWidth, ...limits, explainsCaveats: true, inProgram };
+  const isTitle = (text: string): boolean => /^\S.*:$|^ *HITS /.test(text);
+  return breakdownLines(shown, sites, observed, style).map((text) => [span(text, isTitle(text) ? 'accent' : 'plain')]);
 }
 
 /** What `--lines` has counted in all selected copies of the row's function. The row's own record is not kept current. */
@@ -157,6 +160,20 @@ export function costedFunction(
 ): ProfileFunction | undefined {
   if (profile.sampling === undefined || kind !== 'function' || known?.sites.length !== tracks.length) return undefined;
   return profile.functions.find(({ name, declared }) => name === known.name && declared === known.declared);
+}
+
+/** What was measured for the row, without what the metadata and the source say of it. */
+export function findingLines(row: MeasuredRow, context: DetailContext): Line[] {
+  const { node } = row;
+  if (node.function === null) return [];
+  const narrower = { ...context, width: context.width - 2 };
+  const costed = costedFunction(node, context.profile);
+  return [
+    ...countLines(row, narrower),
+    ...(costed ? costSentences(costed) : []).flatMap((text) => wrap(text, narrower.width)),
+    ...observedLines(row, sitesOf(node), narrower),
+    ...((node.kind === 'function' && listingLines(node, narrower)) || []),
+  ];
 }
 
 /** What matters most comes first, since the pane may be only a few lines high. */

@@ -30,7 +30,10 @@ export class Feed {
   private baseline: Profile | null = null;
   private events: PlacedEvent[] = [];
 
-  constructor(readonly run: LiveRun) {
+  constructor(
+    readonly run: LiveRun,
+    readonly timeOfDay = false,
+  ) {
     this.callees = new Callees(run);
     run.onEvents((batch) => {
       this.events = [...this.events, ...batch.slice(-EVENTS_KEPT)].slice(-EVENTS_KEPT);
@@ -43,7 +46,7 @@ export class Feed {
   }
 
   eventLines(): string[] {
-    return this.events.map(eventLine);
+    return this.events.map((event) => eventLine(event, this.timeOfDay));
   }
 
   reset(): void {

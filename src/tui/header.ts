@@ -83,7 +83,7 @@ const KEYS: readonly (readonly [string, string])[] = [
   ['right left, l h', 'open; close, or go to the parent. + and - do it to all'],
   ['i', 'attach the calls inlined into the row, or detach them'],
   ['c', "attach the row's real calls; on a call, open or close the callee"],
-  ['/', 'filter by function, else by host or file; Esc clears'],
+  ['/', 'filter by function, else by value, host or file; Esc clears'],
   ['s S', 'sort by the next column; reverse'],
   ['b', 'group sites by host, call line or inline chain'],
   ['t z', 'call tree or flat list; hide rows without hits'],
@@ -91,7 +91,7 @@ const KEYS: readonly (readonly [string, string])[] = [
   ['e n', 'events in the pane (--events); notes on the run'],
   ['p r', 'pause the display (counting goes on); reset the counts'],
   ['w', 'save as .json .txt .csv .pb.gz .folded .svg .callgrind'],
-  ['q, Ctrl-C', 'quit, and leave the table on the terminal'],
+  ['q, Ctrl-C', 'quit, and leave this view on the terminal'],
 ];
 
 const KEYS_OF_ATTACH = /^(c|b|t z)$/;

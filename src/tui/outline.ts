@@ -1,19 +1,24 @@
 // The rows of the table with their figures: which nodes are open, how they are sorted, and what the filter lets through.
 
 import { sumOf } from '../base/collections';
-import type { Profile, ProfileSite } from '../counts/profile';
-import { breakdownOf, type Doubts, isSeenBySymbol, meanRate, type Totals, totalsOf } from '../counts/totals';
+import type { GroupKey, Profile, ProfileSite } from '../counts/profile';
+import { breakdownOf, isSeenBySymbol, meanRate, type Totals, totalsOf } from '../counts/totals';
 import {
   byLabel,
   callerOf,
+  doubtsOf,
   functionNodes,
   type Grouping,
   isAccessor,
   isIdle,
+  isTree,
   type OpenedCalls,
   siteNodes,
+  sitesOf,
   type TreeNode,
 } from '../report/call-tree';
+import { alignColumns } from '../report/columns';
+import { valueCells, valueHeadings } from '../report/group-table';
 import { resultGroupText } from '../report/latency-text';
 import { type Track, Tracks } from '../report/tracks';
 import { callText, chainText, hostText, UNTALLIED } from '../report/wording';
@@ -58,24 +63,15 @@ export interface Arrangement {
   readonly filter: string;
 }
 
-export function sitesOf(node: TreeNode): ProfileSite[] {
-  return node.tracks.map((track) => track.site);
-}
-
 /** Under a `--by` value, the sites have the tallies of that value alone. */
 export function talliedSitesOf(node: TreeNode, { program }: Profile): ProfileSite[] {
   if (node.kind !== 'value') return sitesOf(node);
-  const isUntallied = node.label === UNTALLIED;
+  const isUntallied = node.value === UNTALLIED;
   return sitesOf(node).map((site) => ({
     ...site,
-    tallies: site.tallies?.filter((tally) => resultGroupText(tally.key, program !== null) === node.label),
+    tallies: site.tallies?.filter((tally) => resultGroupText(tally.key, program !== null) === node.value),
     ...(!isUntallied && { untallied: 0, untalliedNanoseconds: 0 }),
   }));
-}
-
-/** Sites that are missing altogether take nothing from a part of a function, only from its whole. */
-export function doubtsOf(node: TreeNode): Doubts {
-  return { caveats: node.function?.caveats ?? [], gaps: node.kind === 'function' ? (node.function?.gaps ?? []) : [] };
 }
 
 export function opensToSites(node: TreeNode): boolean {
@@ -117,14 +113,13 @@ export class Outline {
 
   constructor(
     public profile: Profile,
-    readonly isLive: boolean,
+    public isLive: boolean,
   ) {
-    const asTree = profile.functions.some((entry) => entry.chosenBy === 'inside') || profile.inside !== null;
     this.arrangement = {
       sortKey: 'hits',
       reversed: false,
       grouping: 'host',
-      asTree,
+      asTree: isTree(profile),
       opened: new Map(),
       hideIdle: false,
       filter: '',
@@ -155,7 +150,8 @@ export class Outline {
   }
 
   show(node: TreeNode, part: keyof Choices, shown: boolean): void {
-    if (node.kind !== 'site' && node.kind !== 'value') this.stateOf(node).choices[part] = shown;
+    if (node.kind !== 'site' && node.kind !== 'value' && node.kind !== 'heading')
+      this.stateOf(node).choices[part] = shown;
     this.cachedRows = null;
   }
 
@@ -187,7 +183,12 @@ export class Outline {
   }
 
   private rebuild(): void {
-    this.roots = functionNodes(this.profile, this.tracks, this.arrangement.asTree, this.arrangement.opened);
+    this.roots = functionNodes(
+      this.profile,
+      this.tracks,
+      this.arrangement.asTree ? 'tree' : 'list',
+      this.arrangement.opened,
+    );
     this.states = new Map();
   }
 
@@ -239,14 +240,17 @@ export class Outline {
     return reversed ? order.reverse() : order;
   }
 
-  /** The filter picks functions by name; when it fits none, it picks sites by host, file and inline chain. */
+  /** The filter picks functions by name; when it fits none, it picks `--by` values, and sites by host, file and inline chain. */
   private filterTest(): { passes: (node: TreeNode) => boolean; picksSites: boolean } {
     const needle = this.arrangement.filter.toLowerCase();
     if (needle === '') return { passes: () => true, picksSites: false };
     const picksSites = !this.profile.functions.some((entry) => entry.name.toLowerCase().includes(needle));
+    const inProgram = this.profile.program !== null;
+    const hasValue = ({ site }: Track): boolean =>
+      site.tallies?.some(({ key }) => resultGroupText(key, inProgram).toLowerCase().includes(needle)) ?? false;
     const fits = (node: TreeNode): boolean =>
       picksSites
-        ? node.tracks.some((track) => searchText(track).includes(needle))
+        ? node.tracks.some((track) => searchText(track).includes(needle) || hasValue(track))
         : (node.function?.name.toLowerCase().includes(needle) ?? false);
     const passes = (node: TreeNode): boolean => fits(node) || node.inlined.some(passes);
     return { passes, picksSites };
@@ -268,7 +272,8 @@ export class Outline {
         rows.push(row);
         if (showsSites && state !== null) {
           state.children ??= siteNodes(node, grouping);
-          if (owner === null) for (const value of this.valueRows(row)) rows.push(value);
+          if (owner === null)
+            for (const value of this.valueRows(row, picksSites ? filter.toLowerCase() : '')) rows.push(value);
           visit(state.children, depth + 1, owner ?? row);
         }
         if (showsInlined) visit(node.inlined, depth + 1, null);
@@ -278,33 +283,48 @@ export class Outline {
     return rows;
   }
 
-  /** One row for each group of `--by`. */
-  private valueRows(owner: OutlineRow): OutlineRow[] {
+  /** A heading, and a row for each group of `--by` that has `needle` in it. */
+  private valueRows(owner: OutlineRow, needle: string): OutlineRow[] {
     const { observed, duration, program } = this.profile;
     if (!observed?.by.length) return [];
     const { node: parent, depth, figures: totals } = this.measure(owner);
-    const hitsByValue = (siteOf: (track: Track) => ProfileSite | null): Map<string, number> => {
+    const groupsOf = (siteOf: (track: Track) => ProfileSite | null): Map<string, { hits: number; key?: GroupKey }> => {
       const sites = parent.tracks.flatMap((track) => siteOf(track) ?? []);
       const { groups = [], untallied } = breakdownOf(sites, { ...observed, hist: null, stacks: false, latency: false });
-      const hits = new Map(groups.map((group) => [resultGroupText(group.key, program !== null), group.hits]));
-      return untallied ? hits.set(UNTALLIED, untallied) : hits;
+      const found = new Map<string, { hits: number; key?: GroupKey }>(
+        groups.map((group) => [resultGroupText(group.key, program !== null), group]),
+      );
+      return untallied ? found.set(UNTALLIED, { hits: untallied }) : found;
     };
-    const [sampled, before] = [hitsByValue((track) => track.sampled), hitsByValue((track) => track.sampledBefore)];
-    const seconds = this.isLive ? this.tracks.sampleSeconds : duration - totals.firstStart;
-    return [...hitsByValue((track) => track.site)].map(([label, hits]) => {
-      const gained = this.isLive ? (sampled.get(label) ?? 0) - (before.get(label) ?? 0) : hits;
-      const node: TreeNode = {
-        ...parent,
-        id: `${parent.id}\n=${label}`,
-        kind: 'value',
-        label,
-        note: '',
-        parent,
-        inlined: [],
-      };
-      const figures = { ...totals, hits, refused: 0, rate: seconds > 0 ? gained / seconds : 0, weight: hits };
-      const measures = { figures, whole: totals.hits };
-      return { node, depth: depth + 1, showsSites: false, showsInlined: false, owner, measures };
+    const groups = [...groupsOf((track) => track.site)].filter(([value]) => value.toLowerCase().includes(needle));
+    if (groups.length === 0) return [];
+    const [heading, ...labels] = alignColumns(
+      [
+        valueHeadings(observed.by).headings,
+        ...groups.map(([, { key }]) => (key ? valueCells(key, observed.by, program !== null) : [])),
+      ],
+      observed.by.map(() => 'left'),
+    );
+    const rowOf = (fields: Pick<TreeNode, 'kind' | 'label' | 'value'>, hits: number, rate: number): OutlineRow => ({
+      node: { ...parent, id: `${parent.id}\n=${fields.value ?? ''}`, note: '', parent, inlined: [], ...fields },
+      depth: depth + 1,
+      showsSites: false,
+      showsInlined: false,
+      owner,
+      measures: { figures: { ...totals, hits, refused: 0, rate, weight: hits }, whole: totals.hits },
     });
+    const [sampled, before] = [groupsOf((track) => track.sampled), groupsOf((track) => track.sampledBefore)];
+    const seconds = this.isLive ? this.tracks.sampleSeconds : duration - totals.firstStart;
+    return [
+      rowOf({ kind: 'heading', label: heading }, 0, 0),
+      ...groups.map(([value, { hits, key }], index) => {
+        const gained = this.isLive ? (sampled.get(value)?.hits ?? 0) - (before.get(value)?.hits ?? 0) : hits;
+        return rowOf(
+          { kind: 'value', label: key ? labels[index] : value, value },
+          hits,
+          seconds > 0 ? gained / seconds : 0,
+        );
+      }),
+    ];
   }
 }

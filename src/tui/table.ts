@@ -6,7 +6,7 @@ import { type Alignment, pad } from '../report/columns';
 import { perCallText } from '../report/cost-text';
 import { meanText } from '../report/latency-text';
 import { HISTORY } from '../report/tracks';
-import { absenceText, percentText, roundedText, secondsText } from '../report/wording';
+import { absenceText, percentText, roundedText, secondsText, shareText } from '../report/wording';
 import { fit, type Glyphs, type Line, lineWidth, type Span, type Style, span } from './canvas';
 import { costedFunction } from './detail';
 import {
@@ -38,12 +38,12 @@ const NAME_WIDTH = 26;
 const BLANK = span('');
 
 function hasCount({ node, figures }: MeasuredRow): boolean {
-  return node.kind !== 'caller' && figures.counted > 0;
+  return node.kind !== 'caller' && node.kind !== 'heading' && figures.counted > 0;
 }
 
 function hitsCell(row: MeasuredRow, glyphs: Glyphs): Span {
   const { node, figures } = row;
-  if (node.kind === 'caller') return BLANK;
+  if (node.kind === 'caller' || node.kind === 'heading') return BLANK;
   const absence = absenceText(figures);
   if (absence === 'refused') return span(absence, 'error');
   if (absence !== null) return span(absence === 'unreachable' ? 'freed' : absence, 'accent');
@@ -73,12 +73,6 @@ function graphCell(row: MeasuredRow, width: number, outline: Outline, glyphs: Gl
   }
   const share = row.whole > 0 ? Math.min(1, row.figures.weight / row.whole) : 0;
   return span(glyphs.bar.repeat(Math.ceil(share * width - 1e-9)), 'graph');
-}
-
-/** A row may run several times in one call of its parent. */
-function shareText(weight: number, whole: number): string {
-  if (Math.abs(weight - whole) <= 1e-9 * whole) return '100%';
-  return whole > 0 && weight > whole ? `${roundedText(weight / whole)}x` : percentText(weight, whole);
 }
 
 function figureCell(row: MeasuredRow, text: (row: MeasuredRow) => string): Span {
@@ -158,6 +152,7 @@ export function withFittingNote(name: Span[], text: string, width: number): Span
 
 function nameSpans(row: MeasuredRow, width: number, glyphs: Glyphs): Span[] {
   const { node, figures } = row;
+  if (node.kind === 'heading') return indentedName(row, 'bold', width, glyphs);
   const isIdle = figures.hits === 0 && figures.refused === 0;
   const style: Style = isIdle
     ? 'faint'
@@ -212,14 +207,18 @@ export class DrawnTable<Row> {
     return 'name';
   }
 
-  row(index: number, isSelected: boolean): Line {
+  /** Its name is not cut, however long. */
+  wholeRow(index: number): Line {
     const row = this.rowAt(index);
     const cells = this.shape.columns.map((column) => {
       const { text, style } = column.cell(row);
       return { text: `${pad(text, column.width, column.alignment)} `, style };
     });
-    const name = this.shape.name(row, this.width - lineWidth(cells));
-    const line = fit([...cells, ...name], this.width, this.glyphs.ellipsis);
+    return [...cells, ...this.shape.name(row, this.width - lineWidth(cells))];
+  }
+
+  row(index: number, isSelected: boolean): Line {
+    const line = fit(this.wholeRow(index), this.width, this.glyphs.ellipsis);
     return isSelected ? line.map(({ text }) => ({ text, style: 'cursor' })) : line;
   }
 }

@@ -3,7 +3,6 @@
 import { withCommas } from '../base/text';
 import type { Profile } from '../counts/profile';
 import type { TreeNode } from '../report/call-tree';
-import { EVENT_HEADING } from '../report/events';
 import { eventsText } from '../report/wording';
 import { fit, type Glyphs, type Line, lineWidth, type Size, type Span, type Style, span, spread, wrap } from './canvas';
 import { detailLines, type SourceReader } from './detail';
@@ -46,6 +45,7 @@ export class View {
   message: { readonly text: string; readonly style: Style } | null = null;
   /** The latest events, oldest first. */
   events: readonly string[] = [];
+  eventHeading = '';
   /** The ids of the rows whose inlined calls were attached from here. */
   attachedRows: ReadonlySet<string> = new Set();
   /** Null until the user picks a row, so that the cursor stays on top while the first counts sort the table. */
@@ -59,7 +59,7 @@ export class View {
     profile: Profile,
     isLive: boolean,
     readonly glyphs: Glyphs,
-    private readonly readSource: SourceReader,
+    readonly readSource: SourceReader,
   ) {
     this.outline = new (profile.paths === undefined ? Outline : ShareOutline)(profile, isLive);
     this.showsEvents = isLive && profile.events !== null;
@@ -84,7 +84,9 @@ export class View {
 
   select(index: number): void {
     const rows = this.outline.rows();
-    this.cursor = Math.max(0, Math.min(rows.length - 1, index));
+    // A heading lies between a function and its first value, and the cursor passes over it.
+    const step = rows[index]?.node.kind !== 'heading' ? 0 : index < this.cursorIndex() ? -1 : 1;
+    this.cursor = Math.max(0, Math.min(rows.length - 1, index + step));
     const node = rows[this.cursor]?.node ?? null;
     if (node?.id !== this.selected?.id) this.textScroll = 0;
     this.selected = node;
@@ -101,7 +103,14 @@ export class View {
     return this.firstRow + y - this.layout().table.top;
   }
 
-  table(): Pick<DrawnTable<never>, 'heading' | 'sortKeyAt' | 'row'> {
+  /** Whether the row with an index is on the screen. */
+  screenTest(): (index: number) => boolean {
+    const { height } = this.layout().table;
+    this.scrollToCursor(height);
+    return (index) => index >= this.firstRow && index < this.firstRow + height;
+  }
+
+  table(): Pick<DrawnTable<never>, 'heading' | 'sortKeyAt' | 'row' | 'wholeRow'> {
     const { outline, glyphs } = this;
     const { width } = this.layout().table;
     return outline instanceof ShareOutline
@@ -178,7 +187,7 @@ export class View {
     const { profile } = this.outline;
     if (this.showsEvents) {
       const latest = this.events.slice(Math.max(0, this.events.length - size.height + 1)).map((text) => [span(text)]);
-      return this.textWindow(eventsText(profile) ?? '', [[span(EVENT_HEADING, 'faint')], ...latest], size, 'J K');
+      return this.textWindow(eventsText(profile) ?? '', [[span(this.eventHeading, 'faint')], ...latest], size, 'J K');
     }
     const row = this.selectedRow();
     if (row === null) return this.textWindow('Details', [], size, '');
@@ -192,13 +201,22 @@ export class View {
           : detailLines(outline.measure(row), context);
       this.detail = { row, width, height, lines };
     }
-    return this.textWindow(row.node.label, this.detail.lines, size, 'J K d');
+    return this.textWindow(row.node.value ?? row.node.label, this.detail.lines, size, 'J K d');
+  }
+
+  private scrollToCursor(height: number): void {
+    const cursor = this.cursorIndex();
+    this.firstRow = Math.max(
+      0,
+      cursor - height + 1,
+      Math.min(this.firstRow, cursor, this.outline.rows().length - height),
+    );
   }
 
   private tableLines({ width, height }: Size): Line[] {
     const rows = this.outline.rows();
     const cursor = this.cursorIndex();
-    this.firstRow = Math.max(0, cursor - height + 1, Math.min(this.firstRow, cursor, rows.length - height));
+    this.scrollToCursor(height);
     const table = this.table();
     const lines = rows
       .slice(this.firstRow, this.firstRow + height)

@@ -63,11 +63,12 @@ test('functions, sites and groups each have their own figures', () => {
 });
 
 test('text has units, error names, the probes’ time and the reasons', () => {
-  const text = textReport(timedProfile(), 'sites');
+  const text = textReport(timedProfile(), 'summary');
   assert.match(text, /40 calls, mean 500us \(about 100ns is the probes' own\), total 20\.0ms, 2 unfinished, 5 untimed/);
   assert.match(text, /1\.05ms\.\.2\.10ms +10 /);
-  assert.match(text, /30 +63\.8% +~300ns +\$retval=-2 \(ENOENT\)/);
-  assert.match(text, /5 +untimed +other.*\[untimed: tail-call\]/);
+  assert.match(text, /30 +63\.8% +~300ns +-2 \(ENOENT\)/);
+  assert.match(textReport(timedProfile(), 'all'), /5 +untimed +other.*\[untimed: tail-call\]/);
+  assert.equal(text.match(/caveat \[probe-time\]/gi).length, 1);
   assert.match(text, /Untimed \[tail-call\], 5 hits at 1 site/);
   assert.deepEqual([0, 999, 1000, 999_499, 999_500, 61e9].map(durationText), [
     '0ns',
@@ -138,7 +139,7 @@ test('the TUI has the mean of each function, value and site, and the histogram b
     .join('\n');
   for (const row of [
     /47 +500us .* put/,
-    /30 +~300ns .*\$retval=-2 \(ENOENT\)/,
+    /\$retval *\n +30 +~300ns .* -2 \(ENOENT\)/,
     /5 +untimed .* other/,
     /1\.05ms\.\.2\.10ms +10 /,
   ])

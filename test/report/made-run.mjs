@@ -201,11 +201,17 @@ export function manySites(count, functionCount) {
 /** A run over a made session, in which each site gains its `hits` at every call of `advance`, and a second passes. */
 export function steppedRun(selection, fields = {}, overrides = {}) {
   const attached = new Map(selection.functions.flatMap((entry) => entry.sites.map((site) => [site, 0])));
+  const began = 1_700_000_000.25;
   let step = 1;
   const hitsOf = (site) => site.hits * (step - attached.get(site));
   const session = {
+    began,
     ended: new Promise(() => {}),
-    read: (shown) => buildProfile(shown, makeCounts([...attached.keys()], { duration: step, ...fields }, hitsOf)),
+    read: (shown) =>
+      buildProfile(
+        shown,
+        makeCounts([...attached.keys()], { duration: step, unixTime: began + step, ...fields }, hitsOf),
+      ),
     async add(sites, progress) {
       progress('Attaching', 0, sites.length);
       for (const site of sites) attached.set(Object.assign(site, { startedAt: step }), step);

@@ -1,5 +1,5 @@
 // A program that presents a made run of `receive`, as attach presents a real one:
-//   present-made-run.mjs [output flags] [-i SECONDS] [--events] [--steps N]
+//   present-made-run.mjs [output flags] [-i SECONDS] [--events] [-T] [--steps N]
 // Each reading of the counts is one step, and so is each batch of events.
 // SIGUSR1 makes the run fail, and SIGUSR2 throws as a bug would.
 
@@ -19,7 +19,12 @@ function hostileEvents(time) {
 
 async function present(flags) {
   const interval = flags.i === undefined ? null : Number(flags.i);
-  const presenter = new Presenter(flags, { interval, events: flags.events ?? false, hasCommand: false });
+  const presenter = new Presenter(flags, {
+    interval,
+    events: flags.events ?? false,
+    hasCommand: false,
+    timeOfDay: flags.T,
+  });
   const events = { delivered: 0, lost: 3, skipped: 0 };
   const selection = makeSelection(makeSites(NESTED_SPECS).slice(0, 1));
   let end;
@@ -61,5 +66,9 @@ async function present(flags) {
   process.send?.('presented', () => process.disconnect());
 }
 
-const program = new Command('inlinetrace').option('-i <seconds>').option('--events').option('--steps <count>');
+const program = new Command('inlinetrace')
+  .option('-i <seconds>')
+  .option('--events')
+  .option('-T')
+  .option('--steps <count>');
 await runProgram(addOutputFlags(program).action(present));

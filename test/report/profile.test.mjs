@@ -78,7 +78,7 @@ test('every known doubt shows in the accuracy, and nothing else does', () => {
   const selection = makeSelection(sites);
   selection.functions[0].gaps.push(note('module-without-metadata'));
   const profile = buildProfile(selection, makeCounts(sites));
-  assert.match(textReport(profile, 'sites'), /At least 1 hit in total \(lower-bound\)[\s\S]*module-without-metadata/);
+  assert.match(textReport(profile, 'summary'), /At least 1 hit in total \(lower-bound\)[\s\S]*module-without-metadata/);
 });
 
 test('a site that was never attached is refused, not zero', () => {
@@ -91,30 +91,31 @@ test('a plain kprobe misses inlined copies and clones', () => {
   const profile = makeProfile([[PUT, [], { hits: 70 }], clone, inlined({ hits: 10 })]);
   assert.equal(profile.functions[0].missedBySymbol, 30);
   assert.match(
-    textReport(profile, 'sites'),
-    /100 hits in total \(exact\)\. A plain kprobe would have missed 30 \(30\.0%\)/,
+    textReport(profile, 'summary'),
+    /100 hits in total \(exact\), 10 a second\. A plain kprobe would have missed 30 \(30\.0%\)/,
   );
 });
 
 test('a mangled host is shown by its source name', () => {
   const profile = makeProfile([inlined({ host: { symbol: '_ZN3net7receiveEv.cold', offset: 12 } })]);
-  assert.match(textReport(profile, 'sites'), / receive\.cold\+0xc /);
+  assert.match(textReport(profile, 'all'), / receive\.cold\+0xc /);
   assert.equal(profile.functions[0].sites[0].symbol, '_ZN3net7receiveEv.cold');
 });
 
 test('the text tells zero, refused and no sites apart, and calls no subset a total', () => {
-  const text = textReport(nestedProfile(), 'sites');
-  assert.match(text, /^ +0 {2}exact .* drop$/m);
-  assert.match(text, /^ refused .* early$/m);
+  const text = textReport(nestedProfile(), 'all');
+  assert.match(text, /^ +0 +drop /m);
+  assert.match(text, /^ refused +early /m);
   assert.match(text, /^no sites .* gone$/m);
   assert.match(text, /At least 750 hits at 3 of 4 sites \(lower-bound\)/);
   assert.match(text, /1,800 {2}receive\+0x20 {2}net\/table\.h:22 {2}in lookup < receive {2}\[merged\]/);
 });
 
-test('idle sites are summed up unless all are asked for', () => {
+test('sites are listed only if all is asked for', () => {
   const sites = manySites(30, 1);
   const profile = buildProfile(makeSelection(sites), makeCounts(sites));
-  assert.match(textReport(profile, 'sites'), /Not listed: 21 sites with no hits/);
+  assert.doesNotMatch(textReport(profile, 'summary'), /host_/);
+  assert.match(textReport(profile, 'summary'), /Not listed: each site's count/);
   assert.equal(textReport(profile, 'all').match(/host_\d+\+0x/g).length, 30);
 });
 
@@ -153,8 +154,8 @@ test('groups, histograms and stacks add up over sites, with the unreadable and t
     { frames: stack, hits: 7 },
     { frames: null, hits: 3 },
   ]);
-  const text = textReport(profile, 'sites');
-  assert.match(text, /1 +6\.3% {2}flags=\(unavailable\)/);
+  const text = textReport(profile, 'summary');
+  assert.match(text, /1 +6\.3% {2}\(unavailable\)/);
   assert.match(text, /2\.\.3 {2}3 {2}#+\n +4\.\.7 {2}0\n +8\.\.15 {2}0\n +16\.\.31 {2}4 {2}#{40}\n/);
   assert.match(text, /6 hits \(not tallied: map full\)/);
 });

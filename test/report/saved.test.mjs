@@ -41,8 +41,8 @@ test('a saved result reads back as it was', () => {
 test('results of schema 1 open, and compare across kernels', () => {
   const [before, after] = ['6.1', '6.12'].map((series) => fixture(`report/schema-1-linux-${series}.json`));
   const { stdout } = runInlinetrace(['report', after]);
-  assert.match(stdout, /vfs_fsync {2}fs\/sync\.c:199\n {2}100 hits in total \(exact\)\..* missed 100 \(100%\)/);
-  assert.match(stdout, /100 matched[\s\S]*100% {2}datasync=0[\s\S]*Histogram[\s\S]*__x64_sys_fsync\+0x13/);
+  assert.match(stdout, /^ +100 +100% {2}vfs_fsync\n[\s\S]*^vfs_fsync {2}fs\/sync\.c:199$/m);
+  assert.match(stdout, /100 matched[\s\S]*datasync\n +100 +100% {2}0\n.*< __x64_sys_fsync [\s\S]*Histogram/);
   assert.match(runInlinetrace(['diff', before, after]).stdout, /100 +100 +0 +0% .* fs\/sync\.c:212 in do_fsync/);
 });
 
@@ -76,7 +76,7 @@ test('a result with only the core fields opens, and keeps its doubts', () => {
     sites,
   };
   const { stdout } = runInlinetrace(['report', '-'], { input: JSON.stringify({ schema: 1, functions: [entry] }) });
-  assert.match(stdout, /At least 4 hits in total \(lower-bound\)[\s\S]*4 {2}100% {2}flags=1/);
+  assert.match(stdout, /At least 4 hits in total \(lower-bound\)[\s\S]*flags\n +4 +100% {2}1\n/);
 });
 
 test('what cannot be opened gets its cause', () => {

@@ -22,7 +22,7 @@ test('JSON intervals are one object a line, each with its own hits, and report a
     objectsOf(stream).map(({ type, start, duration, functions }) => [type, start, duration, functions[0].hits]),
     [0, 1, 2, 3].map((start) => ['interval', start, 1, 1000]),
   );
-  assert.match(runInlinetrace(['report', '-'], { input: stream }).stdout, /4\.0s[\s\S]*4,000 hits in total/);
+  assert.match(runInlinetrace(['report', '-'], { input: stream }).stdout, /4,000 hits in total[\s\S]*4\.0s/);
 });
 
 test('CSV intervals share one heading, and text ends with the whole run', () => {
@@ -47,6 +47,22 @@ test('events are one record each, whatever the process is called, and the losses
   assert.ok(lines.includes('6 events delivered, 3 lost'));
   assert.deepEqual(lines.map(printable), lines);
   assert.equal(csvRecords(present('-f', 'csv', '--events', '--steps', '1'))[3].comm, "'=cmd|calc");
+});
+
+test('-T gives intervals and events their local time of day, and CSV a column', () => {
+  const timed = (...flags) => runTool('env', ['TZ=Asia/Kolkata', process.execPath, PRESENT, '-T', ...flags]);
+  assert.match(
+    timed('-i', '0.01', '--steps', '3'),
+    /^--- 03:43:21\.250 {2}1\.0s\n[\s\S]*^--- 03:43:22\.250 {2}1\.0s from 1/m,
+  );
+  assert.match(timed('--events', '--steps', '1'), /^ {11}TIME CPU .*\n03:43:20\.750000 {3}1 /);
+  const times = (...flags) => csvRecords(timed('-f', 'csv', ...flags)).map((row) => row.time_of_day);
+  assert.deepEqual(times('-i', '0.01', '--steps', '3').slice(0, 2), [
+    '2023-11-14T22:13:21.250Z',
+    '2023-11-14T22:13:22.250Z',
+  ]);
+  assert.equal(times('--events', '--steps', '1')[0], '2023-11-14T22:13:20.750Z');
+  assert.match(spawnSync(process.execPath, [PRESENT, '-T'], { encoding: 'utf8' }).stderr, /Add -i or --events/);
 });
 
 test('events that a stalled reader cannot take are counted as lost, and not kept in memory', async () => {

@@ -66,7 +66,7 @@ test('results and durations', async (suite) => {
     const text = await run('--by', '$retval', '--where', '$retval < 0', '--events');
 
     assert.equal(text.match(/do_faccessat\(.*\) = -20 \(ENOTDIR\) {2}<[\d.]+[num]?s>/g).length, 100);
-    assert.match(text, /300 +75\.0% +~?[\d.]+[num]?s +\$retval=-2 \(ENOENT\)/);
+    assert.match(text, /300 +75\.0% +~?[\d.]+[num]?s +-2 \(ENOENT\)/);
     const [heading, ...rows] = (await run('--events', '-f', 'csv')).trim().split('\n');
     assert.match(heading, /,nanoseconds,retval$/);
     assert.equal(rows.filter((row) => /,\d+,-2$/.test(row)).length, 300);

@@ -1,10 +1,13 @@
 // Wrong uses of `attach`. All carry --dry-run, so that a bug here cannot probe this machine's kernel.
 
 import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { parseDuration } from '../../dist/cli/commands/attach/flags.js';
 import { DEFAULT_MAX_PROBES } from '../../dist/src/trace/plan.js';
-import { runInlinetrace } from '../support/index.mjs';
+import { built } from '../support/counted.mjs';
+import { runInlinetrace, temporaryDirectory } from '../support/index.mjs';
 
 test('a duration is in seconds unless it has a unit', () => {
   assert.deepEqual(['10', '2.5', '.5s', '500ms', '2m', '1h'].map(parseDuration), [10, 2.5, 0.5, 0.5, 120, 3600]);
@@ -30,4 +33,17 @@ test('wrong usage has status 2, and says what to do', () => {
 
 test('the help gives the real default', () => {
   assert.match(runInlinetrace(['attach', '--help']).stdout, new RegExp(`default:\\s+${DEFAULT_MAX_PROBES}\\)`));
+});
+
+test('a dry run names the arguments that it could read at no site', () => {
+  const folder = temporaryDirectory('scale');
+  // No probe can read a vector register.
+  const code = 'volatile double sum; __attribute__((noipa)) void scale(int n, double by) { sum += n * by; }';
+  writeFileSync(join(folder, 'scale.c'), `${code}\nint main(void) { scale(2, 0.5); }\n`);
+  const program = built('gcc', ['-O2', '-g', join(folder, 'scale.c')]);
+  const planned = (...flags) =>
+    runInlinetrace(['attach', '--dry-run', '-x', program, 'scale', ...flags], { env: { XDG_CACHE_HOME: folder } })
+      .stdout;
+  assert.match(planned('--events'), /^Note: These arguments are unavailable at every site: scale\(by\)\.$/m);
+  assert.deepEqual(planned('--by', 'n,by').match(/^Note: [^;]*/gm), ['Note: --by by is unavailable at 1 of 1 site']);
 });

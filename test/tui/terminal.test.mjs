@@ -47,7 +47,7 @@ async function start(context, words, { environment = [], ...size } = {}) {
   });
 }
 
-test('keys open a row, show its site and its source, and q leaves the table behind', async (context) => {
+test('keys open a row, show its site and its source, and q leaves that view behind', async (context) => {
   const source = temporaryDirectory('source');
   mkdirSync(join(source, 'net'));
   writeFileSync(join(source, 'net/input.c'), `${'\n'.repeat(119)}\tput(skb, 0);\n`);
@@ -76,7 +76,7 @@ test('keys open a row, show its site and its source, and q leaves the table behi
   await terminal.keys('?');
   await terminal.waitFor(/attach the calls inlined into the row/);
   await terminal.keys('q', 'q');
-  assert.match(await terminal.ended(), /1,000 {2}exact .* receive\n/);
+  assert.match(await terminal.ended(), /↑HITS.*\nno sites .*\n +1,000 .* receive [\s\S]*Refused \[notrace\]/);
 });
 
 test('the wheel and clicks move the cursor, and a resize lays the screen out anew', async (context) => {
@@ -107,7 +107,7 @@ for (const environment of ['TERM=xterm-256color', 'TERM=screen-256color', 'TERM=
 
 test('a dumb terminal gets the text report', async (context) => {
   const terminal = await start(context, report(NESTED), { environment: ['TERM=dumb'] });
-  assert.match(await terminal.ended(), /At least 750 hits at 3 of 4 sites/);
+  assert.match(await terminal.ended(), /700 +70\.0% +put +input\.c:120/);
 });
 
 test('hostile names are shown and not obeyed, and wide ones keep the columns', async (context) => {
@@ -151,7 +151,7 @@ test('a live run attaches and detaches inlined calls, pauses and resets', async 
   const seconds = /(\d+)\.0s since reset/.exec(paused)[1];
   assert.match(paused, new RegExp(`^ +${seconds},000 `, 'm'));
   await terminal.keys('q');
-  assert.match(await terminal.ended(), /from \d+[\s\S]*hits in total \(exact\)/);
+  assert.match(await terminal.ended(), /hits in total \(exact\)[\s\S]*from \d+/);
 });
 
 test('events show in the pane', async (context) => {

@@ -9,14 +9,18 @@ import { ASCII_GLYPHS, UNICODE_GLYPHS } from '../../dist/src/tui/canvas.js';
 import { handleInput } from '../../dist/src/tui/controls.js';
 import { Feed } from '../../dist/src/tui/feed.js';
 import { decodeInput } from '../../dist/src/tui/input.js';
+import { lastViewText } from '../../dist/src/tui/last-view.js';
 import { View } from '../../dist/src/tui/view.js';
 import {
+  buildProfile,
   HASH,
   hostileProfile,
   LOOKUP,
+  makeCounts,
   makeProfile,
   makeSelection,
   makeSites,
+  manySites,
   NESTED_SPECS,
   nestedProfile,
   OTHER,
@@ -117,7 +121,7 @@ test('groups are rows, and the pane has the histogram of the selected one', () =
   const view = viewOf(
     makeProfile([SPREAD[0]], { observations: observations({ by: ['flags'], hist: 'len', tallies }) }),
   );
-  assert.match(screenOf(view), /3 .* 75\.0% +flags=1 *\n +1 .* 25\.0% +flags=\(unavailable\)/);
+  assert.match(screenOf(view), / flags *\n +3 .* 75\.0% +1 *\n +1 .* 25\.0% +\(unavailable\)/);
   press(view, 'j');
   assert.match(screenOf(view), /Histogram of len: *\n +4\.\.7 {2}3 {2}■+ *\nArguments/);
 });
@@ -214,4 +218,38 @@ test("a row's share is of its parent's calls, and own work comes before accessor
   const view = viewOf(makeProfile([tiny, ...NESTED_SPECS.slice(0, 4)], { named: [RECEIVE] }));
   const rows = [' 100% .* receive', ' 90.0% .* lookup', ' 2x .* hash', ' 70.0% .* put', ' 5x .* tiny'];
   assert.match(screenOf(view), new RegExp(rows.join('.*\n.*')));
+});
+
+test('values stand in columns under one heading, which the cursor passes, and the filter finds them', () => {
+  const tallies = [tally(0, 3, { values: ['postgres', '/db1/wal'] }), tally(0, 1, { values: ['cp', '/db2/wal'] })];
+  const view = viewOf(
+    makeProfile([SPREAD[0], [HASH, [], {}]], { observations: observations({ by: ['comm', 'path'], tallies }) }),
+  );
+  assert.deepEqual(outlineOf(view).slice(0, 4), [
+    'put',
+    ' comm      path',
+    ' postgres  /db1/wal',
+    ' cp        /db2/wal',
+  ]);
+  const selectedAfter = (key) => {
+    press(view, key);
+    return view.selectedRow().node.label;
+  };
+  assert.deepEqual([...'jk'].map(selectedAfter), ['postgres  /db1/wal', 'put']);
+  press(view, '/DB2');
+  assert.deepEqual(outlineOf(view).slice(0, 3), ['put', ' comm  path', ' cp    /db2/wal']);
+  assert.doesNotMatch(outlineOf(view).join(), /hash|postgres/);
+});
+
+test('the last view has the rows as they were arranged, loses no hit, and says what it leaves out', () => {
+  const filtered = viewOf(nestedProfile());
+  press(filtered, 't/hash\r');
+  const text = lastViewText(filtered);
+  assert.match(text, /FUNCTION.*\n +~1,800 .* hash .*\n\nhash\n[\s\S]*Caveat \[merged\][\s\S]*does not fit "hash"/);
+  assert.doesNotMatch(text, /lookup/);
+
+  const sites = manySites(300, 300);
+  const long = lastViewText(viewOf(buildProfile(makeSelection(sites), makeCounts(sites))));
+  assert.equal(long.match(/▸ function_/g).length, 99);
+  assert.match(long, /Not listed: 201 more rows with no hits/);
 });

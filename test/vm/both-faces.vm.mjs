@@ -6,7 +6,7 @@ import { assertNothingLeft, callsProgram, tracerMetadata } from '../support/atta
 import { fixture, guest, runBtfgen, temporaryDirectory } from '../support/index.mjs';
 import { stepsProgram } from '../support/programs.mjs';
 
-const VARYING = ['type', 'duration', 'phases', 'overhead', 'time', 'cpu', 'pid', 'tid', 'filters'];
+const VARYING = ['type', 'duration', 'phases', 'overhead', 'time', 'unixTime', 'cpu', 'pid', 'tid', 'filters'];
 
 /** Without what differs between any two runs: times, IDs and the addresses of kernel objects. */
 function stable(outcome) {

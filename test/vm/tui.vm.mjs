@@ -46,7 +46,7 @@ test('the live TUI counts, attaches and detaches inlined calls, resets, saves an
   await terminal.type('w\x15live.json\r');
   await terminal.waitFor(/Saved live\.json/);
   const report = runInlinetrace(['report', join(cwd, 'live.json')]).stdout;
-  assert.match(report, /^ +100 {2}exact .* vfs_fsync \(since \d/m);
+  assert.match(report, /^ +100 .* vfs_fsync +sync\.c:\d+ +since \d/m);
 
   await terminal.keys('i');
   await terminal.waitFor((screen) => !screen.includes('vfs_fsync'));
@@ -54,6 +54,6 @@ test('the live TUI counts, attaches and detaches inlined calls, resets, saves an
   await terminal.waitFor(/since reset[\s\S]*^ +0 .* do_fsync/m);
   await vm.check([hundredFsyncs]);
   await terminal.keys('q');
-  assert.match(await terminal.waitFor(PROMPT), /\n {2}100 hits in total \(exact\)/);
+  assert.match(await terminal.waitFor(PROMPT), /\n +100 .* do_fsync[\s\S]*\n {2}100 hits in total \(exact\)/);
   assert.equal(await terminal.state('#{alternate_on} #{cursor_flag} #{mouse_any_flag}'), '0 1 0');
 });

@@ -11,6 +11,7 @@ export interface AttachFlags extends SelectionFlags, OutputFlags, Omit<RunSettin
   readonly cpu?: readonly number[];
   /** In seconds. */
   readonly interval?: number;
+  readonly timeOfDay?: boolean;
   readonly dryRun?: boolean;
   readonly top?: boolean;
 }

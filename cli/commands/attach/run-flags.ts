@@ -17,6 +17,7 @@ export function addScopeFlags(command: Command, verb: 'count' | 'sample'): Comma
   return command
     .option('-d, --duration <SECONDS>', 'end the run after this long (500ms and 2m work too)', parseDuration)
     .option('-i, --interval <SECONDS>', 'print a result for each interval', parseDuration)
+    .option('-T, --time-of-day', `show the time of day of each interval${verb === 'count' ? ' and event' : ''}`)
     .addOption(
       new Option('-a, --all', `with COMMAND, ${verb} the whole system while it runs`).conflicts(['pid', 'tid']),
     )

@@ -34,6 +34,7 @@ export async function runAttach(patterns: string[], command: string[] | undefine
     events: wantsEvents(request),
     hasCommand: command !== undefined,
     lines: flags.lines,
+    timeOfDay: flags.timeOfDay,
   };
   const presenter = new Presenter(flags, shape);
   await showRun(await prepareRun(request, { onProgress, format: presenter.format }), presenter);

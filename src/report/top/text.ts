@@ -12,11 +12,11 @@ import {
   partShares,
   type Share,
 } from '../../counts/shares';
-import { alignColumns } from '../columns';
+import { alignColumns, paragraphsText } from '../columns';
 import { costLines } from '../cost-text';
-import { moduleSuffix, percentText, placeText, runSummary } from '../wording';
+import { type Detail, moduleSuffix, percentText, placeText, runSummary } from '../wording';
 
-const FUNCTIONS_SHOWN = { table: 20, sites: 50, all: Number.POSITIVE_INFINITY };
+const FUNCTIONS_SHOWN = { interval: 20, summary: 50, all: Number.POSITIVE_INFINITY };
 /** Under patterns, up to this many functions are also broken down, and into so many parts of each kind. */
 const FEW_FUNCTIONS = 5;
 const PARTS_SHOWN = 10;
@@ -35,7 +35,7 @@ export function partLabel({ frame, caller }: PartShare, kind: PartKind): { label
   return frame.inlined ? { label: `in ${host}`, note: call } : { label: host, note: 'out of line' };
 }
 
-export function topText(profile: Profile, paths: SampledPaths, detail: keyof typeof FUNCTIONS_SHOWN): string {
+export function topText(profile: Profile, paths: SampledPaths, detail: Detail): string {
   const all = profile.sampling?.samples ?? 0;
   const figures = ({ self, total }: Share): string[] => [
     percentText(self, all),
@@ -69,14 +69,11 @@ export function topText(profile: Profile, paths: SampledPaths, detail: keyof typ
     });
     return [printable(`${code.name}  ${placeText(code.declared)}`.trimEnd()), ...alignColumns(parts, alignments)];
   };
-  const isBrokenDown = detail !== 'table' && profile.patterns.length > 0 && shares.length <= FEW_FUNCTIONS;
-  return [
-    runSummary(profile).map(printable),
+  const isBrokenDown = detail !== 'interval' && profile.patterns.length > 0 && shares.length <= FEW_FUNCTIONS;
+  return paragraphsText([
+    runSummary(profile, detail).map(printable),
     shares.length > 0 ? table : [],
     costLines(profile),
     ...(isBrokenDown ? shares.map(breakdown) : []),
-  ]
-    .filter((lines) => lines.length > 0)
-    .map((lines) => `${lines.join('\n')}\n`)
-    .join('\n');
+  ]);
 }

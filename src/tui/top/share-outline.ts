@@ -92,7 +92,7 @@ export class ShareOutline {
 
   constructor(
     public profile: Profile,
-    readonly isLive: boolean,
+    public isLive: boolean,
   ) {}
 
   update(profile: Profile): void {

@@ -6,7 +6,7 @@ import { sampleNanoseconds } from '../../counts/sampling';
 import type { Share } from '../../counts/shares';
 import { meanRate, totalsOf } from '../../counts/totals';
 import { costSentences, perCallText } from '../../report/cost-text';
-import { noteLines } from '../../report/text';
+import { noteLines } from '../../report/doubts-text';
 import { absenceText, countSentence, cpuTimeText, percentText, roundedText } from '../../report/wording';
 import { type Glyphs, type Line, type Span, span, wrap } from '../canvas';
 import { type DetailContext, sourceLines } from '../detail';
