@@ -1,26 +1,21 @@
 // Groups, histograms, verdicts and stacks as lines of text, for the text report and the TUI's detail pane.
 
-import { sumOf } from '../base/collections';
 import { plural, printable, withCommas } from '../base/text';
 import type { Bucket, Group, Observed, ProfileSite } from '../counts/profile';
 import type { Breakdown } from '../counts/totals';
 import { alignColumns } from './columns';
-import { groupTable, stackLines } from './group-table';
+import { type GroupStyle, groupTable, restLines, stackLines } from './group-table';
 import { durationBucketText, latencySentence, resultGroupText } from './latency-text';
 import { bucketText, UNTALLIED } from './wording';
 
-export interface BreakdownStyle {
+export interface BreakdownStyle extends GroupStyle {
   /** The character that bars are drawn with, and how many of it the longest has. */
   readonly bar: string;
   readonly barWidth: number;
-  /** How many groups are shown before the rest is summed up; and how many stacks, or groups' histograms. */
-  readonly groups: number;
+  /** How many stacks, or groups' histograms, are shown before the rest is summed up. */
   readonly details: number;
-  /** The columns that a group's stacks are shortened and wrapped to; null for each in full. */
-  readonly stackWidth: number | null;
   /** False where the caveats of durations are explained elsewhere. */
   readonly explainsCaveats: boolean;
-  readonly inProgram: boolean;
 }
 
 export function indented(lines: readonly string[]): string[] {
@@ -56,12 +51,6 @@ function histogramLines(buckets: readonly Bucket[], style: BreakdownStyle, label
   return alignColumns(rows, ['right', 'right', 'left']);
 }
 
-function restLines(rest: readonly { hits: number }[], noun: string): string[] {
-  if (rest.length === 0) return [];
-  const hits = sumOf(rest, (item) => item.hits);
-  return [`and ${plural(hits, 'hit')} in ${plural(rest.length, `more ${noun}`)}`];
-}
-
 /** Printable lines; none for plain counts. `sites` are those that were broken down. */
 export function breakdownLines(
   breakdown: Breakdown,
@@ -89,17 +78,7 @@ export function breakdownLines(
     ]);
   }
 
-  const whole = sumOf(groups, (group) => group.hits) + untallied;
-  const shown = groups.slice(0, style.groups);
-  const tallies = observed.stacks && groups.length > 0 ? sites.flatMap((site) => site.tallies ?? []) : [];
-  if (groups.length > 0) {
-    const { inProgram, stackWidth } = style;
-    sections.push([
-      ...groupTable({ by: observed.by, groups: shown, whole, inProgram, tallies, stackWidth }),
-      ...restLines(groups.slice(style.groups), 'group'),
-    ]);
-  }
-
+  if (style.groups > 0) sections.push(groupTable([{ label: '', breakdown, sites }], observed, style));
   if (groups.length === 0) section(`Histogram of ${observed.hist}:`, histogramLines(histogram, style));
   for (const group of groups.slice(0, style.details)) {
     section(`Histogram of ${observed.hist} for ${nameOf(group)}:`, histogramLines(group.histogram ?? [], style));
@@ -110,7 +89,8 @@ export function breakdownLines(
   const undrawn = groups.slice(style.details).filter((group) => (group.histogram ?? group.latency?.histogram)?.length);
   if (undrawn.length > 0) sections.push([`and the histograms of ${plural(undrawn.length, 'more group')}`]);
 
-  if (tallies.length === 0) {
+  // With groups, each has its own stacks, unless a saved result was trimmed of its tallies.
+  if (groups.length === 0 || sites.every(({ tallies }) => tallies === undefined)) {
     section('Stacks:', [
       ...stacks.slice(0, style.details).flatMap(stackLines),
       ...restLines(stacks.slice(style.details), 'stack'),

@@ -3,8 +3,8 @@
 import { partition, sumOf } from '../base/collections';
 import { plural, printable, withCommas } from '../base/text';
 import { isInlineFrame, type StackFrame } from '../counts/observations';
-import type { Group, GroupKey, SiteTally } from '../counts/profile';
-import { stacksOf } from '../counts/totals';
+import type { GroupKey, Observed, ProfileSite, SiteTally } from '../counts/profile';
+import { type Breakdown, stacksOf } from '../counts/totals';
 import { alignColumns, textWidth, wrapText } from './columns';
 import { meanText, resultText } from './latency-text';
 import { NO_STACK, percentText, placeText, stackFrameText, valueText } from './wording';
@@ -12,6 +12,12 @@ import { NO_STACK, percentText, placeText, stackFrameText, valueText } from './w
 /** A longer expression would push the values aside, so its column gets a number. */
 const WIDEST_HEADING = 36;
 const STACKS_OF_GROUP = 3;
+
+export function restLines(rest: readonly { hits: number }[], noun: string): string[] {
+  if (rest.length === 0) return [];
+  const hits = sumOf(rest, (item) => item.hits);
+  return [`and ${plural(hits, 'hit')} in ${plural(rest.length, `more ${noun}`)}`];
+}
 
 /** `by` has the columns' names. */
 export function valueCells(key: GroupKey, by: readonly string[], inProgram: boolean): string[] {
@@ -40,11 +46,9 @@ function shortStackLines(tallies: readonly SiteTally[], width: number): string[]
   const stacks = [...partition(stacksOf(tallies), ({ frames }) => shortStackText(frames))]
     .map(([text, alike]) => ({ text, hits: sumOf(alike, ({ hits }) => hits) }))
     .sort((left, right) => right.hits - left.hits);
-  const rest = stacks.slice(STACKS_OF_GROUP);
-  const restHits = sumOf(rest, ({ hits }) => hits);
   return [
     ...stacks.slice(0, STACKS_OF_GROUP).flatMap(({ text, hits }) => wrapText(`${plural(hits, 'hit')}: ${text}`, width)),
-    ...(rest.length > 0 ? [`and ${plural(restHits, 'hit')} in ${plural(rest.length, 'more stack')}`] : []),
+    ...restLines(stacks.slice(STACKS_OF_GROUP), 'stack'),
   ];
 }
 
@@ -53,41 +57,58 @@ export function stackLines({ frames, hits }: { frames: readonly StackFrame[] | n
   return [plural(hits, 'hit'), ...texts.map((text) => `  ${text}`)];
 }
 
-export interface GroupTable {
-  readonly by: readonly string[];
-  readonly groups: readonly Group[];
-  /** The hits of which each group is a share. */
-  readonly whole: number;
-  readonly inProgram: boolean;
-  /** Those of all groups, if they have stacks. */
-  readonly tallies: readonly SiteTally[];
-  /** The columns that a stack is shortened and wrapped to; null for every stack in full. */
+/** One function's groups, or those of some of its sites. */
+export interface GroupSource {
+  readonly label: string;
+  readonly breakdown: Breakdown;
+  readonly sites: readonly ProfileSite[];
+}
+
+export interface GroupStyle {
+  /** How many groups are shown before the rest is summed up. */
+  readonly groups: number;
+  /** The columns that a group's stacks are shortened and wrapped to; null for each in full. */
   readonly stackWidth: number | null;
+  readonly inProgram: boolean;
 }
 
 const STACK_INDENT = ' '.repeat(6);
 
-/** Printable lines. */
-export function groupTable({ by, groups, whole, inProgram, tallies, stackWidth }: GroupTable): string[] {
-  const isTimed = groups.some(({ latency }) => latency !== undefined);
-  const { headings, legend } = valueHeadings(by);
-  const figures = ['HITS', 'SHARE', ...(isTimed ? ['MEAN'] : [])];
-  const rows = groups.map(({ key, hits, latency }) => [
+function rowsOf({ label, breakdown: { groups = [], untallied = 0 }, sites }: GroupSource, observed: Observed) {
+  const whole = sumOf(groups, ({ hits }) => hits) + untallied;
+  const stacked = observed.stacks ? sites.flatMap((site) => site.tallies ?? []) : [];
+  const byGroup = partition(stacked, ({ key }) => JSON.stringify(key));
+  return groups.map((group) => ({ ...group, label, whole, tallies: byGroup.get(JSON.stringify(group.key)) ?? [] }));
+}
+
+/** Printable lines. Several functions' hits make no whole, so their table names each group's function and has no shares. */
+export function groupTable(sources: readonly GroupSource[], observed: Observed, style: GroupStyle): string[] {
+  const { stackWidth, inProgram } = style;
+  const all = sources.flatMap((source) => rowsOf(source, observed)).sort((left, right) => right.hits - left.hits);
+  if (all.length === 0) return [];
+  const rows = all.slice(0, style.groups);
+  const isJoint = sources.length > 1;
+  const { headings, legend } = valueHeadings(isJoint ? [...observed.by, 'FUNCTION'] : observed.by);
+  const figures = ['HITS', ...(isJoint ? [] : ['SHARE']), ...(observed.latency ? ['MEAN'] : [])];
+  const cells = rows.map(({ key, hits, latency, label, whole }) => [
     withCommas(hits),
-    percentText(hits, whole),
-    ...(isTimed ? [latency ? meanText(latency) : '-'] : []),
-    ...valueCells(key, by, inProgram),
+    ...(isJoint ? [] : [percentText(hits, whole)]),
+    ...(observed.latency ? [latency ? meanText(latency) : '-'] : []),
+    ...valueCells(key, observed.by, inProgram),
+    ...(isJoint ? [label] : []),
   ]);
   const [heading, ...lines] = alignColumns(
-    [[...figures, ...headings], ...rows],
-    [...figures.map(() => 'right' as const), ...by.map(() => 'left' as const)],
+    [[...figures, ...headings], ...cells],
+    [...figures.map(() => 'right' as const), ...headings.map(() => 'left' as const)],
   );
-  const byGroup = partition(tallies, ({ key }) => JSON.stringify(key));
-  const stacksBelow = ({ key }: Group): string[] => {
-    const own = byGroup.get(JSON.stringify(key)) ?? [];
-    const texts =
-      stackWidth === null ? stacksOf(own).flatMap(stackLines) : shortStackLines(own, stackWidth - STACK_INDENT.length);
-    return texts.map((text) => STACK_INDENT + text);
-  };
-  return [heading, ...groups.flatMap((group, index) => [lines[index], ...stacksBelow(group)]), ...legend];
+  const stacksBelow = (tallies: readonly SiteTally[]): string[] =>
+    stackWidth === null
+      ? stacksOf(tallies).flatMap(stackLines)
+      : shortStackLines(tallies, stackWidth - STACK_INDENT.length);
+  return [
+    heading,
+    ...rows.flatMap(({ tallies }, index) => [lines[index], ...stacksBelow(tallies).map((text) => STACK_INDENT + text)]),
+    ...restLines(all.slice(style.groups), 'group'),
+    ...legend,
+  ];
 }

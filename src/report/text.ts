@@ -9,6 +9,7 @@ import { paragraphsText, wrapText } from './columns';
 import { costLines } from './cost-text';
 import { type CountRow, countRows, countTable, leadingRows, omittedRows } from './count-table';
 import { doubtLines, noteLines } from './doubts-text';
+import { groupTable } from './group-table';
 import { instructionTable, lineParagraph } from './lines-text';
 import { siteLines } from './site-text';
 import type { SourceFinder } from './source';
@@ -48,9 +49,9 @@ function countLines(entry: ProfileFunction, profile: Profile): string[] {
   return sentences.join(' ').length + 2 > SCREEN.width ? sentences : [sentences.join(' ')];
 }
 
-function breakdownOfFunction(entry: ProfileFunction, profile: Profile, detail: Detail): string[] {
+function styleOf(profile: Profile, detail: Detail): BreakdownStyle {
   const isWhole = detail === 'all';
-  const style: BreakdownStyle = {
+  return {
     bar: '#',
     barWidth: 40,
     groups: isWhole ? Number.POSITIVE_INFINITY : profile.observed?.stacks ? 10 : 30,
@@ -59,7 +60,6 @@ function breakdownOfFunction(entry: ProfileFunction, profile: Profile, detail: D
     explainsCaveats: isWhole,
     inProgram: profile.program !== null,
   };
-  return breakdownLines(entry, entry.sites, profile.observed, style);
 }
 
 class Report {
@@ -68,6 +68,8 @@ class Report {
   /** The function that the report is about, if there is only one. */
   private readonly subject: ProfileFunction | null;
   private readonly hasLines: boolean;
+  /** One table for the groups of all functions, if several have any. */
+  private readonly jointGroups: string[] = [];
   private readonly foundByFunction = new Map<ProfileFunction, string[]>();
 
   constructor(
@@ -80,6 +82,11 @@ class Report {
     const roots = this.rows.filter(({ depth }) => depth === 0);
     this.subject = roots.length === 1 ? roots[0].node.function : null;
     this.hasLines = profile.functions.some(({ lines }) => lines !== undefined);
+    const sources = profile.functions
+      .filter(({ groups }) => groups?.length)
+      .map((entry) => ({ label: this.labels.get(entry) ?? entry.name, breakdown: entry, sites: entry.sites }));
+    if (sources.length > 1 && profile.observed !== null)
+      this.jointGroups = groupTable(sources, profile.observed, styleOf(profile, detail));
   }
 
   /** Every row, and then each function with its sites and its doubts. */
@@ -95,7 +102,7 @@ class Report {
         ...this.findings(entry),
       ]),
     ]);
-    return [lines, wrapped(legend), costLines(profile), ...functions, this.facts()];
+    return [this.jointGroups, lines, wrapped(legend), costLines(profile), ...functions, this.facts()];
   }
 
   summary(): string[][] {
@@ -115,7 +122,7 @@ class Report {
       // With nothing between them, the one function's findings need no heading of their own.
       if (subject !== null && lines.length === 0)
         return [[...answer, ...indented(this.findings(subject))], costs, ...foot];
-      return [answer, costs, lines, ...paragraphs, ...foot];
+      return [answer, this.jointGroups, costs, lines, ...paragraphs, ...foot];
     }
   }
 
@@ -126,9 +133,15 @@ class Report {
   /** What was measured beyond the count. */
   private findings(entry: ProfileFunction): string[] {
     const { profile, detail } = this;
+    const style = styleOf(profile, detail);
     const showsLines = detail === 'all' || (detail === 'summary' && entry.chosenBy !== 'inside');
     const found = this.foundByFunction.get(entry) ?? [
-      ...breakdownOfFunction(entry, profile, detail),
+      ...breakdownLines(
+        entry,
+        entry.sites,
+        profile.observed,
+        this.jointGroups.length > 0 ? { ...style, groups: 0 } : style,
+      ),
       ...(showsLines ? lineParagraph(entry, this.findSource) : []),
     ];
     this.foundByFunction.set(entry, found);

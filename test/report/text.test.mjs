@@ -118,3 +118,19 @@ test('groups are a table with one heading, and each has its own stacks', () => {
   ]);
   assert.match(textReport(profile, 'all'), /NO_SOCKET\n +5 hits\n(.*\n){2} +hook \(inlined\).*\n.*\n.*FILTER\n/);
 });
+
+test("several functions' groups share one table", () => {
+  const tallies = [tally(0, 2, { values: ['80'] }), tally(1, 7, { values: ['443'] }), tally(0, 9, { values: [''] })];
+  const specs = [
+    [PUT, [], { hits: 11 }],
+    [HASH, [], { hits: 7 }],
+  ];
+  const text = summary(specs, { observations: observations({ by: ['port'], tallies }) });
+  assert.deepEqual(paragraph(text, 0), [
+    'HITS  port  FUNCTION',
+    '   9  ""    put',
+    '   7  443   hash',
+    '   2  80    put',
+  ]);
+  assert.equal(text.match(/443/g).length, 1);
+});
