@@ -1,7 +1,7 @@
 // The shape of the table, in the TUI and in text: functions, the calls inlined into them, and their sites. It holds no
 // figures, and changes only when sites are attached or detached.
 
-import { partition } from '../base/collections';
+import { partition, sumOf } from '../base/collections';
 import { compareText } from '../base/text';
 import type { ChainFrame, ListedSite, Profile, ProfileFunction, ProfileSite } from '../counts/profile';
 import { type Doubts, isCallRow } from '../counts/totals';
@@ -124,8 +124,14 @@ function callLine(track: Track | undefined): number {
 /** Calls on one path have equal counts, and read best in the order of the source. */
 function byCallLine(left: TreeNode, right: TreeNode): number {
   const lineOf = (node: TreeNode): number => node.calledAt?.line ?? callLine(node.tracks[0]);
+  const columnOf = (node: TreeNode): number => node.calledAt?.column ?? 0;
+  // A macro's calls all have its place, and those that depend on an earlier one run less often.
+  const hitsOf = (node: TreeNode): number => (node.calledAt ? sumOf(node.tracks, ({ site }) => site.hits ?? 0) : 0);
   return (
-    lineOf(left) - lineOf(right) || (left.calledAt?.column ?? 0) - (right.calledAt?.column ?? 0) || byLabel(left, right)
+    lineOf(left) - lineOf(right) ||
+    columnOf(left) - columnOf(right) ||
+    hitsOf(right) - hitsOf(left) ||
+    byLabel(left, right)
   );
 }
 

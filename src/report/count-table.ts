@@ -67,6 +67,21 @@ function isNamed({ node, depth }: CountRow): boolean {
   return depth === 0 && node.function?.chosenBy === 'name';
 }
 
+/** A row with at least this part of the busiest function's hits is on the main path. */
+const MAIN_PATH = 0.1;
+
+/** The main path, then each other function at its busiest row, so that rare branches show too. Parents come first. */
+function byInterest(rows: readonly CountRow[]): CountRow[] {
+  const busiestFirst = rows.toSorted((left, right) => right.peak - left.peak || left.depth - right.depth);
+  const introducing = new Set<TreeNode>();
+  for (const [{ node }] of partition(busiestFirst, (row) => row.node.function).values())
+    for (let above: TreeNode | null = node; above !== null; above = above.parent) introducing.add(above);
+  const most = rows.reduce((hits, { depth, totals }) => (depth === 0 ? Math.max(hits, totals.hits) : hits), 0);
+  const tier = ({ node, depth, peak }: CountRow): number =>
+    depth === 0 ? 0 : peak >= MAIN_PATH * most ? 1 : introducing.has(node) ? 2 : 3;
+  return busiestFirst.sort((left, right) => tier(left) - tier(right));
+}
+
 /** The rows that say most, and no more than `room` unless they were named. */
 export function leadingRows(rows: readonly CountRow[], room: number): CountRow[] {
   const mayHaveRun = ({ node, totals }: CountRow): boolean =>
@@ -74,12 +89,7 @@ export function leadingRows(rows: readonly CountRow[], room: number): CountRow[]
   const ran = rows.filter((row) => row.peak > 0 || isNamed(row) || mayHaveRun(row));
   if (ran.length <= room) return ran;
   const named = ran.filter(isNamed);
-  const ranked = ran
-    .filter((row) => !isNamed(row) && !isAccessor(row.node))
-    .sort(
-      (left, right) =>
-        Number(left.depth > 0) - Number(right.depth > 0) || right.peak - left.peak || left.depth - right.depth,
-    );
+  const ranked = byInterest(ran.filter((row) => !isAccessor(row.node))).filter((row) => !isNamed(row));
   const kept = new Set([...named, ...ranked.slice(0, Math.max(0, room - named.length))]);
   return ran.filter((row) => kept.has(row));
 }

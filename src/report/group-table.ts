@@ -12,6 +12,8 @@ import { NO_STACK, percentText, placeText, stackFrameText, valueText } from './w
 /** A longer expression would push the values aside, so its column gets a number. */
 const WIDEST_HEADING = 36;
 const STACKS_OF_GROUP = 3;
+/** How much of each end of a deep kernel stack is shown under a group. */
+const KERNEL_FRAMES = { inner: 7, outer: 4 };
 
 export function restLines(rest: readonly { hits: number }[], noun: string): string[] {
   if (rest.length === 0) return [];
@@ -36,9 +38,15 @@ export function valueHeadings(by: readonly string[]): { headings: string[]; lege
 function shortStackText(frames: readonly StackFrame[] | null): string {
   if (frames === null) return NO_STACK;
   let symbols = 0;
-  return frames
-    .filter((frame) => (isInlineFrame(frame) ? symbols < 2 : ++symbols))
-    .map((frame, index) => (index === 1 && frame.file ? `${frame.name} (${placeText(frame)})` : frame.name))
+  const kept = frames.filter((frame) => (isInlineFrame(frame) ? symbols < 2 : ++symbols));
+  const isKernel = ({ module, name }: StackFrame): boolean =>
+    (module ?? 'vmlinux') === 'vmlinux' && !name.startsWith('[');
+  const middle = new Set(kept.slice(KERNEL_FRAMES.inner).filter(isKernel).slice(0, -KERNEL_FRAMES.outer));
+  return kept
+    .flatMap((frame, index) => {
+      if (middle.size > 1 && middle.has(frame)) return middle.has(kept[index - 1]) ? [] : '...';
+      return index === 1 && frame.file ? `${frame.name} (${placeText(frame)})` : frame.name;
+    })
     .join(' < ');
 }
 

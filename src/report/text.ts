@@ -188,7 +188,7 @@ class Report {
     if (this.detail === 'interval') return wrapped(cut.length > 0 ? [`Not listed: ${cut.join('; ')}.`] : []);
     const omitted = [
       ...cut,
-      ...(observed?.stacks && observed.by.length > 0 ? ["the stacks' other lines and inline frames"] : []),
+      ...(observed?.stacks && observed.by.length > 0 ? ["the stacks' other frames and lines"] : []),
       ...(profile.functions.some(({ sites }) => sites.length > 0) ? ["each site's count"] : []),
     ];
     const explained = hasLines

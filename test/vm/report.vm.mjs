@@ -17,7 +17,7 @@ test("the demo's report fits one screen, and reads as the path of a packet", asy
   assert.match(text, /^tcp_v4_rcv {2}net\/ipv4\/tcp_ipv4\.c:\d+\n {2}[\d,]+ hits in total \(exact\)/);
   assert.match(
     text,
-    / 100% +__inet_lookup_skb [\s\S]* tcp_filter [\s\S]* tcp_v4_do_rcv\(\) [\s\S]*^Not listed: .*with no hits/m,
+    / 100% +__inet_lookup_skb [\s\S]* tcp_filter [\s\S]* tcp_v4_do_rcv\(\) [\s\S]*^Not listed: [\s\S]* rows with no\s+hits/m,
   );
   const called = [...text.matchAll(/[%x] {4}\S+ +tcp_ipv4\.c:(\d+)/g)].map(([, line]) => Number(line));
   assert.ok(called.length > 5, text);
