@@ -37,7 +37,7 @@ const convertedText = (result, format) => readFileSync(converted(result, format)
 
 /** Cumulative figures too: that is where nested sites would inflate a count. */
 function assertViewersAgree(result) {
-  const expected = [...textCounts(convertedText(result, 'text'))].filter(([, hits]) => hits > 0);
+  const expected = [...textCounts(runInlinetrace(['report', result, '-v']).stdout)].filter(([, hits]) => hits > 0);
   assert.ok(expected.length > 1);
   const [pprofFile, callgrindFile] = [converted(result, 'pprof'), converted(result, 'callgrind')];
   const pprofTables = [pprofCounts(pprofFile, 'flat'), pprofCounts(pprofFile, 'cum')];

@@ -58,10 +58,8 @@ export function csvRecords(text) {
   return JSON.parse(runTool('python3', ['-X', 'utf8', '-c', script], { input: text }));
 }
 
-/** The counted functions in the table of our own text report. */
+/** The counted functions of our own text report under `-v`, where each has a paragraph. */
 export function textCounts(report) {
-  const rows = report.matchAll(
-    /^ *([\d,]+) {2}(?:exact|lower-bound|approximate) +\S+ +\S+(?: of \S+)? +\S+ {2}(.+?)(?: \(since \S+\))?$/gm,
-  );
-  return new Map([...rows].map(([, hits, name]) => [name, Number(hits.replaceAll(',', ''))]));
+  const rows = report.matchAll(/^(\S.*?) {2}.*:\d+\n {2}(?:About |At least )?([\d,]+) hits? /gm);
+  return new Map([...rows].map(([, name, hits]) => [name, Number(hits.replaceAll(',', ''))]));
 }
