@@ -189,7 +189,7 @@ function columnsFor(profile: Profile, hasManyRoots: boolean): Column[] {
 }
 
 /** The table, and sentences on how to read it. These are not yet `printable`. */
-export function countTable(
+export function countTableText(
   profile: Profile,
   rows: readonly CountRow[],
   hasManyRoots: boolean,

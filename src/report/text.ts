@@ -7,7 +7,7 @@ import { type BreakdownStyle, breakdownLines, indented } from './breakdown-text'
 import { isTree } from './call-tree';
 import { paragraphsText, wrapText } from './columns';
 import { costLines } from './cost-text';
-import { type CountRow, countRows, countTable, leadingRows, omittedRows } from './count-table';
+import { type CountRow, countRows, countTableText, leadingRows, omittedRows } from './count-table';
 import { doubtLines, noteLines } from './doubts-text';
 import { groupTable } from './group-table';
 import { instructionTable, lineParagraph } from './lines-text';
@@ -152,7 +152,7 @@ class Report {
     if (this.hasLines) return { lines: instructionTable(this.profile, this.detail === 'all'), legend: [] };
     if (this.subject !== null && rows.length <= 1) return { lines: [], legend: [] };
     if (rows.length === 0) return { lines: ['No hits.'], legend: [] };
-    const { lines, legend } = countTable(this.profile, rows, this.subject === null);
+    const { lines, legend } = countTableText(this.profile, rows, this.subject === null);
     return { lines, legend: legend.length > 0 ? [legend.join(' ')] : [] };
   }
 
