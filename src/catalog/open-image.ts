@@ -10,8 +10,17 @@ import type { MetadataFolder } from './metadata-folder';
 export const KERNEL = 'vmlinux';
 export const SITES = '.sites';
 
+/** A folder gives the same bytes for a large file that is in use and has not changed, and its index is then shared too. */
+const indexed = new WeakMap<Uint8Array, Btf>();
+
 export function readBlob(folder: MetadataFolder, file: string, parent: Btf | null): Btf {
-  if (folder.files.has(file)) return new Btf(folder.read(file), folder.label(file), parent);
+  if (folder.files.has(file)) {
+    const [bytes, label] = [folder.read(file), folder.label(file)];
+    const known = indexed.get(bytes);
+    const blob = known?.parent === parent && known.file === label ? known : new Btf(bytes, label, parent);
+    indexed.set(bytes, blob);
+    return blob;
+  }
   throw new InlinetraceError(
     'not-found',
     `${folder.place} lacks ${file}, which the files beside it build on. Copy all that btfgen wrote, or run it again.`,

@@ -6,6 +6,7 @@ import { messageOf } from '../base/error';
 import { plural } from '../base/text';
 import type { ListenAddress, ServeConfig } from './config';
 import { Exporter } from './exporter';
+import { keepHeapSmall } from './heap';
 import { type Endpoints, listenHttp, urlOfServer } from './http';
 import { type ReloadState, renderMetrics } from './metrics';
 import type { ServeHooks } from './probe';
@@ -19,6 +20,7 @@ export class Service {
   /** The start and then each reload, one after the other. */
   private changes: Promise<void> = Promise.resolve();
   private isReloadWaiting = false;
+  private readonly collectGarbage = keepHeapSmall();
 
   constructor(
     private readonly readConfig: () => ServeConfig,
@@ -44,6 +46,7 @@ export class Service {
     const server = await listening;
     try {
       await started;
+      this.collectGarbage();
       log(`Serving ${plural(this.config.probes.length, 'probe')} at ${urlOfServer(server)}/metrics`);
       if (!signal.aborted) await once(signal, 'abort');
     } catch (error) {
@@ -64,6 +67,7 @@ export class Service {
       if (this.hooks.signal.aborted) return;
       const problem = await this.applyAnew().then(() => null, messageOf);
       this.reloads = { count: this.reloads.count + 1, succeeded: problem === null };
+      this.collectGarbage();
       const kept = `Not reloaded; the earlier configuration goes on. ${problem}`;
       this.hooks.log(problem === null ? `Reloaded: ${plural(this.config.probes.length, 'probe')}.` : kept);
     });

@@ -69,6 +69,11 @@ export function companionOf<Contents>(image: ImageMetadata, kind: CompanionKind<
   return contents as Contents | null;
 }
 
+/** Frees the image's optional files, once whoever has them is done. They are read again if they are needed again. */
+export function releaseCompanions(image: ImageMetadata): void {
+  opened.delete(image);
+}
+
 /** `purpose` is the subject of the sentence: `--lines`, say. */
 export function missingCompanionText(image: ImageMetadata, name: CompanionName, purpose: string): string {
   const file = `${image.info.name}.${name}`;

@@ -107,7 +107,7 @@ export class Session {
       relocate: (tap) => options.observer?.relocate(tap.point.slot) && this.bind(tap),
       seconds: () => clock.seconds,
     });
-    this.pump = options.observer === undefined ? null : new EventPump(options.observer, this.end, this.fail);
+    this.pump = options.observer?.sendsEvents ? new EventPump(options.observer, this.end, this.fail) : null;
   }
 
   /** Attaches every site that can be. Nothing counts before `start`. If it throws, it leaves nothing behind. */

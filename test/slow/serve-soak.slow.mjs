@@ -30,6 +30,11 @@ const changing = (turn) => ({
   where: `datasync != ${turn + 2}`,
   maxOverhead: 100,
 });
+/** Timing and an enum's names need the most metadata. */
+const others = [
+  { name: 'times', patterns: ['vfs_fsync_range'], by: ['datasync'], latency: true, maxOverhead: 100 },
+  { name: 'drops', patterns: ['kfree_skb_reason'], by: ['reason'], maxOverhead: 100 },
+];
 let vm;
 let served;
 
@@ -41,11 +46,11 @@ const footprintOf = (scrape) => ({
 before(async () => {
   vm = await guest({ fresh: true });
   await vm.check('modprobe loop');
-  served = await startServe(vm, { probes: [tasks] }, { timeoutSeconds: SECONDS + 900 });
+  served = await startServe(vm, { probes: [tasks, ...others] }, { timeoutSeconds: SECONDS + 900 });
 });
 after(() => vm?.close());
 
-test('idle, it stays small', async (context) => {
+test('idle with three probes, it stays small', async (context) => {
   const nanoseconds = async () =>
     Number(await vm.check(`awk '{ sum += $1 } END { printf "%.0f", sum }' /proc/${served.pid}/task/*/schedstat`));
   // The collector tidies up after the start.

@@ -24,6 +24,9 @@ interface Loaded {
   readonly signatures: Signatures;
 }
 
+/** By the last blob of a chain, so that runs on the same files share what has been decoded of them. */
+const shared = new WeakMap<Btf, Loaded & { readonly sites: Uint8Array }>();
+
 /** Reads the image's file with another ending. Null if there is none. */
 export type BesideReader = (ending: string) => { readonly bytes: Uint8Array; readonly file: string } | null;
 
@@ -45,7 +48,7 @@ export class StoredImage implements ImageMetadata {
   private decodedVariables: readonly Variable[] | null = null;
 
   constructor(
-    bytes: Uint8Array,
+    private readonly bytes: Uint8Array,
     readonly file: string,
     private readonly loadTypes: () => Btf,
     readonly beside: BesideReader,
@@ -106,6 +109,11 @@ export class StoredImage implements ImageMetadata {
   private load(): Loaded {
     if (this.loaded !== null) return this.loaded;
     const btf = this.loadTypes();
+    const known = shared.get(btf);
+    if (known?.sites === this.bytes) {
+      this.loaded = known;
+      return known;
+    }
     const chain = btf.chain();
     const { blobs, message } = this.header;
     const differs = (blob: Btf, index: number): boolean =>
@@ -119,6 +127,7 @@ export class StoredImage implements ImageMetadata {
       );
     }
     this.loaded = { btf, tree: new ScopeTree(this.header, message, btf), signatures: new Signatures(btf) };
+    shared.set(btf, { ...this.loaded, sites: this.bytes });
     return this.loaded;
   }
 

@@ -4,7 +4,7 @@ import { resultRegister } from '../../arch/registers';
 import { hex } from '../../base/text';
 import { Kind } from '../../btf/kinds';
 import { sizeOf, underlying } from '../../btf/types';
-import { companionOf, missingCompanionText } from '../companion';
+import { companionOf, missingCompanionText, releaseCompanions } from '../companion';
 import type { Callee, CodeFlow, HostFlow } from '../flow';
 import { FLOW } from '../flow-file/reader';
 import type { ImageMetadata, Note, Probe, Site } from '../model';
@@ -114,6 +114,12 @@ export class TimingPlanner {
     const plan = this.plans.get(site) ?? this.plan(site);
     this.plans.set(site, plan);
     return plan;
+  }
+
+  /** The plans stay. What they were made from is 15 MB for a kernel, and a run may last for months. */
+  releaseFiles(): void {
+    for (const image of this.codes.keys()) releaseCompanions(image);
+    this.codes.clear();
   }
 
   private codeOf(image: ImageMetadata): Code | Note {

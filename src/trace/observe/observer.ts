@@ -165,6 +165,10 @@ export class Observer {
     return this.delivered >= (this.request.maxEvents ?? Number.POSITIVE_INFINITY);
   }
 
+  get sendsEvents(): boolean {
+    return this.wants.events;
+  }
+
   /** Before the object is loaded. */
   configure(object: BpfObject, { slots, cpus }: { readonly slots: number; readonly cpus: number }): void {
     const { recipes, instructions, keyBytes, callBytes } = this.planned;

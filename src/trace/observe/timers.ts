@@ -118,6 +118,7 @@ export class CallTimers {
       const partners = [account, ...exits];
       if (untimed === null) for (const each of partners) each.partners = partners;
     }
+    this.planner.releaseFiles();
   }
 
   /** `sites` are all that have a probe in the slot. */
