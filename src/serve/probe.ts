@@ -131,7 +131,8 @@ export class ServedProbe {
       else this.failForNow(error);
       await switching;
     };
-    void run.ended.then(() => ended(), ended);
+    // A run that could not arm its probes again ends like any other, and only a reading tells of that.
+    void run.ended.then(() => this.run === run && run.read()).then(() => ended(), ended);
   }
 
   private failForNow(error: unknown): void {

@@ -2,6 +2,7 @@
 
 import { plural } from '../../../src/base/text';
 import { errorAt, parseListenAddress, readServeConfig, type ServeConfig } from '../../../src/serve/config';
+import type { Service } from '../../../src/serve/service';
 import { tell } from '../../shared/program';
 import { disarmWhileStopped, watchEndingSignals } from '../../shared/signals';
 
@@ -37,12 +38,14 @@ export async function runServe(file: string, { listen, check, dryRun, ...source 
     process.stdout.write(`The configuration is valid: ${plural(probes.length, 'probe')}.\n`);
     return;
   }
-  const { Service } = await import('../../../src/serve/service');
+  // First, since systemd takes a death by SIGHUP for a clean stop. Until there is a service, the file is still to be read.
+  let service: Service | undefined;
+  process.on('SIGHUP', () => service?.reload());
   const signal = watchEndingSignals(['SIGINT', 'SIGTERM']);
-  const service = new Service(readConfig, { signal, log: (message) => tell('inlinetrace', message) });
+  const serving = await import('../../../src/serve/service');
+  service = new serving.Service(readConfig, { signal, log: (message) => tell('inlinetrace', message) });
   // A log that has gone, as with a closed terminal, is no reason to stop counting.
   process.stderr.on('error', () => {});
-  process.on('SIGHUP', () => service.reload());
   disarmWhileStopped(Promise.resolve(service.exporter));
   await service.run();
 }
