@@ -20,13 +20,14 @@ import { certificate } from '../support/servers.mjs';
 
 needPackages(['nginx-light']);
 const { vmlinux, debugModules } = kernel('6.12');
+const loop = join(debugModules, 'kernel/drivers/block/loop.ko');
 const calls = compileStatic(fixture('catalog/calls.c'));
 const home = temporaryDirectory('store');
 // It stays, so that btfgen finds the kernel unchanged the next time.
 const site = join(CACHE_ROOT, 'site');
 const [store, scale] = [join(site, 'store'), join(home, 'scale')];
 runTool('gcc', ['-g', '-O2', '-static', '-DBUILD=1', '-o', scale, fixture('catalog/scale.c')]);
-for (const inputs of [[vmlinux, join(debugModules, 'kernel/drivers/block/loop.ko')], [scale]]) {
+for (const inputs of [[vmlinux, loop], [scale]]) {
   const { status, stderr } = runBtfgen(['--store', store, ...inputs], { env: { XDG_CACHE_HOME: site } });
   assert.equal(status, 0, stderr);
 }
@@ -35,7 +36,7 @@ const { pem, directives } = certificate();
 writeFileSync(
   join(home, 'nginx.conf'),
   `user root; pid /run/nginx.pid; events {}
-   http { access_log /run/asked; server { listen 127.0.0.1:443 ssl; ${directives} root ${site}; location /cut/ { root /run; } } }`,
+   http { access_log /run/asked; server { listen 127.0.0.1:443 ssl; ${directives} root ${site}; location /spoiled/ { root /run; } } }`,
 );
 
 const vm = await guest({ fresh: true });
@@ -49,14 +50,24 @@ async function hitsOf(command) {
   return Object.fromEntries(functions.map(({ name, hits }) => [name, hits]));
 }
 
-test('a bundle that is cut short is an error, and leaves no cache', async () => {
-  const bundle = `buildid/${elfFacts(vmlinux).buildId}.bundle.gz`;
-  await vm.check(`mkdir -p /run/cut/buildid && head -c 100000 ${store}/${bundle} > /run/cut/${bundle}`);
-  const { status, stderr } = await vm.run(`${inlinetrace} attach --btf https://127.0.0.1/cut vfs_fsync -- ${calls}`);
-  assert.match(stderr, /damaged or cut short/);
-  assert.equal(status, 1);
-  await vm.check('test ! -e /root/.cache/inlinetrace');
-});
+const bundleOf = (file) => `buildid/${elfFacts(file).buildId}.bundle.gz`;
+const spoiled = `/run/spoiled/${bundleOf(vmlinux)}`;
+
+for (const [fault, spoil, cause] of [
+  ['cut short', `head -c 100000 ${store}/${bundleOf(vmlinux)} > ${spoiled}`, /damaged or cut short/],
+  ["another build's", `cp ${store}/${bundleOf(loop)} ${spoiled}`, /is for another build: it describes the module loop/],
+  ['missing', `rm -f ${spoiled}`, /is not there \(HTTP status 404\)/],
+]) {
+  test(`a bundle that is ${fault} is an error that gives its URL, and leaves no cache`, async () => {
+    await vm.check(`mkdir -p /run/spoiled/buildid && ${spoil}`);
+    const url = 'https://127.0.0.1/spoiled';
+    const { status, stderr } = await vm.run(`${inlinetrace} attach --btf ${url} vfs_fsync -- ${calls}`);
+    assert.match(stderr, cause);
+    assert.ok(stderr.includes(`${url}/${bundleOf(vmlinux)}`), stderr);
+    assert.equal(status, 1);
+    await vm.check('test ! -e /root/.cache/inlinetrace');
+  });
+}
 
 test('the kernel, a module and a program are counted exactly', async () => {
   assert.deepEqual(await hitsOf(`${listed} attach --json vfs_fsync loop:loop_control_get_free -- ${calls}`), {
