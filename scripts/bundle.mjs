@@ -3,9 +3,8 @@
 
 import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
-import { Script } from 'node:vm';
 import { build } from 'esbuild';
+import { writeCodeCache } from './code-cache.mjs';
 import { ROOT } from './native.mjs';
 
 const OUTPUT = join(ROOT, 'dist/cli/bundle.js');
@@ -40,10 +39,5 @@ export async function bundleCommand() {
   const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
   const source = outputFiles[0].text.replace(/[\x80-\uffff]/g, escaped);
   writeFileSync(OUTPUT, source);
-  // The cache holds only what has been compiled, and is valid only under the flags that it was written with.
-  setFlagsFromString('--no-lazy');
-  const script = new Script(source);
-  setFlagsFromString('--lazy');
-  const writer = Buffer.from(`${process.arch} ${process.version} ${process.versions.v8}\n`);
-  writeFileSync(OUTPUT.replace(/js$/, 'cache'), Buffer.concat([writer, script.createCachedData()]));
+  writeCodeCache(OUTPUT);
 }

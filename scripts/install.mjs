@@ -1,8 +1,12 @@
 // npm's `install` step. It also works by hand, once a compiler or libbpf has been added: `node scripts/install.mjs`.
 
-import { existsSync, lstatSync, mkdirSync, realpathSync, unlinkSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { existsSync, lstatSync, mkdirSync, realpathSync, rmSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { ADDON_PACKAGES, BPF_PACKAGES, buildAddon, buildBpf, buildIfPossible, ROOT } from './native.mjs';
+import { ADDON_PACKAGES, BPF_PACKAGES, buildAddon, buildBpf, buildIfPossible, compileAddon, ROOT } from './native.mjs';
+
+/** Its status when it is given no command. */
+const LAUNCHER_NOT_RUN = 125;
 
 // To install from git, npm first runs a second npm in a temporary clone, and packs that. Under -g the second one is
 // global too: it replaces the folder that the first is filling with a link to the clone, which is about to be deleted.
@@ -14,11 +18,29 @@ function undoGlobalLink() {
   mkdirSync(folder);
 }
 
-const isTemporaryClone = process.env._PACOTE_NO_PREPARE_ !== undefined && existsSync(join(ROOT, 'tsconfig.json'));
-if (isTemporaryClone) {
+/** Builds the addon unless the packed one works here, or lacks only libbpf, without which none can be built. */
+function ensureAddon() {
+  const options = { cwd: join(ROOT, 'dist'), encoding: 'utf8', env: { ...process.env, LD_BIND_NOW: '1' } };
+  const loading = spawnSync(process.execPath, ['-e', 'require("./addon/inlinetrace.node")'], options);
+  if (/libbpf\.so\S*: cannot open/.test(loading.stderr)) {
+    process.stderr.write('inlinetrace: `attach` needs libbpf 1.0 or later. On Debian and Ubuntu that is: libbpf1\n');
+  } else if (loading.status !== 0 || spawnSync('addon/inlinetrace-launcher', options).status !== LAUNCHER_NOT_RUN) {
+    buildIfPossible('the addon', compileAddon, ADDON_PACKAGES);
+  }
+}
+
+/** Another architecture's objects would load, and read the wrong registers. */
+function ensureBpf() {
+  if (existsSync(join(ROOT, `dist/bpf/for-${process.arch}`))) return;
+  rmSync(join(ROOT, 'dist/bpf'), { recursive: true, force: true });
+  buildIfPossible('the BPF program', buildBpf, BPF_PACKAGES);
+}
+
+const isCheckout = existsSync(join(ROOT, 'tsconfig.json'));
+if (isCheckout && process.env._PACOTE_NO_PREPARE_ !== undefined) {
   undoGlobalLink();
 } else {
-  buildIfPossible('the addon', buildAddon, ADDON_PACKAGES);
-  // A tarball brings the BPF objects. A checkout, or a package made from git without clang, does not.
-  if (!existsSync(join(ROOT, 'dist/bpf/probe.bpf.o'))) buildIfPossible('the BPF program', buildBpf, BPF_PACKAGES);
+  if (isCheckout) buildIfPossible('the addon', buildAddon, ADDON_PACKAGES);
+  else ensureAddon();
+  ensureBpf();
 }

@@ -2,7 +2,16 @@
 // This file ships in the package and runs before anything is compiled, so it imports only from Node.
 
 import { spawnSync } from 'node:child_process';
-import { copyFileSync, existsSync, mkdirSync, readdirSync, realpathSync, renameSync, statSync } from 'node:fs';
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  realpathSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -62,6 +71,7 @@ export function buildBpf({ arch = process.arch, folder = 'dist' } = {}) {
       spawnSync('llvm-strip', ['-g', path]);
     });
   }
+  writeFileSync(join(ROOT, folder, `bpf/for-${arch}`), '');
 }
 
 function nodeGyp() {
@@ -70,13 +80,16 @@ function nodeGyp() {
   return createRequire(npm).resolve('node-gyp/bin/node-gyp.js');
 }
 
-/** Compiles addon/ into dist/addon/. */
+export function addonSources() {
+  return [...filesIn('addon'), ...filesIn('bpf').filter((name) => name.endsWith('.h'))];
+}
+
 export function buildAddon() {
-  const output = 'dist/addon/inlinetrace.node';
-  const sources = filesIn('addon');
-  if (sources.length === 0 || !isStale(output, [...sources, ...filesIn('bpf').filter((name) => name.endsWith('.h'))])) {
-    return;
-  }
+  if (isStale('dist/addon/inlinetrace.node', addonSources())) compileAddon();
+}
+
+/** Compiles addon/ into dist/addon/. */
+export function compileAddon() {
   // With the headers that came with this Node, node-gyp downloads nothing.
   const prefix = dirname(dirname(realpathSync(process.execPath)));
   const headers = existsSync(join(prefix, 'include/node/node_api.h')) ? [`--nodedir=${prefix}`] : [];

@@ -119,7 +119,7 @@ export function withArchive<Result>(work: (archive: Archive) => Result): Result 
 }
 
 /** The mirror that this machine uses for a suite of Debian 12. It has the other releases too. */
-function mirrorOf(suite: string): string {
+export function mirrorOf(suite: string): string {
   const release = suite.endsWith('-security') ? 'bookworm-security' : 'bookworm';
   const format = ['--no-release-info', '--format', '$(REPO_URI)'];
   const [mirror] = runTool('apt-get', ['indextargets', ...format, `Release: ${release}`]).split('\n');

@@ -1,6 +1,8 @@
 // gzip through node:zlib; xz and zstd through their own programs, which verify checksums.
 
 import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { gunzipSync, gzipSync, inflateSync } from 'node:zlib';
 import { errnoOf, InlinetraceError, messageOf } from '../base/error';
 
@@ -10,6 +12,8 @@ export type Compression = 'xz' | 'zstd' | 'gzip' | 'zlib';
 export const MAX_DECOMPRESSED_BYTES = 0x7fff_ffff;
 
 const PACKAGES = { xz: 'xz-utils (or xz)', zstd: 'zstd' } as const;
+/** Where the tarball and the .deb have their own, relative to dist/src/host/. PATH is left as a traced command should get it. */
+const CARRIED_PROGRAMS = join(__dirname, '../../../runtime/bin');
 
 export function compressionOf(head: Uint8Array): Compression | null {
   const startsWith = (...magic: number[]): boolean => magic.every((byte, index) => head[index] === byte);
@@ -19,7 +23,11 @@ export function compressionOf(head: Uint8Array): Compression | null {
 }
 
 function filter(program: 'xz' | 'zstd', flags: readonly string[], input: Uint8Array, maxBuffer: number): Buffer {
-  const result = spawnSync(program, ['--quiet', '--stdout', ...flags], { input, maxBuffer });
+  const carried = join(CARRIED_PROGRAMS, program);
+  const result = spawnSync(existsSync(carried) ? carried : program, ['--quiet', '--stdout', ...flags], {
+    input,
+    maxBuffer,
+  });
   if (errnoOf(result.error) === 'ENOENT') {
     throw new InlinetraceError(
       'not-found',

@@ -5,7 +5,7 @@
 
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { before, test } from 'node:test';
 import { CACHE_ROOT, withLock } from '../../dist/vm/cache.js';
@@ -73,12 +73,19 @@ before(() => {
   sources['the tarball'] = join(clone, packed.trim().split('\n').at(-1));
 });
 
-test('the tarball holds the BPF program and the man pages, and nothing made for this machine or for tests', () => {
+test('the tarball holds the addon, the BPF program and the man pages, and nothing made for tests', () => {
   const files = runTool('tar', ['-tf', sources['the tarball']]).split('\n');
-  for (const name of ['dist/bpf/probe.bpf.o', 'dist/man/inlinetrace.1', 'kbuild/inlinetrace.mk', 'LICENSE']) {
+  const built = ['dist/addon/inlinetrace.node', 'dist/addon/inlinetrace-reaper', 'dist/bpf/probe.bpf.o'];
+  for (const name of [
+    ...built,
+    'node_modules/yaml/package.json',
+    'dist/man/inlinetrace.1',
+    'kbuild/inlinetrace.mk',
+    'LICENSE',
+  ]) {
     assert.ok(files.includes(`package/${name}`), name);
   }
-  const unwanted = /^package\/(test|vm|dist\/vm|dist\/addon|addon\/build)\/|\.tsbuildinfo$/;
+  const unwanted = /^package\/(test|vm|dist\/vm|addon\/build)\/|\.tsbuildinfo$/;
   assert.deepEqual(
     files.filter((name) => unwanted.test(name)),
     [],
@@ -116,9 +123,9 @@ test('without a compiler, btfgen and list run', () => {
   for (const program of ['node', 'npm']) symlinkSync(join(THIS_NODE, program), join(path, program));
   symlinkSync('/bin/sh', join(path, 'sh'));
   const { bin, folder } = install(sources['the tarball'], { global: true, path });
-  assert.ok(!existsSync(join(folder, 'dist/addon')));
+  assert.ok(!existsSync(join(folder, 'addon/build')));
   const metadata = generate(bin, path);
-  installed.set('no compiler', { bin, path, metadata });
+  installed.set('no compiler', { bin, folder, path, metadata });
   const listing = runTool(join(bin, 'inlinetrace'), ['list', 'vfs_fsync', '--btf', metadata], {
     env: environment(path),
   });
@@ -131,8 +138,16 @@ for (const { name } of forms) {
   });
 }
 
-test('without the addon or without libbpf, attach gives a remedy that works, and report runs', async () => {
+test('without a compiler, attach counts', async () => {
+  assertFsyncsCounted(await attach(installed.get('no compiler')));
+});
+
+test('with native parts that do not fit or without libbpf, attach gives a remedy that works, and report runs', async () => {
   const form = installed.get('no compiler');
+  const dist = join(form.folder, 'dist');
+  for (const file of ['addon/inlinetrace.node', 'bpf/probe.bpf.o'])
+    writeFileSync(join(dist, file), 'for another machine');
+  renameSync(join(dist, 'bpf/for-x64'), join(dist, 'bpf/for-arm64'));
   const refused = await attach(form);
   assert.equal(refused.status, 1);
   assert.match(refused.stderr, /apt install g\+\+ make python3 libbpf-dev/);

@@ -33,7 +33,7 @@ const changing = (turn) => ({
 /** Timing and an enum's names need the most metadata. */
 const others = [
   { name: 'times', patterns: ['vfs_fsync_range'], by: ['datasync'], latency: true, maxOverhead: 100 },
-  { name: 'drops', patterns: ['kfree_skb_reason'], by: ['reason'], maxOverhead: 100 },
+  { name: 'drops', patterns: ['sk_skb_reason_drop'], by: ['reason'], maxOverhead: 100 },
 ];
 let vm;
 let served;

@@ -1,0 +1,26 @@
+// Bare Debian systems, for a guest to enter.
+
+import { join } from 'node:path';
+import { mirrorOf } from '../../dist/vm/packages.js';
+import { cached, digest, needPackages, runTool } from './index.mjs';
+
+/** Debian's essential packages and `extras`, properly installed, so that dpkg works there. */
+export function debianRoot(suite, extras = []) {
+  const folder = cached(`roots/${suite}-${digest(...extras)}`, (partial) => {
+    needPackages(['mmdebstrap']);
+    const included = extras.map((name) => `--include=${name}`);
+    const source = `deb ${mirrorOf(suite)} ${suite} main`;
+    runTool('mmdebstrap', ['--variant=essential', ...included, suite, join(partial, 'root'), source]);
+  });
+  return join(folder, 'root');
+}
+
+/** Mounts a copy of `root` that can be written, with the guest's `folders` in their places, and returns its path. */
+export async function mountRoot(vm, root, folders) {
+  const script = `set -e; cd $(mktemp -d); mkdir upper work root
+    mount -t overlay -o lowerdir=${root},upperdir=upper,workdir=work bare root
+    for folder in /proc /sys /dev ${folders.join(' ')}; do mkdir -p root$folder; mount --rbind $folder root$folder; done
+    mount -t tmpfs run root/run
+    realpath root`;
+  return (await vm.check(script)).trim();
+}
