@@ -5,7 +5,7 @@ import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { assertNothingLeft, callsProgram } from '../support/attach.mjs';
-import { guest } from '../support/index.mjs';
+import { fixture, guest, runTool } from '../support/index.mjs';
 import { fsyncsUnderNames, startServe } from '../support/serve.mjs';
 
 const SECONDS = Number(process.env.INLINETRACE_SOAK_SECONDS ?? 1800);
@@ -53,13 +53,19 @@ after(() => vm?.close());
 test('idle with three probes, it stays small', async (context) => {
   const nanoseconds = async () =>
     Number(await vm.check(`awk '{ sum += $1 } END { printf "%.0f", sum }' /proc/${served.pid}/task/*/schedstat`));
-  // The collector tidies up after the start.
-  await sleep(IDLE_SECONDS * 500);
+  // While the start's compiling dies down: how much longer such work takes in the emulator than on this machine.
+  const ticks = [process.execPath, fixture('trace/ticks.cjs'), String(IDLE_SECONDS / 2)];
+  const emulated = await vm.start(ticks, { timeoutSeconds: IDLE_SECONDS + 60 });
+  const native = Number(runTool(ticks[0], ticks.slice(1)));
+  const slowdown = Number((await emulated.result).stdout) / native;
   const [began, used] = [performance.now(), await nanoseconds()];
   await sleep(IDLE_SECONDS * 1000);
   const percent = ((await nanoseconds()) - used) / (performance.now() - began) / 1e4;
   const { mebibytes } = footprintOf(await served.scrape());
-  context.diagnostic(`idle: ${percent.toFixed(2)}% of an emulated core, ${mebibytes} MiB`);
+  context.diagnostic(
+    `idle: ${percent.toFixed(2)}% of a core that is ${slowdown.toFixed(1)} times too slow, ${mebibytes} MiB`,
+  );
+  assert.ok(percent / slowdown < 1, `${percent / slowdown}% of a real core`);
   assert.ok(mebibytes < 120, `${mebibytes} MiB`);
 });
 
