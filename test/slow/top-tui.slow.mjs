@@ -30,7 +30,9 @@ test('c counts the function under the cursor, and x stops that', async (context)
     await see(new RegExp(`[\\d.]+k? +[\\d.]+[mu]s . ${name} \\(inlined\\)[^]*copies[^]*in run_[^]*lines`));
     await terminal.keys('x');
     await terminal.waitFor((screen) => /Stopped counting/.test(screen) && !/CALLS\/s/.test(screen));
-    assert.deepEqual(await armedKprobes(vm), []);
+    // The canaries stay until the run ends.
+    const others = (await armedKprobes(vm)).filter((line) => !/sys_get(sid|pgid)/.test(line));
+    assert.deepEqual(others, []);
     await terminal.keys('Escape');
     load.kill('KILL');
   }
