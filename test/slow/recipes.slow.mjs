@@ -154,10 +154,10 @@ test('the strings of C++ and Rust, enums, and the variables of a library', async
   runTool('gcc', ['-O2', '-o', user, fixture('values/copied.c'), library]);
   const { greetings, choices, picked, copied, ...results } = await runJobs(await guest(), {
     ...Object.fromEntries(lookups),
-    choices: programJob(rust, 'choose', { by: ['count, name.Some.__0, *shape, owned->Some.__0, done, LIMIT'] }),
+    choices: programJob(rust, 'choose', { by: ['count, *shape, owned->Some.__0, done, LIMIT'] }),
     picked: programJob(rust, 'choose', { by: ['count.Some.__0'], where: 'count == Some && *shape != Move' }),
     copied: programJob(library, 'report', { by: ['level, calls'], command: [user] }),
-    greetings: programJob(rust, 'greet', { by: ['part, str(owned), str(part, 2)'] }),
+    greetings: programJob(rust, 'greet', { by: ['part, str(owned), str(part, 2), name.Some.__0'] }),
   });
   for (const [build, result] of Object.entries(results)) {
     const wanted = {
@@ -168,13 +168,13 @@ test('the strings of C++ and Rust, enums, and the variables of a library', async
     assert.deepEqual({ [build]: groupsOf(result) }, { [build]: wanted });
   }
   assert.deepEqual(groupsOf(choices), {
-    'Some(5) name Pair(1, 2) owned Ok(()) 7': 2,
-    'None null Move{x=-1, y=2} null Err(-3) 7': 1,
-    'Some(0) null Empty null Ok(()) 7': 1,
+    'Some(5) Pair(1, 2) owned Ok(()) 7': 2,
+    'None Move{x=-1, y=2} null Err(-3) 7': 1,
+    'Some(0) Empty null Ok(()) 7': 1,
   });
   assert.deepEqual(groupsOf(picked), { 5: 2, 0: 1 });
   assert.deepEqual(groupsOf(copied), { '7 40': 1, '7 41': 1 });
-  assert.deepEqual(groupsOf(greetings), { 'abc owned ab': 2, '  ': 1 });
+  assert.deepEqual(groupsOf(greetings), { 'abc owned ab name': 2, '   null': 1 });
 });
 
 test('an emitted script runs as its header says', async (suite) => {
