@@ -4,13 +4,32 @@
 
 import { setFlagsFromString } from 'node:v8';
 
+const SMALL_FUNCTIONS = [
+  '--max-inlined-bytecode-size=120',
+  '--max-inlined-bytecode-size-cumulative=250',
+  '--no-turbo-loop-peeling',
+];
+
+/**
+ * Every CPU is scanning, so none is free to help with garbage. The size of the young generation holds only for threads
+ * that start later: the packages' launcher and `src/run/generator.ts` give it to the first.
+ */
+const SMALL_HEAPS = ['--no-parallel-scavenge', '--heap-growing-percent=100', '--max-semi-space-size=8'];
+
 /** By V8 version, since an unknown flag makes V8 print a complaint. Other versions keep their defaults. */
 const FLAGS: Readonly<Record<string, readonly string[]>> = {
-  '11.3': [
-    '--interrupt-budget=400000',
-    '--max-inlined-bytecode-size=120',
-    '--max-inlined-bytecode-size-cumulative=250',
-    '--no-turbo-loop-peeling',
+  // Node 20
+  '11.3': [...SMALL_FUNCTIONS, ...SMALL_HEAPS, '--interrupt-budget=400000'],
+  // Node 24, which the packages carry. Its middle tier is quick to compile, so only the hottest code goes beyond it.
+  '13.6': [
+    ...SMALL_FUNCTIONS,
+    ...SMALL_HEAPS,
+    '--invocation-count-for-maglev=1000',
+    '--invocation-count-for-turbofan=40000',
+    '--invocation-count-for-osr=3000',
+    '--no-maglev-inlining',
+    '--no-maglev-loop-peeling',
+    '--no-turboshaft-loop-unrolling',
   ],
 };
 

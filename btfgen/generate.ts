@@ -12,10 +12,19 @@ import { COMPANIONS, type CompanionName } from '../src/sites/companion-names';
 import { type EncodedImage, encodeImage, planBtf } from './encode/image-encoder';
 import { identify, type OpenImage, openImage } from './image/open-image';
 import { expandModules, isFolder, moduleNameOf, namesakeText, readBase } from './inputs';
-import { encodeModules, type ModuleResult, type ModulesJob, newTickets, scanUnits, type UnitsJob } from './jobs';
+import {
+  encodeModules,
+  type ModuleResult,
+  type ModulesJob,
+  newTickets,
+  scannerFor,
+  scanUnits,
+  type UnitsJob,
+} from './jobs';
 import { type LedgerKeeper, TreeLedger } from './ledger';
 import { holdsModules, type OutputPlace, writeImageFiles, writtenKernelBase } from './output';
 import { Pool } from './pool';
+import { prepareCodeSymbols } from './ranges/symbols';
 import type { ScanPart } from './scan/results';
 import type { Scanner } from './scan/scanner';
 import type { ImageSummary, Summary } from './summary';
@@ -83,7 +92,9 @@ async function encodeFirst(
     const [scanner, others] = await pool.run<Scanner, ScanPart>(job, () => {
       // Whatever this thread does before its share of the scan runs beside the others; after it, nothing does.
       if (plan.own !== null) prepareLookup(plan.own);
-      return scanUnits(job, progress);
+      const own = scannerFor(job);
+      if (job.companions.includes('ranges')) prepareCodeSymbols(own.image);
+      return scanUnits(job, own, progress);
     });
     void pool.close();
     const encoded = encodeImage(image, scanner, others, plan, options.split);

@@ -55,8 +55,11 @@ function* take(tickets: Tickets, count: number): Generator<number> {
   for (let index = Atomics.add(tickets, 0, 1); index < count; index = Atomics.add(tickets, 0, 1)) yield index;
 }
 
-export function scanUnits(job: UnitsJob, onProgress?: (fraction: number) => void, kernel: Btf | null = null): Scanner {
-  const scanner = new Scanner(job.data, undefined, job.companions, kernel);
+export function scannerFor(job: UnitsJob, kernel: Btf | null = null): Scanner {
+  return new Scanner(job.data, undefined, job.companions, kernel);
+}
+
+export function scanUnits(job: UnitsJob, scanner = scannerFor(job), onProgress?: (fraction: number) => void): Scanner {
   const { unitStarts } = job.data.dwarf;
   for (const unit of take(job.tickets, scanner.dwarf.unitCount)) {
     onProgress?.(unitStarts[unit] / unitStarts[unitStarts.length - 1]);
@@ -86,7 +89,7 @@ function encodeModule(path: string, job: ModulesJob, kernel: Btf | null): ImageS
     if (owner !== undefined) throw new InlinetraceError('usage', namesakeText(path, owner));
     const plan = planBtf(image, kernel);
     const units: UnitsJob = { kind: 'units', tickets: newTickets(), data: image.data, companions: job.companions };
-    const scanner = scanUnits(units, undefined, kernel);
+    const scanner = scanUnits(units, scannerFor(units, kernel));
     const { files, summary } = encodeImage(image, scanner, [], plan, job.split);
     const written = writeImageFiles(summary, files, job.destination);
     job.owners?.set(image.name, path);

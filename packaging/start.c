@@ -13,7 +13,7 @@
 
 int main(int count, char **arguments) {
   char folder[PATH_MAX], node[PATH_MAX + sizeof(NODE)], script[PATH_MAX + sizeof(SCRIPT)];
-  char **words = calloc(count + 3, sizeof(*words));
+  char **words = calloc(count + 4, sizeof(*words));
   if (!words || !realpath("/proc/self/exe", folder)) {
     perror(COMMAND ": Cannot find its own files through /proc/self/exe");
     return 1;
@@ -21,9 +21,12 @@ int main(int count, char **arguments) {
   *strrchr(folder, '/') = '\0';
   snprintf(node, sizeof(node), "%s" NODE, folder);
   snprintf(script, sizeof(script), "%s" SCRIPT, folder);
-  words[0] = node;
-  words[1] = script;
-  for (int index = 1; index < count; index++) words[index + 1] = arguments[index];
+  char **word = words;
+  *word++ = node;
+  // The one setting of btfgen/engine.ts that the first thread cannot make for itself.
+  if (strcmp(COMMAND, "btfgen") == 0) *word++ = "--max-semi-space-size=8";
+  *word++ = script;
+  for (int index = 1; index < count; index++) *word++ = arguments[index];
   execv(node, words);
   fprintf(stderr, COMMAND ": Cannot run %s: %m. Keep bin and lib together, and link to this file rather than copy it.\n", node);
   return 1;

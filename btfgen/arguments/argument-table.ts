@@ -35,9 +35,9 @@ export class ArgumentTable {
     this.slots.push(record === null ? 0 : this.locParams.internArray(record) + 1);
     this.registers.push(registersOf(location).reduce((bits, register) => bits | (1 << register), 0));
     this.readsMemory.push(isInMemory(location));
-    this.encodings.push(
-      encodeLocation(location, (name) => this.image.sections.findIndex((section) => section.name === name)),
-    );
+    const words = encodeLocation(location, (name) => this.image.sections.findIndex((section) => section.name === name));
+    // An array that grew by `push` takes several times the room of its copy.
+    this.encodings.push(words.slice());
     return this.locations.push(location) - 1;
   }
 }

@@ -54,7 +54,10 @@ export class FlowCollector {
       (host.unreachable ? BodyFlag.Unreachable : 0) |
       (this.flow.caveat === null ? 0 : BodyFlag.UnknownTable) |
       (mayDropResult ? BodyFlag.MayDropResult : 0);
-    for (const value of [entry, refusalNumber(host.refusal), flags, ranges.length]) this.unsigned(value);
+    this.unsigned(entry);
+    this.unsigned(refusalNumber(host.refusal));
+    this.unsigned(flags);
+    this.unsigned(ranges.length);
     for (const range of ranges) {
       this.pieces.appendArray([range.start, range.end - range.start, body]);
       this.addRange(range);

@@ -38,5 +38,8 @@ export function writeFlow(image: CodeImage, units: readonly UnitRows[], file: Me
       image.sections.some(({ name }) => name === '.gcc_except_table'),
     )
     .bytes(FlowField.pieces, pieces)
-    .bytes(FlowField.bodies, Buffer.concat(flows.map((flow) => flow.bodies)));
+    .joined(
+      FlowField.bodies,
+      flows.map((flow) => flow.bodies),
+    );
 }

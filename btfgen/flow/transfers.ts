@@ -6,6 +6,7 @@ import type { Step } from '../../src/sites/location';
 import type { CodeImage } from '../image/code-image';
 import { ProgramImports } from '../image/imports';
 import type { BodyFlow } from '../plan/body-flow';
+import { withRoom } from '../plan/inline-tree';
 import { CallTargets, type TargetRead } from './targets';
 
 /** A code offset, the name of an import, or one of the other two kinds of `Callee`. */
@@ -28,8 +29,8 @@ export class Transfers {
   private readonly thunkNames: ReadonlyMap<string, Thunk>;
   private readonly thunks = new Map<number, Thunk>();
   private readonly stubs = new Map<number, string | null>();
-  /** By node, of the body that is loaded: the target of a direct call, or of a jump that leaves. */
-  private readonly direct = new Map<number, number>();
+  /** By node, of the body that is loaded: where `flow.calls` has the target of its call or of its jump out, or 0. */
+  private direct: Int32Array = new Int32Array(1024);
   private hasCases: boolean | null = null;
 
   constructor(
@@ -49,9 +50,10 @@ export class Transfers {
   /** To be called whenever the graph is refilled. */
   load(): void {
     const { data, length } = this.flow.calls;
-    this.direct.clear();
+    const { nodeCount } = this.flow.graph;
+    this.direct = withRoom(this.direct, nodeCount).fill(0, 0, nodeCount);
     this.hasCases = null;
-    for (let at = 0; at < length; at += 2) this.direct.set(data[at], data[at + 1]);
+    for (let at = 0; at < length; at += 2) this.direct[data[at]] = at + 1;
   }
 
   /** The size of the last node of a range. It ends early where the bytes after it could not be decoded. */
@@ -69,7 +71,7 @@ export class Transfers {
     const { graph } = flow;
     if (graph.has(node, Trait.Patched) && flow.isInsideAlternative(graph.address[node]))
       return graph.has(node, Trait.Exits) ? UNKNOWN_JUMP : PATCHED_CALL;
-    const target = this.direct.get(node);
+    const target = this.direct[node] === 0 ? undefined : flow.calls.data[this.direct[node]];
     if (target !== undefined && !graph.has(node, Trait.Exits)) return this.directly(node, 'call', target);
     const kind = this.decode(node, range).flow;
     if (target !== undefined) return this.directly(node, kind === Flow.Call ? 'call' : 'tail-call', target);

@@ -29,6 +29,8 @@ export interface CodeImage {
   readonly functions: readonly CodeSymbol[];
   sectionAt(offset: number): ImageSection | null;
   functionAt(offset: number): CodeSymbol | null;
+  /** The first of `functions` that has this name. */
+  functionNamed(name: string): CodeSymbol | null;
   /** The code offset of a defined symbol of any type, such as `__start___jump_table`. */
   symbolOffset(name: string): number | null;
   /** In a module, each undefined symbol has a made-up offset outside every section: this names it. */

@@ -2,7 +2,7 @@
 
 import { IntList } from '../../src/base/int-list';
 import { stableOrder } from '../../src/base/order';
-import { lastAtOrBelow } from '../../src/base/search';
+import { indexAtOrBelow, lastAtOrBelow } from '../../src/base/search';
 import { readSigned64 } from '../../src/dwarf/encoding';
 import { SHN_UNDEF, STB_LOCAL, STB_WEAK, STT_FUNC, SymbolTable } from '../../src/elf/symbols';
 import type { Architecture, ImageKind } from '../../src/sites/model';
@@ -11,6 +11,14 @@ import type { ImageData } from './image-data';
 import { IMPORT_SPACING, loadStored, type SectionData } from './section-data';
 
 const NO_ALIASES: readonly number[] = [];
+const PAGE_BITS = 12;
+
+function pageIndex(starts: Int32Array): Int32Array {
+  const firsts = new Int32Array(((starts.at(-1) ?? 0) >> PAGE_BITS) + 2);
+  for (let index = 0; index < starts.length; index++) firsts[(starts[index] >> PAGE_BITS) + 1]++;
+  for (let page = 1; page < firsts.length; page++) firsts[page] += firsts[page - 1];
+  return firsts;
+}
 
 export class FunctionSymbol implements CodeSymbol {
   private decodedName: string | null = null;
@@ -56,8 +64,8 @@ export class MappedImage implements CodeImage {
   readonly symbols: SymbolTable;
   private readonly functionStarts: Int32Array;
   private readonly loaded = new Map<SectionData, Uint8Array>();
-  /** One past the index of the function that was last found. */
-  private lastFunctionEnd = 0;
+  /** By page, with one more at the end: the first function that starts in it or later. */
+  private readonly firstInPage: Int32Array;
   private lastSection: SectionData | null = null;
 
   constructor(private readonly data: ImageData) {
@@ -68,31 +76,37 @@ export class MappedImage implements CodeImage {
     this.symbols = new SymbolTable(data.symbols);
     this.functions = this.findFunctions();
     this.functionStarts = new Int32Array(this.functions.map((symbol) => symbol.start));
+    this.firstInPage = pageIndex(this.functionStarts);
   }
 
   sectionAt(offset: number): SectionData | null {
-    const holds = (section: SectionData): boolean => offset >= section.start && offset < section.start + section.size;
-    if (this.lastSection !== null && holds(this.lastSection)) return this.lastSection;
+    const last = this.lastSection;
+    return last !== null && offset >= last.start && offset < last.start + last.size ? last : this.findSection(offset);
+  }
+
+  private findSection(offset: number): SectionData | null {
     const section = this.sections[lastAtOrBelow(this.sections.length, (index) => this.sections[index].start, offset)];
-    if (section === undefined || !holds(section)) return null;
+    if (section === undefined || !(offset < section.start + section.size)) return null;
     this.lastSection = section;
     return section;
   }
 
   functionAt(offset: number): FunctionSymbol | null {
-    const starts = this.functionStarts;
-    // Questions come in runs about one function.
-    let low = this.lastFunctionEnd;
-    const isSame = low > 0 && low < starts.length && starts[low - 1] <= offset && offset < starts[low];
-    if (!isSame) low = 0;
-    for (let high = isSame ? low : starts.length; low < high; ) {
-      const middle = (low + high) >>> 1;
-      if (starts[middle] <= offset) low = middle + 1;
-      else high = middle;
-    }
-    this.lastFunctionEnd = low;
+    if (!(offset >= 0)) return null;
+    const { functionStarts, firstInPage } = this;
+    const page = Math.min(offset >>> PAGE_BITS, firstInPage.length - 2);
+    const low = indexAtOrBelow(functionStarts, offset, firstInPage[page], firstInPage[page + 1]) + 1;
     const symbol = low > 0 ? this.functions[low - 1] : null;
     return symbol !== null && offset < symbol.start + Math.max(symbol.size, 1) ? symbol : null;
+  }
+
+  functionNamed(name: string): FunctionSymbol | null {
+    let first: FunctionSymbol | null = null;
+    for (const index of this.symbols.findAll(name)) {
+      const symbol = this.functionAt(this.offsetOf(index));
+      if (symbol?.name === name && (first === null || symbol.start < first.start)) first = symbol;
+    }
+    return first;
   }
 
   symbolOffset(name: string): number | null {
@@ -101,8 +115,9 @@ export class MappedImage implements CodeImage {
   }
 
   importAt(offset: number): string | null {
+    if (this.kind !== 'module') return null;
     const index = (offset - this.data.importsStart) / IMPORT_SPACING;
-    const exists = this.kind === 'module' && Number.isInteger(index) && index > 0 && index < this.symbols.count;
+    const exists = Number.isInteger(index) && index > 0 && index < this.symbols.count;
     return exists && this.symbols.sectionIndex(index) === SHN_UNDEF ? this.symbols.name(index) : null;
   }
 

@@ -22,7 +22,7 @@ export class KernelHosts {
   private readonly blacklist: ReadonlySet<number>;
   /** In order. Empty when the kernel does not ask for one. */
   private readonly ftraceCalls: Int32Array;
-  private readonly byName = new Map<string, CodeSymbol>();
+  private readonly byName = new Map<string, CodeSymbol | null>();
 
   constructor(private readonly image: CodeImage) {
     const { blacklistedText, ftraceEntryBias } = instructionSetOf(image.architecture);
@@ -49,10 +49,7 @@ export class KernelHosts {
   }
 
   private firstNamed(name: string): CodeSymbol | null {
-    if (this.byName.size === 0) {
-      const { functions } = this.image;
-      for (let at = functions.length - 1; at >= 0; at--) this.byName.set(functions[at].name, functions[at]);
-    }
+    if (!this.byName.has(name)) this.byName.set(name, this.image.functionNamed(name));
     return this.byName.get(name) ?? null;
   }
 

@@ -1,6 +1,6 @@
 // Finds the rows of a unit's line table by address.
 
-import { lastAtOrBelow } from '../../src/base/search';
+import { indexAtOrBelow } from '../../src/base/search';
 import { END_SEQUENCE, type LineRows } from '../../src/dwarf/line-rows';
 
 interface Sequence {
@@ -11,6 +11,7 @@ interface Sequence {
 
 export class RowIndex {
   private readonly sequences: Sequence[] = [];
+  private readonly starts: Int32Array;
 
   constructor(readonly rows: LineRows) {
     const { flags, address, count } = rows;
@@ -20,15 +21,15 @@ export class RowIndex {
       first = row + 1;
     }
     this.sequences.sort((left, right) => address[left.first] - address[right.first]);
+    this.starts = new Int32Array(this.sequences.map(({ first }) => address[first]));
   }
 
   /** The first row at or above `limit`, in the sequence that holds the byte before `end`. */
   firstFrom(limit: number, end: number): number {
     const { address } = this.rows;
-    const { sequences } = this;
-    const sequence = sequences[lastAtOrBelow(sequences.length, (index) => address[sequences[index].first], end - 1)];
-    if (sequence === undefined) return 0;
-    const { first, last } = sequence;
-    return first + lastAtOrBelow(last - first, (index) => address[first + index], limit - 1) + 1;
+    const index = indexAtOrBelow(this.starts, end - 1);
+    if (index < 0) return 0;
+    const sequence = this.sequences[index];
+    return indexAtOrBelow(address, limit - 1, sequence.first, sequence.last) + 1;
   }
 }

@@ -169,7 +169,9 @@ export class RangeCollector {
   /** Returns the owner of the last row. */
   private addRows({ start, end, body }: CodePiece, firstByte: number, ownerBefore: number): number {
     const { owners, lastFiles, lastLines, runs } = this;
-    const [starts, files, lines] = [this.lines.starts.data, this.lines.files.data, this.lines.lines.data];
+    const starts = this.lines.starts.data;
+    const files = this.lines.files.data;
+    const lines = this.lines.lines.data;
     const shift = firstByte - start;
     let previous = ownerBefore;
     let listed = -1;

@@ -12,7 +12,12 @@ const STT_GNU_IFUNC = 10;
 /** The assembler's own labels, and arm64's marks of code and data. */
 const NO_NAME = /^(?:$|\.L|\$[xd](?:$|\.))/;
 
-export function writeCodeSymbols(image: MappedImage, file: MessageWriter): void {
+interface EncodedSymbols {
+  readonly names: Uint8Array;
+  readonly table: Uint8Array;
+}
+
+function encodeSymbols(image: MappedImage): EncodedSymbols {
   const { symbols } = image;
   const [offsets, sizes, ranks] = [new IntList(), new IntList(), new IntList()];
   const found: string[] = [];
@@ -38,11 +43,25 @@ export function writeCodeSymbols(image: MappedImage, file: MessageWriter): void 
       ? ''
       : found[at];
   });
-  file.bytes(RangesField.symbolNames, ['', ...names, ''].join('\0')).bytes(
-    RangesField.symbols,
-    encodeTable(order.length, [
+  return {
+    names: Buffer.from(['', ...names, ''].join('\0')),
+    table: encodeTable(order.length, [
       [CODE_SYMBOL.start, order.map((at) => offsets.data[at])],
       [CODE_SYMBOL.size, order.map((at) => sizes.data[at])],
     ]),
-  );
+  };
+}
+
+const encoded = new WeakMap<MappedImage, EncodedSymbols>();
+
+/** They need no scan, so they can be made beside it. */
+export function prepareCodeSymbols(image: MappedImage): EncodedSymbols {
+  const symbols = encoded.get(image) ?? encodeSymbols(image);
+  encoded.set(image, symbols);
+  return symbols;
+}
+
+export function writeCodeSymbols(image: MappedImage, file: MessageWriter): void {
+  const { names, table } = prepareCodeSymbols(image);
+  file.bytes(RangesField.symbolNames, names).bytes(RangesField.symbols, table);
 }

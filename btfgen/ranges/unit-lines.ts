@@ -1,7 +1,7 @@
 // A unit's line table in address order, with one row for each change of line, and how its code divides among its bodies.
 
 import { IntList } from '../../src/base/int-list';
-import { lastAtOrBelow } from '../../src/base/search';
+import { indexAtOrBelow } from '../../src/base/search';
 import { END_SEQUENCE, type LineRows } from '../../src/dwarf/line-rows';
 import type { CodeImage } from '../image/code-image';
 import type { Scope } from '../scan/scope';
@@ -63,8 +63,7 @@ export class UnitLines {
   }
 
   rowAt(offset: number): number {
-    const { data, length } = this.starts;
-    return lastAtOrBelow(length, (row) => data[row], offset);
+    return indexAtOrBelow(this.starts.data, offset, 0, this.starts.length);
   }
 
   /** In address order. Lines that run on past a body's end, as over padding, lengthen its piece. */

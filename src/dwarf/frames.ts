@@ -3,7 +3,9 @@
 
 import type { Cursor } from '../base/cursor';
 import { findHoles, refuseHoles } from '../base/holes';
-import { lastAtOrBelow } from '../base/search';
+import { IntList } from '../base/int-list';
+import { stableOrder } from '../base/order';
+import { indexAtOrBelow } from '../base/search';
 import { readInitialLength, readOffset, readSigned64 } from './encoding';
 
 export interface FrameAddress {
@@ -18,6 +20,7 @@ export interface FrameSection {
 }
 
 interface Common {
+  readonly cursor: Cursor;
   readonly codeAlignment: number;
   readonly dataAlignment: number;
   readonly pointerEncoding: number;
@@ -26,13 +29,14 @@ interface Common {
   readonly end: number;
 }
 
-interface Description {
-  readonly cursor: Cursor;
-  readonly common: Common;
-  readonly low: number;
-  readonly high: number;
-  readonly start: number;
-  readonly end: number;
+/** A kernel has 50,000 descriptions, which as objects would burden every collection of garbage. */
+const enum Description {
+  common,
+  low,
+  high,
+  start,
+  end,
+  END,
 }
 
 const enum DW_CFA {
@@ -70,6 +74,7 @@ const IGNORED_OPERANDS: Readonly<Record<number, number>> = {
 };
 const DW_EH_PE_pcrel = 0x10;
 const NO_REGISTER = -1;
+const MAX_OFFSET = 0x7fffffff;
 
 function readEncoded(cursor: Cursor, encoding: number): number {
   switch (encoding & 0xf) {
@@ -108,11 +113,16 @@ function readCommon(cursor: Cursor, position: number, isDebugFrame: boolean): Co
     else if (letter === 'P') readEncoded(cursor, cursor.u8());
     else if (letter === 'L') cursor.u8();
   }
-  return { codeAlignment, dataAlignment, pointerEncoding, augmented, start, end };
+  return { cursor, codeAlignment, dataAlignment, pointerEncoding, augmented, start, end };
 }
 
-function readDescriptions({ cursor, address }: FrameSection, addressBase: number, descriptions: Description[]): void {
-  const commons = new Map<number, Common>();
+function readDescriptions(
+  { cursor, address }: FrameSection,
+  addressBase: number,
+  descriptions: IntList,
+  commons: Common[],
+): void {
+  const numbers = new Map<number, number>();
   // A linker script may pad the end.
   refuseHoles(
     cursor,
@@ -127,13 +137,21 @@ function readDescriptions({ cursor, address }: FrameSection, addressBase: number
     if (address === null ? id >= 0xffffffff : id === 0) continue;
     const lowAt = cursor.position;
     const commonAt = address === null ? id : idAt - id;
-    const common = commons.get(commonAt) ?? readCommon(cursor, commonAt, address === null);
-    commons.set(commonAt, common);
+    const number = numbers.get(commonAt) ?? commons.push(readCommon(cursor, commonAt, address === null)) - 1;
+    numbers.set(commonAt, number);
+    const common = commons[number];
     const relativeTo = common.pointerEncoding & DW_EH_PE_pcrel ? (address ?? 0) + lowAt : 0;
     const low = readEncoded(cursor.seek(lowAt), common.pointerEncoding) + relativeTo - addressBase;
     const high = low + readEncoded(cursor, common.pointerEncoding);
     if (common.augmented) cursor.skip(cursor.uleb());
-    if (low >= 0) descriptions.push({ cursor, common, low, high, start: cursor.position, end });
+    if (low < 0 || low > MAX_OFFSET) continue;
+    const at = descriptions.extend(Description.END);
+    const { data } = descriptions;
+    data[at + Description.common] = number;
+    data[at + Description.low] = low;
+    data[at + Description.high] = Math.min(Math.max(high, 0), MAX_OFFSET);
+    data[at + Description.start] = cursor.position;
+    data[at + Description.end] = Math.min(end, cursor.end + 1);
   }
 }
 
@@ -144,14 +162,15 @@ class Machine {
   private readonly remembered: FrameAddress[] = [];
 
   constructor(
-    private readonly description: Description,
+    private readonly common: Common,
     /** Bytes from the current row to the address asked for. */
     private remaining: number,
   ) {}
 
   /** False when an instruction is not understood. */
   run(start: number, end: number): boolean {
-    const { cursor, common } = this.description;
+    const { common } = this;
+    const { cursor } = common;
     for (cursor.seek(start); cursor.position < end && this.remaining >= 0; ) {
       const opcode = cursor.u8();
       const primary = opcode & 0xc0;
@@ -211,7 +230,10 @@ class Machine {
 }
 
 export class FrameTable {
-  private descriptions: Description[] | null = null;
+  private readonly descriptions = new IntList();
+  private readonly commons: Common[] = [];
+  /** The descriptions by address: the number of each, and its lowest address. */
+  private sorted: { readonly numbers: Int32Array; readonly lows: Int32Array } | null = null;
 
   constructor(
     private readonly sections: readonly FrameSection[],
@@ -220,19 +242,25 @@ export class FrameTable {
 
   /** Null where the tables say nothing, or give the CFA by an expression. */
   frameAddressAt(address: number): FrameAddress | null {
-    const descriptions = this.descriptions ?? this.index();
-    const description = descriptions[lastAtOrBelow(descriptions.length, (index) => descriptions[index].low, address)];
-    if (description === undefined || address >= description.high) return null;
-    const machine = new Machine(description, address - description.low);
+    this.sorted ??= this.index();
+    const index = indexAtOrBelow(this.sorted.lows, address);
+    if (index < 0) return null;
+    const { data } = this.descriptions;
+    const at = this.sorted.numbers[index] * Description.END;
+    if (address >= data[at + Description.high]) return null;
+    const common = this.commons[data[at + Description.common]];
+    const machine = new Machine(common, address - data[at + Description.low]);
     const understood =
-      machine.run(description.common.start, description.common.end) && machine.run(description.start, description.end);
+      machine.run(common.start, common.end) &&
+      machine.run(data[at + Description.start] >>> 0, data[at + Description.end] >>> 0);
     return understood && machine.register !== NO_REGISTER && Number.isSafeInteger(machine.offset) ? machine : null;
   }
 
-  private index(): Description[] {
-    const descriptions: Description[] = [];
-    for (const section of this.sections) readDescriptions(section, this.addressBase, descriptions);
-    this.descriptions = descriptions.sort((left, right) => left.low - right.low);
-    return descriptions;
+  private index(): { numbers: Int32Array; lows: Int32Array } {
+    const { descriptions } = this;
+    for (const section of this.sections) readDescriptions(section, this.addressBase, descriptions, this.commons);
+    const lows = new Int32Array(descriptions.length / Description.END);
+    for (let at = 0; at < lows.length; at++) lows[at] = descriptions.data[at * Description.END + Description.low];
+    return { numbers: stableOrder(lows), lows: lows.sort() };
   }
 }

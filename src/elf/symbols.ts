@@ -1,6 +1,7 @@
 // A symbol table, read in place: a kernel has 190,000 symbols and few of them are ever looked at.
 
 import { Cursor } from '../base/cursor';
+import { PositionFinder } from '../base/search';
 import { type ElfFile, SHN_XINDEX, SHT_DYNSYM, SHT_SYMTAB, SHT_SYMTAB_SHNDX } from './elf-file';
 
 export const STT_OBJECT = 1;
@@ -37,7 +38,7 @@ export function readSymbolBytes(elf: ElfFile, shared = false): SymbolBytes {
   };
 }
 
-const hashesByTable = new WeakMap<SymbolBytes, Int32Array>();
+const findersByTable = new WeakMap<SymbolBytes, PositionFinder>();
 
 function hashOfName(names: Uint8Array, start: number): number {
   let hash = 0;
@@ -101,24 +102,27 @@ export class SymbolTable {
 
   /** The first defined symbol of that name, or -1. */
   find(name: string): number {
-    const wanted = Buffer.from(`${name}\0`);
-    const hashes = this.nameHashes();
-    const hash = hashOfName(wanted, 0);
-    for (let index = hashes.indexOf(hash, 1); index >= 0; index = hashes.indexOf(hash, index + 1)) {
-      if (this.sectionIndex(index) !== SHN_UNDEF && this.name(index) === name) return index;
-    }
-    return -1;
+    return this.findAll(name).at(0) ?? -1;
   }
 
-  private nameHashes(): Int32Array {
-    let hashes = hashesByTable.get(this.bytes);
-    if (hashes === undefined) {
-      hashes = new Int32Array(this.count);
+  /** The defined symbols of that name, in the table's order. */
+  findAll(name: string): number[] {
+    const positions = this.byHash().positionsOf(hashOfName(Buffer.from(name), 0));
+    return positions.filter(
+      (index) => index > 0 && this.sectionIndex(index) !== SHN_UNDEF && this.name(index) === name,
+    );
+  }
+
+  private byHash(): PositionFinder {
+    let finder = findersByTable.get(this.bytes);
+    if (finder === undefined) {
+      const hashes = new Int32Array(this.count);
       for (let index = 1; index < this.count; index++)
         hashes[index] = hashOfName(this.names.bytes, this.field(index, 0).u32());
-      hashesByTable.set(this.bytes, hashes);
+      finder = new PositionFinder(hashes);
+      findersByTable.set(this.bytes, finder);
     }
-    return hashes;
+    return finder;
   }
 
   private field(index: number, offset: number): Cursor {

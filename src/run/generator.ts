@@ -10,12 +10,15 @@ import { VERSION } from '../host/version';
 // Relative to dist/src/run/, where this file runs.
 const CHILD_ENTRY = join(__dirname, '../../btfgen/child.js');
 
+/** The one setting of btfgen/engine.ts that the first thread cannot make for itself. */
+const NODE_FLAGS = ['--max-semi-space-size=8'];
+
 export const generator: Generator = {
   version: VERSION,
   async run({ onProgress, ...job }) {
     const { fork } = await import('node:child_process');
     return new Promise((resolve, reject) => {
-      const child = fork(CHILD_ENTRY, { execArgv: [], stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
+      const child = fork(CHILD_ENTRY, { execArgv: NODE_FLAGS, stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
       const kill = (): boolean => child.kill();
       process.once('exit', kill);
       child.send(job);

@@ -3,7 +3,7 @@
 import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
-  BTFGEN,
+  BTFGEN_COMMAND,
   kernel,
   measureCommand,
   medians,
@@ -17,7 +17,7 @@ const modules = runTool('find', [debugModules, '-name', '*.ko']).trim().split('\
 const original = modules.find((path) => path.endsWith('/loop.ko'));
 const changing = join(temporaryDirectory('tree'), 'loop.ko');
 const inputs = [vmlinux, changing, ...modules.filter((path) => path !== original)];
-const command = [process.execPath, BTFGEN, '--split', '-q', '-j2', '-o', temporaryDirectory('output'), ...inputs];
+const command = [...BTFGEN_COMMAND, '--split', '-q', '-j2', '-o', temporaryDirectory('output'), ...inputs];
 const env = { ...process.env, XDG_CACHE_HOME: temporaryDirectory('cache') };
 const unchanged = () => measureCommand(command, { env }).seconds;
 const oneChanged = () => {

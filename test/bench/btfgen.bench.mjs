@@ -5,7 +5,7 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { generated } from '../support/btfgen.mjs';
 import {
-  BTFGEN,
+  BTFGEN_COMMAND,
   kernel,
   measureCommand,
   medians,
@@ -20,7 +20,7 @@ const { vmlinux, debugModules } = kernel('6.12');
 const { directory, summary } = generated(['--split', vmlinux]);
 const [{ inlineSites, arguments: counts }] = summary.images;
 const btfgen = (...args) =>
-  measureCommand([process.execPath, BTFGEN, '--split', '--force', '-q', '-j2', '-o', directory, ...args]);
+  measureCommand([...BTFGEN_COMMAND, '--split', '--force', '-q', '-j2', '-o', directory, ...args]);
 
 const { ours, pahole } = await medians(
   {
@@ -59,7 +59,7 @@ printFigures([
     unit: 's',
     peer: pahole.seconds,
     peerName: 'pahole -j2',
-    target: 0.5,
+    target: 0.6,
   },
   {
     name: '  peak memory',

@@ -5,7 +5,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { cached } from '../../dist/vm/cache.js';
 import {
-  BTFGEN,
+  BTFGEN_COMMAND,
   digest,
   INLINETRACE,
   kernel,
@@ -30,7 +30,7 @@ function timed(command) {
   return { ...measured, cpu: user + system };
 }
 
-const btfgen = (...args) => timed([process.execPath, BTFGEN, '--split', '-q', '-j2', vmlinux, ...args]);
+const btfgen = (...args) => timed([...BTFGEN_COMMAND, '--split', '-q', '-j2', vmlinux, ...args]);
 const made = await medians(
   { with: () => btfgen('-o', folders.with), without: () => btfgen('-o', folders.without, '--no-ranges') },
   { warmUps: 0 },

@@ -3,8 +3,13 @@
 
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { runTool, temporaryDirectory } from './host.mjs';
+import { BTFGEN, runTool, temporaryDirectory } from './host.mjs';
 import { needPackages } from './packages.mjs';
+
+/** The words that start btfgen: the checkout's, or the program that `$INLINETRACE_BENCH_BTFGEN` names. */
+export const BTFGEN_COMMAND = process.env.INLINETRACE_BENCH_BTFGEN
+  ? [process.env.INLINETRACE_BENCH_BTFGEN]
+  : [process.execPath, BTFGEN];
 
 export function median(values) {
   const sorted = [...values].sort((left, right) => left - right);

@@ -19,23 +19,21 @@ const CHUNK_ROWS = 2048;
 export type ColumnSource = readonly [Column, Int32Array | ((firstRow: number, endRow: number) => ArrayLike<number>)];
 
 export function encodeTable(rows: number, columns: readonly ColumnSource[], chunkRows = CHUNK_ROWS): Uint8Array {
-  const chunks: Buffer[] = [];
+  const chunks = new MessageWriter();
+  const sizes = new Int32Array(Math.ceil(rows / chunkRows));
   for (let first = 0; first < rows; first += chunkRows) {
     const end = Math.min(rows, first + chunkRows);
-    const chunk = new MessageWriter();
+    const before = chunks.size;
     for (const [{ field, delta }, source] of columns) {
-      chunk.packed(field, source instanceof Int32Array ? source.subarray(first, end) : source(first, end), delta);
+      chunks.packed(field, source instanceof Int32Array ? source.subarray(first, end) : source(first, end), delta);
     }
-    chunks.push(chunk.view());
+    sizes[first / chunkRows] = chunks.size - before;
   }
   return new MessageWriter()
     .uint(TableField.rows, rows)
     .uint(TableField.chunkRows, chunkRows)
-    .packed(
-      TableField.chunkSizes,
-      chunks.map((chunk) => chunk.length),
-    )
-    .bytes(TableField.chunks, Buffer.concat(chunks))
+    .packed(TableField.chunkSizes, sizes)
+    .bytes(TableField.chunks, chunks.view())
     .view();
 }
 

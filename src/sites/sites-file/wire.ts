@@ -1,6 +1,7 @@
 // The part of protobuf's wire format that `.sites` uses. Columns go straight to and from typed arrays, and nothing has
 // to be loaded for it, which a general library could not match in a `list` that takes a tenth of a second.
 
+import { sumOf } from '../../base/collections';
 import { Cursor } from '../../base/cursor';
 
 const enum WireType {
@@ -10,9 +11,16 @@ const enum WireType {
   fixed32 = 5,
 }
 
+/** A column is packed here first, since its length goes before it. */
+let packing = Buffer.alloc(0);
+
 export class MessageWriter {
   private buffer = Buffer.allocUnsafe(256);
   private length = 0;
+
+  get size(): number {
+    return this.length;
+  }
 
   uint(field: number, value: number | boolean): this {
     if (value) this.tag(field, WireType.varint).varint(Number(value));
@@ -32,17 +40,25 @@ export class MessageWriter {
   }
 
   bytes(field: number, value: Uint8Array | string): this {
-    const bytes = typeof value === 'string' ? Buffer.from(value) : value;
-    this.tag(field, WireType.delimited).varint(bytes.length);
-    this.reserve(bytes.length);
-    this.buffer.set(bytes, this.length);
-    this.length += bytes.length;
+    return this.joined(field, [typeof value === 'string' ? Buffer.from(value) : value]);
+  }
+
+  /** One field of bytes, from its parts. */
+  joined(field: number, parts: readonly Uint8Array[]): this {
+    const size = sumOf(parts, ({ length }) => length);
+    this.tag(field, WireType.delimited).varint(size);
+    this.reserve(size);
+    for (const part of parts) {
+      this.buffer.set(part, this.length);
+      this.length += part.length;
+    }
     return this;
   }
 
   /** A packed `repeated sint32`. With `delta`, each value is stored as its difference from the one before. */
   packed(field: number, values: ArrayLike<number>, delta = false): this {
-    const bytes = Buffer.allocUnsafe(values.length * 5);
+    if (packing.length < values.length * 5) packing = Buffer.allocUnsafe(values.length * 10);
+    const bytes = packing;
     let length = 0;
     for (let index = 0, previous = 0; index < values.length; index++) {
       const value = (values[index] - previous) | 0;
@@ -73,7 +89,8 @@ export class MessageWriter {
 
   private reserve(count: number): void {
     if (this.length + count <= this.buffer.length) return;
-    const larger = Buffer.allocUnsafe(Math.max(this.buffer.length * 2, this.length + count));
+    // Pages that are never written take no memory, and a file's last small fields then cause no copy.
+    const larger = Buffer.allocUnsafe(2 * (this.length + count));
     this.buffer.copy(larger, 0, 0, this.length);
     this.buffer = larger;
   }
