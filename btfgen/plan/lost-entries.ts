@@ -30,7 +30,13 @@ export class LostEntries {
     // Each level of an inlined recursion has the same code, and the compiler merges much of it. The marker of a split
     // function's tail looks like an entry.
     const isRecursion = tree.scopes[current].origin.functionIndex === tree.scopes[instance].origin.functionIndex;
-    if (isUnmarked || (markers.opens(marker, instance) && !(isRecursion && tree.hasTail[instance] === 1))) return true;
+    if (isUnmarked) return true;
+    if (markers.opens(marker, instance) && !(isRecursion && tree.hasTail[instance] === 1)) {
+      // All that a macro made has one position, so the merged ends of two tracepoints look like the start of one.
+      // A real call comes from a statement of the caller's.
+      if (!markers.isMadeByMacro(instance) || tree.contains(current, instance)) return true;
+      return this.reachesAfterEffect(instance, (other) => other === marker) !== true;
+    }
     if (isRecursion) return false;
     if (last === NO_MARKER || !this.precedesCall(last, instance) || this.followsEffect(instance, marker)) return false;
     this.findings.doubt(instance, 'shared-code');
@@ -42,6 +48,11 @@ export class LostEntries {
    * compiler takes a short cut into a function past tests that it can decide, never past what the function does.
    */
   private followsEffect(instance: number, marker: number): boolean {
+    return this.reachesAfterEffect(instance, (other) => this.markers.isSamePosition(other, marker)) ?? true;
+  }
+
+  /** Null when the instance is too large to search. */
+  private reachesAfterEffect(instance: number, isWanted: (marker: number) => boolean): boolean | null {
     const { graph, markers, tree } = this;
     const entry = markers.entryOf[instance];
     // The nodes that need no effect to be reached are all visited first.
@@ -53,7 +64,7 @@ export class LostEntries {
         const node = queue[at];
         let hasLeft = false;
         for (let next = node === free[0] ? entry : markers.first[node]; next < markers.first[node + 1]; next++) {
-          if (markers.isSamePosition(next, marker)) return queue === rest;
+          if (isWanted(next)) return queue === rest;
           hasLeft = !tree.contains(instance, markers.scope[next]);
         }
         const hasEffect = graph.has(node, Trait.Calls | Trait.Stores) && tree.contains(instance, tree.owner[node]);
@@ -63,7 +74,7 @@ export class LostEntries {
         }
       }
     }
-    return seen.size >= MAX_SEARCHED_NODES;
+    return seen.size >= MAX_SEARCHED_NODES ? null : false;
   }
 
   /** Whether the caller branches after `last` straight to the marked entry, so that the other way makes no call. */

@@ -94,6 +94,12 @@ export class Markers {
     return this.isSamePosition(marker, entry) || (hasStatement && this.isSamePosition(marker, entry + 1));
   }
 
+  /** Whether the first statement of `instance`, which must have an entry, has the position of that entry. */
+  isMadeByMacro(instance: number): boolean {
+    const entry = this.entryOf[instance];
+    return entry + 1 < this.count && this.scope[entry + 1] === instance && this.isSamePosition(entry, entry + 1);
+  }
+
   /**
    * Whether `instance` is its caller's own tail under another function's name, because GCC found the two tails to be
    * identical. It is called from the position of either declaration, as is all that a function made by a macro calls.

@@ -38,6 +38,12 @@ for (const series of ALL_SERIES) {
     );
   });
 
+  test(`${series}: a tracepoint is not entered from another whose end was merged with its own`, () => {
+    const [{ sites }] = list(series, 'trace_kfree_skb');
+    assert.ok(sites.length >= 2);
+    assert.equal(new Set(sites.map(({ symbol }) => symbol)).size, sites.length);
+  });
+
   test(`${series}: refusals and freed code are predicted`, () => {
     const functions = list(series, 'xa_load', 'do_int3', 'irqentry_enter', 'start_kernel', 'vfs_read');
     const states = functions.map(({ name, sites }) => {
