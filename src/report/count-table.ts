@@ -180,7 +180,7 @@ function columnsFor(profile: Profile, hasManyRoots: boolean): Column[] {
     figure(
       `${probe.toUpperCase()} WOULD MISS`,
       ofRoot(ifHit(({ totals }) => percentText(totals.missedBySymbol, totals.hits))),
-      (cell) => `A plain ${probe} would have missed ${cell === '0%' ? 'none' : cell} of each function's hits.`,
+      (cell) => `A plain ${probe} would have missed ${cell === '0%' ? 'none' : `${cell} of each function's hits`}.`,
     ),
     { title: 'FUNCTION', alignment: 'left', cell: ({ node, depth }) => '  '.repeat(depth) + node.label },
     { title: 'CALLED AT', alignment: 'left', cell: callPlaceText },

@@ -121,7 +121,7 @@ class Report {
       }
       // With nothing between them, the one function's findings need no heading of their own.
       if (subject !== null && lines.length === 0)
-        return [[...answer, ...indented(this.findings(subject))], costs, ...foot];
+        return [[...answer, ...indented(this.findings(subject))], this.jointGroups, costs, ...foot];
       return [answer, this.jointGroups, costs, lines, ...paragraphs, ...foot];
     }
   }
@@ -162,7 +162,7 @@ class Report {
       !!verdicts && verdicts.rejected + verdicts.unjudged > 0;
     const ranked = rankedFunctions(this.profile);
     const isWanted = (entry: ProfileFunction): boolean =>
-      entry.chosenBy === 'name' || (entry.chosenBy === 'pattern' && entry.lines !== undefined && entry.hits > 0);
+      entry.chosenBy === 'name' || (entry.chosenBy === 'pattern' && entry.lines !== undefined);
     const others = ranked.filter(
       (entry) =>
         !isWanted(entry) &&
@@ -191,11 +191,8 @@ class Report {
       ...(observed?.stacks && observed.by.length > 0 ? ["the stacks' other frames and lines"] : []),
       ...(profile.functions.some(({ sites }) => sites.length > 0) ? ["each site's count"] : []),
     ];
-    const explained = hasLines
-      ? this.rows
-      : shown.length === 0 && this.subject !== null
-        ? this.rows.slice(0, 1)
-        : shown;
+    // The one function's count stands above the table, even when it has no row.
+    const explained = hasLines ? this.rows : [...(this.subject === null ? [] : this.rows.slice(0, 1)), ...shown];
     return wrapped([
       ...legend,
       ...doubtLines(
