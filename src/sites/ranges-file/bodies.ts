@@ -1,4 +1,5 @@
-// Decodes the bodies of a `.ranges` file: each out-of-line function's tree of instances, and its rows.
+// Decodes the bodies of a `.ranges` file: each out-of-line function's tree of instances, and its rows. A sample needs
+// one row and its chain out of thousands, so names and objects are made only for those that are asked about.
 
 import { functionKey, type SourceFunction } from '../model';
 import type { CodeRow, InlineInstance } from '../ranges';
@@ -12,13 +13,47 @@ export interface CodeBody {
   readonly instances: readonly InlineInstance[];
   /** By the number of a scope in `.sites`. */
   readonly byScope: ReadonlyMap<number, InlineInstance>;
-  readonly rows: readonly CodeRow[];
   /** The code offset of each row. */
-  readonly starts: readonly number[];
+  readonly starts: Int32Array;
+  rowAt(index: number): CodeRow;
 }
 
 type Runs = Record<BodyRun, Int32Array>;
 type Call = Pick<InlineInstance, 'function' | 'callFile' | 'callLine' | 'callColumn'>;
+
+class LazyInstance implements InlineInstance {
+  private call: Call | null = null;
+
+  constructor(
+    readonly parent: InlineInstance | null,
+    readonly continuesParent: boolean,
+    private readonly readCall: () => Call,
+  ) {}
+
+  get function(): SourceFunction {
+    return this.known().function;
+  }
+
+  get callFile(): string | null {
+    return this.known().callFile;
+  }
+
+  get callLine(): number | null {
+    return this.known().callLine;
+  }
+
+  get callColumn(): number | null {
+    return this.known().callColumn;
+  }
+
+  private known(): Call {
+    this.call ??= this.readCall();
+    return this.call;
+  }
+}
+
+/** In place of a file's number: the file and the line go on from the declaration of an instance. */
+const AS_DECLARED = -1;
 
 export class BodyDecoder {
   /** Numbered from 1. */
@@ -107,29 +142,23 @@ export class BodyDecoder {
     const byScope = new Map<number, InlineInstance>();
     const chain: InlineInstance[] = [];
     const next = { entries: 0, scopes: 0, own: 0 };
-    const take = (run: keyof typeof next, count: number): Int32Array => {
-      next[run] += count;
-      return runs[run].subarray(next[run] - count, next[run]);
-    };
-    runs.links.forEach((link, index) => {
+    for (let index = 0; index < runs.links.length; index++) {
+      const link = runs.links[index];
       const depth = runs.depths[index] >> 1;
       if (depth < 0 || depth > chain.length) throw this.table.error('an instance has no parent');
-      chain.length = depth;
-      const parent = chain.at(-1) ?? null;
-      const scopes = take(link > 0 ? 'entries' : 'scopes', Math.abs(link));
-      const call = link === 0 ? this.ownCall(take('own', OwnInstance.END)) : this.storedCall(scopes[0], parent);
-      const instance = {
-        function: call.function,
-        parent,
-        callFile: call.callFile,
-        callLine: call.callLine,
-        callColumn: call.callColumn,
-        continuesParent: parent !== null && (runs.depths[index] & 1) === 1,
-      };
-      for (const scope of scopes) byScope.set(scope, instance);
-      chain.push(instance);
+      const parent = depth === 0 ? null : chain[depth - 1];
+      const run = link === 0 ? 'own' : link > 0 ? 'entries' : 'scopes';
+      const values = runs[run];
+      const first = next[run];
+      next[run] += link === 0 ? OwnInstance.END : Math.abs(link);
+      const instance = new LazyInstance(parent, parent !== null && (runs.depths[index] & 1) === 1, () =>
+        link === 0 ? this.ownCall(values.subarray(first)) : this.storedCall(values[first], parent),
+      );
+      for (let at = first; link !== 0 && at < next[run] && at < values.length; at++) byScope.set(values[at], instance);
+      chain[depth] = instance;
+      chain.length = depth + 1;
       instances.push(instance);
-    });
+    }
     return { instances, byScope };
   }
 
@@ -170,41 +199,53 @@ export class BodyDecoder {
     runs: Runs,
     instances: readonly InlineInstance[],
     pieces: readonly { start: number; size: number }[],
-  ): Pick<CodeBody, 'rows' | 'starts'> {
-    const rows: CodeRow[] = [];
-    const starts: number[] = [];
-    // By owner, where it was last seen. Code of no instance goes on from the row before.
-    const files = [null, ...instances.map((instance) => instance.function.declared?.file ?? null)];
-    const lines = [0, ...instances.map((instance) => instance.function.declared?.line ?? 0)];
-    let [owner, change] = [0, 0];
+  ): Pick<CodeBody, 'starts' | 'rowAt'> {
+    const { sizes } = runs;
+    const [starts, owners, bases, files, lines] = Array.from({ length: 5 }, () => new Int32Array(sizes.length));
+    // By owner, where it was last seen.
+    const lastFile = new Int32Array(instances.length + 1).fill(AS_DECLARED, 1);
+    const lastLine = new Int32Array(instances.length + 1);
+    let [owner, base, change, count] = [0, 0, 0, 0];
     for (const piece of pieces) {
-      const { section, address } = this.image.place(piece.start);
-      for (let filled = 0; filled < piece.size; ) {
-        const index = rows.length;
-        const size = runs.sizes[index];
-        owner += runs.owners[index] >> 1;
-        if (!(size > 0 && size <= piece.size - filled && owner >= 0 && owner <= instances.length))
+      for (let filled = 0; filled < piece.size; filled += sizes[count++]) {
+        owner += runs.owners[count] >> 1;
+        if (!(sizes[count] > 0 && sizes[count] <= piece.size - filled && owner >= 0 && owner <= instances.length))
           throw this.table.error('a row does not fit its body');
-        if (runs.owners[index] & 1) {
-          files[owner] = this.path(runs.files[runs.changes[change++]]);
-          lines[owner] = 0;
+        if (runs.owners[count] & 1) {
+          const file = runs.files[runs.changes[change++]];
+          if (!(file >= 0)) throw this.table.error(`there is no file ${file}`);
+          lastFile[owner] = file;
+          lastLine[owner] = 0;
         }
-        lines[owner] = (lines[owner] + runs.lines[index]) | 0;
-        files[0] = files[owner];
-        lines[0] = lines[owner];
-        const instance = owner === 0 ? null : instances[owner - 1];
-        rows.push({
-          section,
-          address: address + BigInt(filled),
-          size,
-          instance,
-          file: files[0],
-          line: lines[0] || null,
-        });
-        starts.push(piece.start + filled);
-        filled += size;
+        lastLine[owner] += runs.lines[count];
+        // Code of no instance goes on from the row before.
+        if (owner !== 0) base = owner;
+        lastFile[0] = files[count] = lastFile[owner];
+        lastLine[0] = lines[count] = lastLine[owner];
+        starts[count] = piece.start + filled;
+        owners[count] = owner;
+        bases[count] = base;
       }
     }
-    return { rows, starts };
+    const rows = new Map<number, CodeRow>();
+    const makeRow = (index: number): CodeRow => {
+      const isAsDeclared = files[index] === AS_DECLARED;
+      const declared = isAsDeclared ? instances[bases[index] - 1].function.declared : null;
+      const { section, address } = this.image.place(starts[index]);
+      return {
+        section,
+        address,
+        size: sizes[index],
+        instance: instances[owners[index] - 1] ?? null,
+        file: isAsDeclared ? (declared?.file ?? null) : this.path(files[index]),
+        line: ((declared?.line ?? 0) + lines[index]) | 0 || null,
+      };
+    };
+    const rowAt = (index: number): CodeRow => {
+      const row = rows.get(index) ?? makeRow(index);
+      rows.set(index, row);
+      return row;
+    };
+    return { starts: starts.subarray(0, count), rowAt };
   }
 }

@@ -12,6 +12,10 @@ import { BodyDecoder, type CodeBody } from './bodies';
 import { PIECE, RANGES_FORMAT, RangesField } from './schema';
 import { CodeSymbols } from './symbols';
 
+function allRows({ starts, rowAt }: CodeBody): CodeRow[] {
+  return Array.from(starts, (_, index) => rowAt(index));
+}
+
 class StoredRanges implements CodeRanges {
   private readonly symbols: CodeSymbols;
   private readonly decoder: BodyDecoder;
@@ -19,7 +23,7 @@ class StoredRanges implements CodeRanges {
   private readonly pieceStarts: Int32Array;
   private readonly piecesByBody: PositionFinder;
   private readonly bodies = new Map<number, CodeBody>();
-  private readonly bodyOfInstance = new Map<InlineInstance, CodeBody>();
+  private readonly bodyOfRoot = new Map<InlineInstance, CodeBody>();
 
   constructor(
     message: Message,
@@ -37,9 +41,9 @@ class StoredRanges implements CodeRanges {
     if (offset === null) return { host: null, row: null };
     const body = this.bodyNear(offset);
     const index = body === null ? -1 : lastAtOrBelow(body.starts.length, (row) => body.starts[row], offset);
-    const holds = body !== null && index >= 0 && offset < body.starts[index] + body.rows[index].size;
+    const holds = body !== null && index >= 0 && offset < body.starts[index] + body.rowAt(index).size;
     const host = this.symbols.at(offset, body?.instances.at(0)?.function.name ?? null);
-    return { host, row: holds ? body.rows[index] : null };
+    return { host, row: holds ? body.rowAt(index) : null };
   }
 
   hostsNamed(symbol: string): CodeHost[] {
@@ -53,9 +57,9 @@ class StoredRanges implements CodeRanges {
     const bodies = new Set<CodeBody>();
     for (let piece = Math.max(0, this.pieceAt(start)); this.pieceStarts[piece] < end; piece++)
       bodies.add(this.body(this.pieces.cell(PIECE.body, piece)));
-    const inside = [...bodies].flatMap(({ rows, starts }) =>
-      rows.flatMap((row, index) => {
-        const [from, to] = [Math.max(starts[index], start), Math.min(starts[index] + row.size, end)];
+    const inside = [...bodies].flatMap((body) =>
+      allRows(body).flatMap((row, index) => {
+        const [from, to] = [Math.max(body.starts[index], start), Math.min(body.starts[index] + row.size, end)];
         if (from >= to) return [];
         return to - from === row.size ? row : { ...row, address: host.address + BigInt(from - start), size: to - from };
       }),
@@ -64,7 +68,10 @@ class StoredRanges implements CodeRanges {
   }
 
   rowsAround(instance: InlineInstance): readonly CodeRow[] {
-    return this.bodyOfInstance.get(instance)?.rows ?? [];
+    let root = instance;
+    while (root.parent !== null) root = root.parent;
+    const body = this.bodyOfRoot.get(root);
+    return body === undefined ? [] : allRows(body);
   }
 
   instanceOf(site: Site): InlineInstance | null {
@@ -86,13 +93,13 @@ class StoredRanges implements CodeRanges {
   linesOf(file: string): ReadonlyMap<number, readonly CodeRow[]> {
     const found: { line: number; start: number; row: CodeRow }[] = [];
     for (const number of this.decoder.withFile(file)) {
-      const { rows, starts } = this.body(number);
-      rows.forEach((row, index) => {
+      const body = this.body(number);
+      allRows(body).forEach((row, index) => {
         if (row.instance === null) return;
         const lines = new Set(row.file === file ? [row.line] : []);
         for (let instance: InlineInstance | null = row.instance; instance !== null; instance = instance.parent)
           if (instance.callFile === file && !instance.continuesParent) lines.add(instance.callLine);
-        for (const line of lines) if (line !== null) found.push({ line, start: starts[index], row });
+        for (const line of lines) if (line !== null) found.push({ line, start: body.starts[index], row });
       });
     }
     const byLine = new Map<number, CodeRow[]>();
@@ -119,7 +126,7 @@ class StoredRanges implements CodeRanges {
         .map((piece) => ({ start: this.pieceStarts[piece], size: this.pieces.cell(PIECE.size, piece) }));
       body = this.decoder.decode(number, pieces);
       this.bodies.set(number, body);
-      for (const instance of body.instances) this.bodyOfInstance.set(instance, body);
+      for (const instance of body.instances) if (instance.parent === null) this.bodyOfRoot.set(instance, body);
     }
     return body;
   }

@@ -19,7 +19,7 @@ import { CostMeter } from './cost-meter';
 import { chooseEvent, type EventChoice, highestSampleRate } from './events';
 import { PathBuilder } from './path-builder';
 import { StackResolver } from './stacks';
-import { SAMPLE_SETTINGS, SampleTables } from './tables';
+import { type RawStack, SAMPLE_SETTINGS, SampleTables } from './tables';
 
 export interface SamplerSettings extends Pick<Filters, 'cpus' | 'pid' | 'tid'> {
   readonly hz: number;
@@ -40,6 +40,8 @@ const CHECK_MILLISECONDS = 100;
 /** Resolving as the run goes on leaves little for its end, and finds processes and modules while they are there. */
 const CHECKS_PER_DRAIN = 10;
 const DRAIN_FULLNESS = 0.2;
+/** The first stacks take long to resolve, and the end of the run, a signal or a key must not wait for them all. */
+const SLICE_MILLISECONDS = 50;
 
 interface Opened {
   readonly choice: EventChoice;
@@ -64,6 +66,8 @@ export class Sampler implements Measure {
   private state: Opened | null = null;
   private timer: NodeJS.Timeout | undefined;
   private isOver = false;
+  /** Taken from the kernel, and not yet resolved. */
+  private waiting: RawStack[] = [];
 
   constructor(private readonly settings: SamplerSettings) {
     this.resolver = new StackResolver(settings.kernel, settings.programs);
@@ -93,8 +97,10 @@ export class Sampler implements Measure {
     const { tables } = this.state;
     let checks = 0;
     this.timer = setInterval(() => {
-      if (++checks % CHECKS_PER_DRAIN === 0 || tables.fullness() > DRAIN_FULLNESS) this.drain();
-      else maps.poll();
+      const isDue = ++checks % CHECKS_PER_DRAIN === 0 || tables.fullness() > DRAIN_FULLNESS;
+      if (!isDue || this.waiting.length > 0) return maps.poll();
+      this.takeStacks();
+      this.resolveInSlices();
     }, CHECK_MILLISECONDS).unref();
   }
 
@@ -166,6 +172,17 @@ export class Sampler implements Measure {
   }
 
   private drain(): void {
+    this.resolveWaiting(Number.POSITIVE_INFINITY);
+    this.takeStacks();
+    this.resolveWaiting(Number.POSITIVE_INFINITY);
+  }
+
+  private resolveInSlices(): void {
+    this.resolveWaiting(performance.now() + SLICE_MILLISECONDS);
+    if (this.waiting.length > 0 && !this.isOver) setImmediate(() => this.resolveInSlices());
+  }
+
+  private takeStacks(): void {
     if (this.state === null || this.isOver) return;
     const { counts, paths, resolver } = this;
     const { tables, meter } = this.state;
@@ -176,7 +193,15 @@ export class Sampler implements Measure {
     counts.lost += missed;
     paths?.addUnder('[not tallied: map full]', untallied);
     if (stacks.length > 0) resolver.catchUp();
-    for (const raw of stacks) {
+    this.waiting = stacks.reverse();
+  }
+
+  private resolveWaiting(until: number): void {
+    if (this.state === null || this.isOver) return;
+    const { counts, paths, resolver, waiting } = this;
+    const { meter } = this.state;
+    const next = (): RawStack | undefined => (performance.now() < until ? waiting.pop() : undefined);
+    for (let raw = next(); raw !== undefined; raw = next()) {
       const stack = resolver.resolve(raw);
       // A tick that an idle CPU has slept through is missing from no function.
       if (stack.isIdle) {
