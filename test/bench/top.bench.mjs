@@ -19,9 +19,7 @@ import {
   temporaryDirectory,
 } from '../support/index.mjs';
 
-const [HZ, SECONDS, ROUNDS] = [251, 10, Number(process.env.RUNS ?? 3)];
-/** If perf takes longer, its time is a lower bound. */
-const PATIENCE = Number(process.env.PATIENCE ?? 120);
+const [HZ, SECONDS, ROUNDS] = [251, Number(process.env.SAMPLED ?? 60), Number(process.env.RUNS ?? 3)];
 /** Two-sided 0.1%, since some twenty hosts are compared. */
 const MOST_DEVIATIONS = 3.3;
 
@@ -32,33 +30,22 @@ runTool('cp', [buildProgram('sqlite', 'gcc', KERNEL_FLAGS).binary, binary]);
 const vm = await guest({ fresh: true });
 runTool('cp', ['-r', `${kernelMetadata(vm.kernel)}/.`, metadata]);
 assert.equal(runBtfgen(['--split', '-q', '-o', metadata, binary]).status, 0);
-// The tools get the other CPU, or their own work would show in the workload as task switches.
-const load = await vm.start(['taskset', '-c', '0', 'bash', '-c', `while ${quote(binary)} > /dev/null; do :; done`], {
-  timeoutSeconds: 900,
-});
-const inFolder = (script) =>
-  vm.check(`cd ${quote(folder)}; taskset -c 1 ${script}`, { timeoutSeconds: PATIENCE + 120 });
+// The tools get the other CPU, or their own work would show in the workload as task switches. The load ends with the
+// sampling, since both emulated CPUs share one thread.
+const loop = `while [ $SECONDS -lt ${SECONDS} ]; do ./sqlite > /dev/null; done; echo $EPOCHREALTIME`;
+const load = `taskset -c 0 bash -c ${quote(loop)}`;
+const inFolder = (script) => vm.check(`cd ${quote(folder)}; taskset -c 1 ${script}`, { timeoutSeconds: 900 });
+const report = (round) => ['report', '--stdio', '-f', '-i', join(folder, `${round}.data`), '--comm', 'sqlite'];
 
-const times = [];
+const times = { ours: [], peer: [] };
 for (let round = 0; round < ROUNDS; round++) {
   const top = `inlinetrace top --btf metadata -x sqlite -F ${HZ} -C 0 --comm sqlite --json -o ${round}.json`;
-  const stamps = await inFolder(`${top} -a -- bash -c 'sleep ${SECONDS}; echo $EPOCHREALTIME' && echo $EPOCHREALTIME`);
-  const [ended, reported] = stamps.trim().split('\n').map(Number);
-  times.push(reported - ended);
-  await inFolder(
-    `perf record -q -N -B --call-graph dwarf -e cpu-clock -F ${HZ} -C 0 -o ${round}.data -- sleep ${SECONDS}`,
-  );
+  const [ended, reported] = (await inFolder(`${top} -- ${load} && echo $EPOCHREALTIME`)).trim().split('\n').map(Number);
+  times.ours.push(reported - ended);
+  await inFolder(`perf record -q -N -B --call-graph dwarf -e cpu-clock -F ${HZ} -C 0 -o ${round}.data -- ${load}`);
+  times.peer.push(await seconds(() => inFolder(`perf ${report(round).map(quote).join(' ')} --inline > report.txt`)));
+  assert.ok(readFileSync(join(folder, 'report.txt'), 'utf8').includes('(inlined)'));
 }
-load.kill('KILL');
-const report = (round) => ['report', '--stdio', '-f', '-i', join(folder, `${round}.data`), '--comm', 'sqlite'];
-let ending;
-const inGuest = await seconds(async () => {
-  ending = await inFolder(
-    `timeout -s KILL ${PATIENCE} perf ${report(0).map(quote).join(' ')} --inline > report.txt; echo $?`,
-  );
-});
-assert.match(ending, /^(0|137)\n$/);
-if (ending === '0\n') assert.ok(readFileSync(join(folder, 'report.txt'), 'utf8').includes('(inlined)'));
 await vm.close();
 
 const hosts = new Map();
@@ -99,10 +86,16 @@ const compared = [...hosts.values()]
   .filter(({ pooled }) => pooled >= 0.01)
   .sort((left, right) => right.pooled - left.pooled);
 
-const ours = { ours: median(times), unit: 's' };
-const peerName = `perf report --inline${ending === '0\n' ? '' : ', stopped unfinished'}`;
+const [ours, peer] = [times.ours, times.peer].map(median);
 printFigures([
-  { name: 'end of sampling to report', ...ours, peer: inGuest, peerName, target: 0.1 },
+  {
+    name: `end of ${SECONDS} s of sampling to report`,
+    ours,
+    peer,
+    unit: 's',
+    peerName: 'perf report --inline',
+    target: 0.1,
+  },
   { name: 'samples', ...totals },
   ...compared.map(({ name, ours, peer }) => ({ name: `  ${name}`, ours: 100 * ours, peer: 100 * peer, unit: '%' })),
   {
