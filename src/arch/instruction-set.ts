@@ -96,6 +96,13 @@ export type OperandStep =
   | { readonly op: 'load'; readonly size: 8 }
   | { readonly op: 'add' | 'mul' };
 
+export interface BranchConditions {
+  /** The bits of the flags register that decide. */
+  readonly flags: number;
+  /** Whether the branch that begins `code` is taken with those flags. Null if more than they decide. */
+  testOf(code: Uint8Array): ((flags: number) => boolean) | null;
+}
+
 /** What a symbol stands in for: a return, nothing, or a call through the register of that number. */
 export type Thunk = 'return' | 'hook' | number;
 
@@ -106,6 +113,8 @@ export interface InstructionSet<Instruction extends DecodedInstruction = Decoded
   readonly longestInstruction: number;
   /** Whether a call leaves its return address in a register, and not on the stack. */
   readonly hasLinkRegister: boolean;
+  /** Whether GCC schedules instructions before it allocates registers (`-fschedule-insns`), and so across branches. */
+  readonly isScheduledEarly: boolean;
   newDecoder(): Instruction;
 
   /** For a call, that is what the ABI lets the callee change by the time it returns. It errs towards more. */
@@ -120,12 +129,18 @@ export interface InstructionSet<Instruction extends DecodedInstruction = Decoded
   isEpilogue(instruction: Instruction): boolean;
   /** Whether it does no more than fill a register from another, from memory or with an address. */
   isLoad(instruction: Instruction): boolean;
+  /** Whether it compares only if the test before it held, so that one branch serves both. */
+  chainsTests?(instruction: Instruction): boolean;
   /** In bytes. A call is taken together with its return, and so moves nothing. */
   stackChangeOf(instruction: Instruction, code: Uint8Array, end: number): number;
   /** The target of an indirect call or jump that ends at `address`. */
   targetOf(instruction: Instruction, code: Uint8Array, end: number, address: number): OperandStep[] | null;
   /** The value, if it only copies 64 bits into a register. */
   movedBy(instruction: Instruction, code: Uint8Array, end: number, address: number): OperandStep[] | null;
+  /** The register, and how many of its bytes, if it only copies one register into another. Without it, no argument is followed into a call. */
+  copiedBy?(instruction: Instruction): { readonly register: number; readonly size: number } | null;
+  /** How to read which way a branch goes. Null where a program's calls take probes, so that nothing needs it. */
+  readonly branches: BranchConditions | null;
 
   /** The list of safe instructions, by kind. */
   readonly kprobeKinds: Readonly<Record<string, Handling>>;
@@ -148,6 +163,10 @@ export interface InstructionSet<Instruction extends DecodedInstruction = Decoded
   thunks(isProgram: boolean): Map<string, Thunk>;
 
   readonly patchTables: PatchTables;
+  /** The encodings that may come before a function's own instructions: a branch target, and what ftrace overwrites. */
+  readonly preludeNoOps: readonly Uint8Array[];
+  /** The straight code that a kprobe needs ahead of it to become a jump. Null where none does. */
+  readonly optimisedProbeBytes: number | null;
   /** What to add to an entry of ftrace's table to be within the function that it is for. */
   readonly ftraceEntryBias: number;
   /** The NAME of each `__NAME_text_start` that is blacklisted here, besides those that are everywhere. */

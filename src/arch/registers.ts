@@ -17,6 +17,10 @@ export function stackPointer(architecture: Architecture): number {
   return architecture === 'x86-64' ? 7 : 31;
 }
 
+export function framePointer(architecture: Architecture): number {
+  return architecture === 'x86-64' ? 6 : 29;
+}
+
 /** Where a function finds its first integers and pointers, in order. */
 export function argumentRegisters(architecture: Architecture): readonly number[] {
   return architecture === 'x86-64' ? [5, 4, 1, 2, 8, 9] : [0, 1, 2, 3, 4, 5, 6, 7];
@@ -25,6 +29,18 @@ export function argumentRegisters(architecture: Architecture): readonly number[]
 /** Where a function leaves an integer or a pointer that it returns. */
 export function resultRegister(architecture: Architecture): number {
   return GENERAL_REGISTERS[architecture].indexOf(architecture === 'x86-64' ? 'rax' : 'x0');
+}
+
+/** What another tracer calls a general register or the program counter. */
+export function tracerRegisterName(
+  architecture: Architecture,
+  register: number | 'counter',
+  tracer: 'tracefs' | 'bpftrace',
+): string {
+  if (register === 'counter') return architecture === 'x86-64' ? 'ip' : 'pc';
+  const name = GENERAL_REGISTERS[architecture][register];
+  if (architecture === 'x86-64') return name.replace(/^r(?=\D)/, '');
+  return tracer === 'bpftrace' ? name.replace('x', 'r') : name;
 }
 
 /** The 64-bit name (`rdi`, `x0`), or `regN` for a number that the ABI does not give to a common register. */

@@ -14,7 +14,6 @@ export interface Exclusion {
 }
 
 export const EXCLUDED_ANYWHERE = {
-  trap: { what: 'a trap', commit: 'e884edbb844f' },
   // An x86 kernel looks for the fix-up of a protection fault under the address of the probe's copy, and finds none.
   faulting: { what: 'one that is expected to fault (it is in the exception table)', commit: null },
   unlisted: { what: 'not of a kind that is known to be safe to probe', commit: null },

@@ -63,7 +63,7 @@ test('the stack pointer is where the frame tables say, at every instruction and 
         if (ours === null || theirs === null || isPadding) continue;
         assert.equal(8 - ours, theirs, `${name} at ${host.placeOf(node).address.toString(16)}`);
         checked.instructions++;
-        const stop = stopBefore(walksOf(host), node, new Set());
+        const stop = stopBefore(walksOf(host), node, new Set(), 5);
         const atStop = stop && offsetAt(host.placeOf(stop.node).address);
         if (atStop === null) continue;
         assert.equal(stop.stackChange, atStop - theirs);

@@ -16,6 +16,7 @@ import {
   A64_BUG,
   A64_NOP,
   A64_SIZE,
+  A64_SP,
   A64Decoder,
   A64Group,
   addressFrom,
@@ -28,6 +29,7 @@ import {
   isLoad64,
   isRegisterMove,
   matches,
+  rm,
   rn,
 } from './decoder';
 import { a64MovedBy, a64StackChangeOf, a64WritesOf, isA64Store } from './effects';
@@ -77,6 +79,7 @@ export const ARM64: InstructionSet<A64Decoder> = {
   shortestInstruction: A64_SIZE,
   longestInstruction: A64_SIZE,
   hasLinkRegister: true,
+  isScheduledEarly: true,
   newDecoder: () => new A64Decoder(),
 
   writesOf: a64WritesOf,
@@ -86,10 +89,14 @@ export const ARM64: InstructionSet<A64Decoder> = {
   isEpilogue: (instruction) =>
     a64StackChangeOf(instruction) > 1 || [AUTIASP, AUTIBSP].includes(hintOf(instruction.word)),
   isLoad: ({ word }) => isRegisterMove(word) || isLoad64(word) || isAdrp(word) || isAddImmediate(word),
+  chainsTests: ({ word }) => matches(word, 0x3fe00410, 0x3a400000), // ccmp, ccmn
   stackChangeOf: a64StackChangeOf,
   // A signed pointer is no address until the instruction has checked it.
   targetOf: ({ word }) => (matches(word, 0x00000800, 0) ? [{ op: 'register', register: rn(word) }] : null),
   movedBy: a64MovedBy,
+  copiedBy: ({ word }) =>
+    isRegisterMove(word) && rm(word) !== A64_SP ? { register: rm(word), size: word < 0 ? 8 : 4 } : null,
+  branches: null,
 
   kprobeKinds: A64_KPROBE_KINDS,
   uprobeKinds: A64_UPROBE_KINDS,
@@ -124,6 +131,9 @@ export const ARM64: InstructionSet<A64Decoder> = {
       known: [{ size: 12, offsets: { instr_offset: 0, repl_offset: 4, instrlen: 10, replacementlen: 11 } }],
     },
   },
+  // bti c; nop
+  preludeNoOps: [Uint8Array.of(0x5f, 0x24, 0x03, 0xd5), Uint8Array.of(0x1f, 0x20, 0x03, 0xd5)],
+  optimisedProbeBytes: null,
   // Two nops for ftrace's own use may come before the symbol. Where they do not, the function is longer than that.
   ftraceEntryBias: 2 * A64_SIZE,
   // Exception entry, and the hypervisor, which runs at another level.

@@ -40,6 +40,7 @@ export const A64_UPROBE_KINDS = {
 type Kind = keyof typeof A64_UPROBE_KINDS;
 
 export const A64_EXCLUDED = {
+  trap: { what: 'a trap', commit: null },
   ...EXCLUDED_ANYWHERE,
   literal: {
     what: 'a load from beside the code, which the kernel emulates without handling a fault',

@@ -10,13 +10,22 @@ import {
   WRITES_ALL,
 } from '../instruction-set';
 import { generalRegisterCount, registerName } from '../registers';
+import { branchTest, CONDITION_FLAGS } from './conditions';
 import { Decoder, MAX_INSTRUCTION_LENGTH } from './decoder';
 import { isStore, WRITES_ANYTHING, WRITES_MEMORY, writesOf } from './effects';
 import { markX86Hazards } from './hazards';
 import { findJumpTables } from './jump-tables';
 import { movedBy, operandSteps } from './operands';
 import { X86_PATCH_TABLES } from './patch-tables';
-import { isOrdinary, isRepeated, judgeKprobe, judgeUprobe, KPROBE_KINDS, UPROBE_KINDS } from './probeable';
+import {
+  isOrdinary,
+  isRepeated,
+  judgeKprobe,
+  judgeUprobe,
+  KPROBE_KINDS,
+  OPTIMISED_PROBE_BYTES,
+  UPROBE_KINDS,
+} from './probeable';
 import { RunningCode } from './running-code';
 import { stackChangeOf } from './stack';
 
@@ -46,6 +55,7 @@ export const X86: InstructionSet<Decoder> = {
   shortestInstruction: 1,
   longestInstruction: MAX_INSTRUCTION_LENGTH,
   hasLinkRegister: false,
+  isScheduledEarly: false,
   newDecoder: () => new Decoder(),
 
   writesOf(instruction) {
@@ -61,6 +71,7 @@ export const X86: InstructionSet<Decoder> = {
   stackChangeOf,
   targetOf: operandSteps,
   movedBy,
+  branches: { flags: CONDITION_FLAGS, testOf: branchTest },
 
   kprobeKinds: KPROBE_KINDS,
   uprobeKinds: UPROBE_KINDS,
@@ -76,6 +87,9 @@ export const X86: InstructionSet<Decoder> = {
   thunks,
 
   patchTables: X86_PATCH_TABLES,
+  // endbr64; a five-byte nop
+  preludeNoOps: [Uint8Array.of(0xf3, 0x0f, 0x1e, 0xfa), Uint8Array.of(0x0f, 0x1f, 0x44, 0, 0)],
+  optimisedProbeBytes: OPTIMISED_PROBE_BYTES,
   ftraceEntryBias: 0,
   blacklistedText: [],
   systemCallPrefix: '__x64_sys_',

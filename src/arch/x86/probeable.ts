@@ -51,6 +51,7 @@ export type KprobeKind = keyof typeof KPROBE_KINDS;
 export type UprobeKind = keyof typeof UPROBE_KINDS;
 
 export const EXCLUDED = {
+  trap: { what: 'a trap', commit: 'e884edbb844f' },
   ...EXCLUDED_ANYWHERE,
   prefixedTransfer: {
     what: 'a call or jump with a prefix, and the kernel emulates such a call as if it had none',

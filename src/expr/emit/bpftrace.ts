@@ -1,9 +1,10 @@
 // Definitions as a bpftrace script that counts, with each argument in a variable of its name.
 
+import { tracerRegisterName } from '../../arch/registers';
 import { hex } from '../../base/text';
 import type { Probe, Site } from '../../sites/model';
 import { load, type Operator, type Term } from '../term';
-import { type Argument, type Definition, type Dialect, type Holders, PT_REGS_NAMES, symbolicPoint } from './dialect';
+import { type Argument, type Definition, type Dialect, type Holders, symbolicPoint } from './dialect';
 
 const SIGNS: Readonly<Partial<Record<Operator, string>>> = {
   add: '+',
@@ -32,6 +33,10 @@ function displaced(base: string, offset: bigint): string {
   return signed === 0n ? base : `(${base} ${signed < 0n ? '-' : '+'} ${signed < 0n ? -signed : signed})`;
 }
 
+function registerOf({ image }: Site, register: number | 'counter'): string {
+  return `reg("${tracerRegisterName(image.info.architecture, register, 'bpftrace')}")`;
+}
+
 /** Every term comes out as a uint64. */
 function spell(term: Term, definition: Definition): string | null {
   const { site, probe } = definition;
@@ -39,12 +44,12 @@ function spell(term: Term, definition: Definition): string | null {
     case 'constant':
       return `(uint64)${term.value < 4096n ? term.value : hex(term.value)}`;
     case 'register':
-      return `reg("${PT_REGS_NAMES[term.register]}")`;
+      return registerOf(site, term.register);
     case 'address': {
       const { kind, linkBase } = site.image.info;
       if (term.section !== null || kind === 'module') return null;
       if (kind === 'kernel') return displaced('kaddr("_text")', term.offset);
-      return displaced('reg("ip")', linkBase + term.offset - probe.address);
+      return displaced(registerOf(site, 'counter'), linkBase + term.offset - probe.address);
     }
     case 'load': {
       const address = spell(term.address, definition);

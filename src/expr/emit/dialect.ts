@@ -34,9 +34,6 @@ export interface Dialect {
   define(definition: Definition, point: string, fetches: readonly string[]): string[];
 }
 
-/** Both tools name x86 registers as `struct pt_regs` does. By DWARF number. */
-export const PT_REGS_NAMES = 'ax dx cx bx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15'.split(' ');
-
 /** The images that may have a function of that name. */
 export type Holders = (name: string) => readonly ImageMetadata[];
 

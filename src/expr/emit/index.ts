@@ -148,12 +148,6 @@ export function emitProbes(
   holders: Holders = () => [],
 ): { readonly text: string; readonly notes: Note[] } {
   const images = new Set(selection.functions.flatMap(({ sites }) => sites.map(({ image }) => image.info)));
-  if ([...images].some(({ architecture }) => architecture !== 'x86-64')) {
-    throw new InlinetraceError(
-      'unsupported',
-      '--emit supports x86-64 only. list -v shows the addresses and locations.',
-    );
-  }
   const hasProgram = [...images].some(({ kind }) => kind === 'program');
   const dialect = format === 'bpftrace' ? bpftraceDialect(pathOf, holders, hasProgram) : kprobeEventsDialect();
   const own = selection.functions.flatMap(({ sites }) => sites.map(({ image }) => image));

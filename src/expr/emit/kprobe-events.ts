@@ -1,9 +1,10 @@
 // Definitions for tracefs's kprobe_events, as Documentation/trace/kprobetrace.rst describes them.
 
+import { tracerRegisterName } from '../../arch/registers';
 import { hex } from '../../base/text';
 import type { Probe, Site } from '../../sites/model';
 import { load, type Term } from '../term';
-import { type Argument, type Definition, type Dialect, PT_REGS_NAMES, symbolicPoint } from './dialect';
+import { type Argument, type Definition, type Dialect, symbolicPoint } from './dialect';
 
 /** Not a name that a run of our own would use, so no reaper takes these events for leftovers. */
 const GROUP = 'inlined';
@@ -24,7 +25,8 @@ function dereference(address: Term, definition: Definition): string | null {
 
 /** The syntax has registers, constants and loads, and no arithmetic. */
 function spell(term: Term, definition: Definition): string | null {
-  if (term.kind === 'register') return `%${PT_REGS_NAMES[term.register]}`;
+  const { architecture } = definition.site.image.info;
+  if (term.kind === 'register') return `%${tracerRegisterName(architecture, term.register, 'tracefs')}`;
   if (term.kind === 'constant') return `\\${BigInt.asIntN(64, term.value)}`;
   return term.kind === 'load' ? dereference(term.address, definition) : null;
 }

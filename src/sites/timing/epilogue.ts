@@ -1,9 +1,8 @@
-// A cheaper place for the probe on a return of an x86-64 kernel.
+// A cheaper place for the probe on a return of a kernel that optimises kprobes.
 //
-// A kprobe on a return always traps. One that has five bytes of straight code ahead of it becomes a jump.
+// A kprobe on a return always traps. One that has enough straight code ahead of it becomes a jump.
 
 import { Trait } from '../../arch/flow-graph';
-import { OPTIMISED_PROBE_BYTES } from '../../arch/x86/probeable';
 import type { HostWalks } from './walks';
 
 export interface EpilogueStop {
@@ -25,12 +24,17 @@ function keepsTraps({ host: { graph, transfers } }: HostWalks): boolean {
  * The last instruction with room for a jump that runs just when the return `exit` does, and after any of `entries`. Only
  * pops, loads and arithmetic lie between the two, but those may still set the result.
  */
-export function stopBefore(walks: HostWalks, exit: number, entries: ReadonlySet<number>): EpilogueStop | null {
+export function stopBefore(
+  walks: HostWalks,
+  exit: number,
+  entries: ReadonlySet<number>,
+  jumpBytes: number,
+): EpilogueStop | null {
   const { host, predecessors, successors } = walks;
   const isEntry = (node: number): boolean => node === host.entry || entries.has(node);
   if (host.transfers.get(exit)?.kind !== 'return' || isEntry(exit) || keepsTraps(walks)) return null;
   let [node, stackChange] = [exit, 0];
-  for (let bytes = 0; bytes < OPTIMISED_PROBE_BYTES; bytes += host.sizeOf(node)) {
+  for (let bytes = 0; bytes < jumpBytes; bytes += host.sizeOf(node)) {
     if (predecessors[node].length !== 1 || predecessors[node][0] !== node - 1) return null;
     node--;
     const change = host.stackChange(node);

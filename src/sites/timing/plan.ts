@@ -1,5 +1,6 @@
 // How a site's calls are timed, worked out from `.ranges` and `.flow` when it is first asked. docs/latency.md tells how.
 
+import { instructionSetOf } from '../../arch/instruction-sets';
 import { resultRegister } from '../../arch/registers';
 import { hex } from '../../base/text';
 import { Kind } from '../../btf/kinds';
@@ -92,7 +93,8 @@ function endingAt({ code, host: flow }: Visit, node: number, kind: Ending['kind'
 function finishAt(visit: Visit, node: number, stackDistance: number, entries: ReadonlySet<number>): Ending {
   const ending = endingAt(visit, node, 'finish', stackDistance);
   const { kind, architecture } = visit.code.image.info;
-  const stop = kind !== 'program' && architecture === 'x86-64' ? stopBefore(walksOf(visit.host), node, entries) : null;
+  const jumpBytes = kind === 'program' ? null : instructionSetOf(architecture).optimisedProbeBytes;
+  const stop = jumpBytes === null ? null : stopBefore(walksOf(visit.host), node, entries, jumpBytes);
   if (stop === null) return ending;
   return { ...ending, cheaper: endingAt(visit, stop.node, 'finish', stackDistance + stop.stackChange) };
 }

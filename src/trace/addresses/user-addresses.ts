@@ -1,11 +1,13 @@
 // Resolves the addresses of any process: finds the file that was mapped there, and its metadata if the run has any.
 
 import { basename } from 'node:path';
+import { framePointer, stackPointer } from '../../arch/registers';
 import { InlinetraceError } from '../../base/error';
 import { fileOfImage } from '../../catalog/program/images';
 import { FrameTable } from '../../dwarf/frames';
 import { type ElfFile, isElf } from '../../elf/elf-file';
 import { buildIdOf } from '../../elf/notes';
+import { HOST_ARCHITECTURE } from '../../host/architecture';
 import { withElf } from '../../host/elf-source';
 import { readHead, statusOf } from '../../host/files';
 import { isSameFile } from '../../host/mappings';
@@ -26,8 +28,6 @@ export interface UserCode {
   readonly frame: FrameKind;
 }
 
-/** DWARF's numbers for rbp and rsp. */
-const [FRAME_POINTER, STACK_POINTER] = [6, 7];
 const RETURN_ADDRESS_BYTES = 8;
 
 /** A file that has gone or is damaged costs only detail. */
@@ -46,12 +46,13 @@ function frameKinds(elf: ElfFile): ((offset: number) => FrameKind) | null {
   if (unwind === null || text === null) return null;
   const section = { cursor: elf.cursor(unwind), address: Number(unwind.address) };
   const table = new FrameTable([section], Number(text.address) - text.offset);
+  const architecture = HOST_ARCHITECTURE ?? 'x86-64';
   return (offset) => {
     const rule = table.frameAddressAt(offset);
     // There, compilers link the frames that they make, and go on describing them by the stack pointer.
     if (HOST_CODE.hasLinkRegister) return rule?.offset === 0 ? 'top' : 'linked';
-    if (rule === null || rule.register === FRAME_POINTER) return 'linked';
-    return rule.register === STACK_POINTER && rule.offset === RETURN_ADDRESS_BYTES ? 'top' : 'unlinked';
+    if (rule === null || rule.register === framePointer(architecture)) return 'linked';
+    return rule.register === stackPointer(architecture) && rule.offset === RETURN_ADDRESS_BYTES ? 'top' : 'unlinked';
   };
 }
 

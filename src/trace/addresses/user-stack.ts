@@ -27,8 +27,10 @@ const C_LIBRARY = /^(libc|libpthread|ld-musl)\b/;
 /** What stopped the program at its stack's first address. */
 export type StackOrigin = 'system-call' | 'uprobe' | 'other';
 
-export function originOf(outermostKernelSymbol: string | null | undefined): StackOrigin {
-  return outermostKernelSymbol?.startsWith('entry_SYS') ? 'system-call' : 'other';
+const SYSTEM_CALL_ENTRY = /^(entry_SYS|el0_svc$)/;
+
+export function originOf(kernelSymbols: readonly (string | null)[]): StackOrigin {
+  return kernelSymbols.some((symbol) => SYSTEM_CALL_ENTRY.test(symbol ?? '')) ? 'system-call' : 'other';
 }
 
 /** For an object that includes bpf/user-stack.h, before it is loaded. */

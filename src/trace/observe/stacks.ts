@@ -78,7 +78,7 @@ export class StackReader implements Measure {
     const frames = [...inlineChain(site), ...(kernelBytes === null ? [] : this.kernelCallers(kernelBytes))];
     if (this.user === null || userBytes === null) return frames;
     if (site.image.info.kind === 'program') return [...frames, ...this.user.read(userBytes, time, 'uprobe')];
-    const user = this.user.read(userBytes, time, originOf(frames.at(-1)?.name));
+    const user = this.user.read(userBytes, time, originOf(frames.map(({ name }) => name)));
     return [...frames, ...(kernelBytes === null ? [KERNEL_CALLERS] : []), ...user];
   }
 

@@ -68,7 +68,7 @@ export class StackResolver {
       kernel.push(code);
       isReturn = !TRAP_ENTRY.test(code.symbol ?? '');
     }
-    const origin = originOf(kernel.at(-1)?.symbol);
+    const origin = originOf(kernel.map(({ symbol }) => symbol));
     const user =
       this.programs === null ? [] : raw.pid === process.pid ? [OWN_CODE] : userStackOf(this.user, raw, origin);
     if (raw.kernel.length === SAMPLE_DEPTH) kernel.push(MISSING_CODE);
