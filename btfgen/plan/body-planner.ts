@@ -8,6 +8,7 @@ import { BodyFlow } from './body-flow';
 import { DeletedCalls } from './deleted-calls';
 import { doubtMarked } from './doubts';
 import { Findings, type FoundEntry } from './findings';
+import { HoistedMarkers } from './hoisted-markers';
 import type { Hosts } from './hosts';
 import { InferredEntries } from './inferred-entries';
 import { type InlineTree, ROOT } from './inline-tree';
@@ -28,6 +29,7 @@ export class BodyPlanner {
   private readonly findings = new Findings();
   private readonly markers: Markers;
   private readonly paths: Paths;
+  private readonly hoisted: HoistedMarkers | null;
   private readonly marked: MarkedEntries;
   private readonly skipped: SkippedCalls;
   private readonly deleted: DeletedCalls;
@@ -44,6 +46,7 @@ export class BodyPlanner {
     const { graph } = this.flow;
     this.markers = new Markers(graph, tree);
     this.paths = new Paths(graph, tree, this.markers);
+    this.hoisted = this.flow.isa.isScheduledEarly ? new HoistedMarkers(graph, tree, this.markers, this.findings) : null;
     this.marked = new MarkedEntries(graph, tree, this.markers, this.paths, this.findings);
     this.skipped = new SkippedCalls(graph, tree, this.markers, this.paths, this.findings);
     this.deleted = new DeletedCalls(graph, tree, this.markers, this.paths);
@@ -68,11 +71,13 @@ export class BodyPlanner {
     if (body.length > 1 && !isMarked) this.inferred.load(rows, flow.ranges);
     if (isMarked) {
       markers.load(rows, flow.ranges);
+      this.hoisted?.dropEarlyStatements();
       this.paths.load();
       this.marked.find();
+      this.hoisted?.correctEntries(rows);
       this.skipped.find();
       if (hasTailRecursion(flow.graph, tree, markers, start)) findings.doubt(ROOT, 'recursion');
-      doubtMarked(flow.graph, tree, markers, findings);
+      doubtMarked(flow, tree, markers, findings);
       for (let scope = ROOT + 1; scope < body.length; scope++) {
         if (markers.isForeignTail(scope)) body[scope].leftOut = SPLIT_TAIL;
       }

@@ -1,6 +1,7 @@
 // The signs that a marked entry may not count the source's calls, although it is where the compiler says it is.
 
 import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
+import type { BodyFlow } from './body-flow';
 import type { Findings } from './findings';
 import { type InlineTree, ROOT } from './inline-tree';
 import { MarkerKind, type Markers } from './markers';
@@ -38,6 +39,23 @@ function followsMergedCondition(graph: FlowGraph, tree: InlineTree, markers: Mar
   return graph.has(next, Trait.Branches) && tree.contains(instance, tree.owner[next]);
 }
 
+/** The same by its code: an earlier line of the caller's has no instruction yet, and the next branch makes two tests. */
+function precedesChainedTest(flow: BodyFlow, tree: InlineTree, markers: Markers, entry: number): boolean {
+  const { graph, isa } = flow;
+  if (isa.chainsTests === undefined) return false;
+  const [node, instance] = [markers.node[entry], markers.scope[entry]];
+  let isPending = false;
+  for (let before = markers.first[node]; before < entry; before++) {
+    const isCallers = markers.scope[before] === tree.parent[instance];
+    isPending ||= isCallers && markers.lineOf(before) < tree.scopes[instance].callLine;
+  }
+  for (let next = node; isPending && !graph.has(next, Trait.Calls) && graph.runsStraightInto(next + 1); next++) {
+    const instruction = tree.contains(instance, tree.owner[next]) ? flow.decodeAt(next) : null;
+    if (instruction !== null && isa.chainsTests(instruction)) return true;
+  }
+  return false;
+}
+
 /** Two entries with no instruction between are two calls that came to nothing, or one whose markers were doubled. */
 function repeatsEntry(markers: Markers, entry: number): boolean {
   for (let before = markers.first[markers.node[entry]]; before < entry; before++) {
@@ -57,11 +75,12 @@ function mayPrecedeLabel(graph: FlowGraph, tree: InlineTree, markers: Markers, e
   return !tree.contains(instance, tree.owner[next]) && graph.has(next, Trait.Exits);
 }
 
-export function doubtMarked(graph: FlowGraph, tree: InlineTree, markers: Markers, findings: Findings): void {
+export function doubtMarked(flow: BodyFlow, tree: InlineTree, markers: Markers, findings: Findings): void {
+  const { graph } = flow;
   for (let marker = 1; marker < markers.count; marker++) {
     if (markers.kind[marker] === MarkerKind.Statement) continue;
     const instance = markers.scope[marker];
-    if (followsMergedCondition(graph, tree, markers, marker)) {
+    if (followsMergedCondition(graph, tree, markers, marker) || precedesChainedTest(flow, tree, markers, marker)) {
       // What the function calls before that test is entered as often as it is.
       for (let inner = marker; inner < markers.first[markers.node[marker] + 1]; inner++) {
         if (tree.contains(instance, markers.scope[inner])) findings.doubt(markers.scope[inner], 'branch-free');

@@ -62,6 +62,23 @@ export class Markers {
     }
   }
 
+  /** Takes out statements. The later markers get new numbers. */
+  drop(statements: ReadonlySet<number>): void {
+    const { row, node, scope, kind, first, entryOf } = this;
+    let kept = 0;
+    for (let at = 0, marker = 0; at < this.graph.nodeCount; at++) {
+      const end = first[at + 1];
+      first[at] = kept;
+      for (; marker < end; marker++) {
+        if (statements.has(marker)) continue;
+        if (kind[marker] === MarkerKind.Entry) entryOf[scope[marker]] = kept;
+        for (const column of [row, node, scope, kind]) column[kept] = column[marker];
+        kept++;
+      }
+    }
+    first[this.graph.nodeCount] = this.count = kept;
+  }
+
   viewOf(marker: number): number {
     return this.rows.view[this.row[marker]];
   }

@@ -24,6 +24,12 @@ export class RowIndex {
     this.starts = new Int32Array(this.sequences.map(({ first }) => address[first]));
   }
 
+  /** The file, line and column of the instruction at `address`. */
+  positionAt(address: number): [file: number, line: number, column: number] {
+    const row = this.firstFrom(address + 1, address + 1) - 1;
+    return [this.rows.file[row], this.rows.line[row], this.rows.column[row]];
+  }
+
   /** The first row at or above `limit`, in the sequence that holds the byte before `end`. */
   firstFrom(limit: number, end: number): number {
     const { address } = this.rows;
