@@ -7,7 +7,8 @@ import { writeLocations } from '../../src/sites/sites-file/details';
 import { Role, StatusTable } from '../../src/sites/sites-file/schema';
 import { type ArgumentTable, NO_ARGUMENT } from '../arguments/argument-table';
 import type { EntryCheck } from '../arguments/entry-check';
-import { type ArgumentLocator, shapeOf } from '../arguments/locator';
+import type { ForwardedArguments } from '../arguments/forwarded';
+import { type ArgumentLocator, type ArgumentShape, shapeOf } from '../arguments/locator';
 import type { CodeImage } from '../image/code-image';
 import { Item, type TypeTable, VOID_NODE } from '../types/type-table';
 import { MAX_PARAMETERS } from './origins';
@@ -41,6 +42,7 @@ export class RowWriter {
     private readonly types: TypeTable,
     private readonly locator: ArgumentLocator,
     private readonly entryCheck: EntryCheck,
+    private readonly forwarded: ForwardedArguments,
     private readonly argumentTable: ArgumentTable,
   ) {}
 
@@ -145,8 +147,7 @@ export class RowWriter {
   private addSite(body: Scope, scope: Scope, site: SitePlan, parent: number): void {
     const { atSite, inBtf, locator, words } = this;
     const { slots } = this.argumentTable;
-    const known = this.prototypeAt.get(scope.origin.functionIndex);
-    const prototype = known === ABSENT ? this.addPrototype(scope.origin.functionIndex) : known;
+    const prototype = this.prototypeOf(scope);
     const shapes = this.prototypes.data;
     const count = shapes[prototype];
     // BTF describes inline sites only, so all that is known of an out-of-line copy goes into its details.
@@ -159,6 +160,8 @@ export class RowWriter {
       atSite[index] = locator.locate(scope, index, shapes[prototype + 2 + index]);
     if (!inline && locator.atHostEntry)
       this.entryCheck.correct(body, atSite, shapes.subarray(prototype + 2, prototype + 2 + count));
+    if (inline && count > 0 && atSite.lastIndexOf(NO_ARGUMENT, count - 1) >= 0)
+      this.forwarded.fill(scope, site, atSite, this.shapesOf);
     for (let index = 0; index < count; index++) {
       const argument = atSite[index];
       const slot = inline ? slots[argument] : 0;
@@ -211,6 +214,17 @@ export class RowWriter {
     }
     return this.details.intern(words.data, 0, words.length);
   }
+
+  private prototypeOf({ origin }: Scope): number {
+    const known = this.prototypeAt.get(origin.functionIndex);
+    return known === ABSENT ? this.addPrototype(origin.functionIndex) : known;
+  }
+
+  private readonly shapesOf = (scope: Scope): ArgumentShape[] => {
+    const at = this.prototypeOf(scope);
+    const { data } = this.prototypes;
+    return [...data.subarray(at + 2, at + 2 + data[at])];
+  };
 
   private addPrototype(node: number): number {
     const { types, prototypes } = this;

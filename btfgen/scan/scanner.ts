@@ -6,6 +6,7 @@ import { emptyRows } from '../../src/dwarf/line-program';
 import type { CompanionName } from '../../src/sites/companion-names';
 import { ArgumentTable } from '../arguments/argument-table';
 import { EntryCheck } from '../arguments/entry-check';
+import { ForwardedArguments } from '../arguments/forwarded';
 import { ArgumentLocator } from '../arguments/locator';
 import type { CodeImage } from '../image/code-image';
 import { type ImageData, openDwarf, openFrameTable } from '../image/image-data';
@@ -45,6 +46,7 @@ export class Scanner {
   readonly argumentTable: ArgumentTable;
   private readonly locator: ArgumentLocator;
   private readonly entryCheck: EntryCheck;
+  private readonly forwarded: ForwardedArguments;
   private readonly planner: Planner;
   private readonly merged: MergedBodies | null;
   private readonly ranges: RangeCollector | null;
@@ -75,7 +77,15 @@ export class Scanner {
       this.argumentTable,
     );
     this.entryCheck = new EntryCheck(this.image, this.origins, this.tree.slots, this.argumentTable);
-    this.writer = new RowWriter(this.image, this.types, this.locator, this.entryCheck, this.argumentTable);
+    this.forwarded = new ForwardedArguments(this.image, this.origins, this.locator, this.argumentTable);
+    this.writer = new RowWriter(
+      this.image,
+      this.types,
+      this.locator,
+      this.entryCheck,
+      this.forwarded,
+      this.argumentTable,
+    );
     this.ranges = companions.includes('ranges') ? new RangeCollector(this.image, this.types, this.writer) : null;
     this.layouts = data.kind === 'program' ? null : new KernelLayouts(this.image, this.dwarf, kernelTypes);
     this.planner = makePlanner(this.image, this.layouts);
@@ -106,6 +116,7 @@ export class Scanner {
       for (const scope of body) if (scope.origin.minimal) addCaveat([scope], 'minimal-debug-info');
     this.locator.enterUnit(unit);
     this.entryCheck.enterUnit(unit);
+    this.forwarded.enterUnit(unit, bodies, this.lineRows);
     this.writer.writeUnit(bodies);
     this.units.push({
       unit: index,
