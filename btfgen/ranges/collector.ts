@@ -51,7 +51,7 @@ export class RangeCollector {
   collect(bodies: readonly (readonly Scope[])[], rows: LineRows): UnitRanges {
     const { runList, ends, pieces } = this;
     for (const list of [...runList, ends, pieces]) list.length = 0;
-    this.lines.load(rows);
+    this.lines.load(rows, bodies);
     const byBody = new Map<object, CodePiece[]>();
     for (const piece of this.lines.piecesOf(bodies))
       if (byBody.get(piece.body ?? piece)?.push(piece) === undefined) byBody.set(piece.body ?? piece, [piece]);
@@ -146,7 +146,7 @@ export class RangeCollector {
   private paint(ranges: readonly number[], pieces: readonly CodePiece[], owner: number): void {
     const { owners } = this;
     for (let at = 0; at < ranges.length; at += 2) {
-      const start = ranges[at];
+      const start = owner === 1 ? this.lines.startOf(ranges[at]) : ranges[at];
       const end = ranges[at + 1];
       let index = pieces.length <= 2 ? 0 : Math.max(0, pieceAt(pieces, start));
       for (; index < pieces.length && pieces[index].start < end; index++) {

@@ -3,6 +3,7 @@
 import { IntList } from '../../src/base/int-list';
 import { indexAtOrBelow } from '../../src/base/search';
 import { END_SEQUENCE, type LineRows } from '../../src/dwarf/line-rows';
+import { afterPrelude } from '../arguments/prelude';
 import type { CodeImage } from '../image/code-image';
 import type { Scope } from '../scan/scope';
 
@@ -39,16 +40,28 @@ export class UnitLines {
   readonly files = new IntList();
   readonly lines = new IntList();
   private sequences: Sequence[] = [];
+  /** By a body's entry: its symbol, if that is earlier. GCC 12 leaves ftrace's no-ops to the function before on arm64. */
+  private readonly preludes = new Map<number, number>();
 
   constructor(private readonly image: CodeImage) {}
 
-  load(rows: LineRows): void {
+  /** Where code that is described from `address` on really begins. */
+  startOf(address: number): number {
+    return this.preludes.size === 0 ? address : (this.preludes.get(address) ?? address);
+  }
+
+  load(rows: LineRows, bodies: readonly (readonly Scope[])[]): void {
+    this.preludes.clear();
+    for (const [{ entry }] of bodies) {
+      const start = this.image.functionAt(entry)?.start ?? entry;
+      if (start < entry && afterPrelude(this.image, start) === entry) this.preludes.set(entry, start);
+    }
     const { address, flags } = rows;
     const sequences: Sequence[] = [];
     for (let row = 0, firstRow = 0; row < rows.count; row++) {
       if ((flags[row] & END_SEQUENCE) === 0) continue;
       sequences.push({
-        start: address[firstRow],
+        start: this.startOf(address[firstRow]),
         end: this.cut(address[firstRow], address[row]),
         firstRow,
         endRow: row,
@@ -72,7 +85,7 @@ export class UnitLines {
     for (const body of bodies) {
       const { ranges } = body[0];
       for (let at = 0; at < ranges.length; at += 2)
-        described.push({ start: ranges[at], end: this.cut(ranges[at], ranges[at + 1]), body });
+        described.push({ start: this.startOf(ranges[at]), end: this.cut(ranges[at], ranges[at + 1]), body });
     }
     const owned = inOrder(described);
     const loose: CodePiece[] = [];
@@ -101,7 +114,7 @@ export class UnitLines {
     for (let row = firstRow; row < endRow && address[row] < end; row++) {
       if (address[row + 1] === address[row] || address[row] <= reached) continue;
       if (file[row] === lastFile && line[row] === lastLine) continue;
-      reached = address[row];
+      reached = Math.max(reached + 1, this.startOf(address[row]));
       lastFile = file[row];
       lastLine = line[row];
       this.add(reached, lastFile, lastLine);
