@@ -7,8 +7,8 @@ import { cached, digest } from './cache';
 import { withArm64Archive } from './packages';
 
 const PACKAGES = (
-  'base-files base-passwd bash bpftool busybox-static coreutils dash diffutils findutils grep gzip kmod libbpf-dev libc-bin ' +
-  'mawk mount ncurses-base nodejs procps sed tmux util-linux xz-utils'
+  'base-files base-passwd bash bpftool bpftrace busybox-static coreutils dash diffutils findutils grep gzip kmod libbpf-dev ' +
+  'libc-bin mawk mount ncurses-base nodejs procps sed tmux util-linux xz-utils'
 ).split(' ');
 
 export function arm64Root(): string {

@@ -77,7 +77,7 @@ function userlandFor({ platform }: BootableKernel): Userland {
 function settings(layout: GuestLayout, { root, node, native }: Userland): string {
   const { kernel } = layout;
   const nodeFolder = dirname(node);
-  const folders = [PROJECT_ROOT, CACHE_ROOT, ...layout.hostFolders];
+  const folders = [PROJECT_ROOT, realpathSync(join(PROJECT_ROOT, 'node_modules')), CACHE_ROOT, ...layout.hostFolders];
   const absent = layout.hostFolders.find((folder) => !existsSync(folder));
   if (absent !== undefined) throw new InlinetraceError('not-found', `Cannot share ${absent}: there is no such folder.`);
   if (!nodeFolder.startsWith('/usr/')) folders.push(dirname(nodeFolder));

@@ -43,8 +43,8 @@ export const PLATFORMS = {
     qemu: 'qemu-system-aarch64',
     qemuPackage: 'qemu-system-arm',
     board: 'virt,gic-version=3',
-    // It has LSE atomics and signs return addresses, as today's servers do. QEMU's own cipher is many times quicker.
-    cpu: 'max,pauth-impdef=on,sve=off,sme=off',
+    // It has LSE atomics. It signs no return addresses, which would cost the emulator two calls for each of the guest's.
+    cpu: 'neoverse-n1',
     kernelArguments: ['console=ttyAMA0', 'kpti=0'],
   },
 } as const satisfies Record<string, Platform>;

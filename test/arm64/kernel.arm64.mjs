@@ -4,7 +4,16 @@ import assert from 'node:assert/strict';
 import { before, test } from 'node:test';
 import { PASSED, runForms } from '../support/arguments.mjs';
 import { callsProgram, functionNamed, tracerMetadata } from '../support/attach.mjs';
-import { buildModule, compileStatic, fixture, guest, kernel, runTool, temporaryDirectory } from '../support/index.mjs';
+import {
+  buildModule,
+  compileStatic,
+  fixture,
+  guest,
+  kernel,
+  runTool,
+  SIGNING,
+  temporaryDirectory,
+} from '../support/index.mjs';
 import { fatesOf, hitsByKey, runJobs, timedProgram } from '../support/latency.mjs';
 import { assertExceptions, assertSharedFunctions, programJob } from '../support/latency-cases.mjs';
 import { generate } from '../support/safety.mjs';
@@ -41,7 +50,7 @@ let results;
 const counted = (name, wanted) => functionNamed(results[name].counts, wanted);
 
 before(async () => {
-  const vm = await guest();
+  const vm = await guest(SIGNING);
   await vm.check(`modprobe loop; ${modules.map((module) => `insmod ${module}`).join('; ')}`);
   results = await runJobs(vm, {
     known: job(Object.keys(KNOWN), { command: [callsProgram(), ...STEPS] }),
@@ -73,13 +82,12 @@ test('vfs_fsync and others are counted exactly, in the kernel and in a module be
   );
 });
 
-test('--by splits fsync from fdatasync wherever the argument has a location, and --latency pairs every call', () => {
-  assert.deepEqual(hitsByKey(counted('syncs', 'vfs_fsync_range')), { 0: 750, 1: 250 });
-  // GCC 12 gives it none in the copy of vfs_fsync.
-  const inlined = counted('syncs', 'vfs_fsync');
-  const { location } = inlined.sites.find(({ hits }) => hits > 0).params.find(({ name }) => name === 'datasync');
-  assert.deepEqual(hitsByKey(inlined), location === null ? { null: 1000 } : { 0: 750, 1: 250 });
-  assert.deepEqual(fatesOf(inlined), { calls: 1000, unfinished: 0, untimed: 0 });
+test('--by splits fsync from fdatasync, and --latency pairs every call', () => {
+  // GCC 12 gives the argument no location in the copy of vfs_fsync, which passes it on to vfs_fsync_range.
+  for (const name of ['vfs_fsync', 'vfs_fsync_range']) {
+    assert.deepEqual(hitsByKey(counted('syncs', name)), { 0: 750, 1: 250 }, name);
+    assert.deepEqual(fatesOf(counted('syncs', name)), { calls: 1000, unfinished: 0, untimed: 0 }, name);
+  }
 });
 
 test('-K has each caller once, whether or not the function has made its frame', () => {
@@ -131,10 +139,11 @@ test('every form of location gives the value that a module passed', () => {
 });
 
 test('xa_load, which takes no kprobe, is counted through a breakpoint', (context) => {
-  const { hits, sites } = counted('breakpoint', 'xa_load');
+  const { hits, accuracy, sites } = counted('breakpoint', 'xa_load');
   context.diagnostic(`${hits} hits for 777 calls`);
   // It fires again for each interrupt that meets it.
   assert.ok(hits >= 777 && hits < 2 * 777);
+  assert.equal(accuracy, 'approximate');
   assert.deepEqual([sites[0].probes[0].via, sites[0].caveats.at(-1).code], ['breakpoint', 'breakpoint-repeats']);
 });
 

@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { functionNamed } from '../support/attach.mjs';
 import { built } from '../support/counted.mjs';
-import { fixture, guest } from '../support/index.mjs';
+import { fixture, guest, SIGNING } from '../support/index.mjs';
 import { hitsOfLine, metadataOf } from '../support/lines.mjs';
 
 const source = fixture('lines/paths.c');
@@ -15,7 +15,7 @@ for (const [compiler, ...flags] of [['gcc', '-mbranch-protection=standard'], ['c
   test(`${compiler}: a program's lines and indirect calls`, async () => {
     const binary = built(compiler, ['-O2', '-g', ...flags, source]);
     const words = ['--json', '--lines', '--calls', '-x', binary, '--btf', metadataOf(binary), 'loops', 'cases', 'lone'];
-    const result = JSON.parse(await (await guest()).check(['inlinetrace', 'attach', ...words, '--', binary]));
+    const result = JSON.parse(await (await guest(SIGNING)).check(['inlinetrace', 'attach', ...words, '--', binary]));
     for (const name of ['loops', 'cases', 'lone']) assert.ok(functionNamed(result, name).instructions.total > 0, name);
     for (const [index, line] of lines.entries()) {
       const runs = /\/\/ runs (\d+)$/.exec(line)?.[1];

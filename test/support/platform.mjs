@@ -14,3 +14,6 @@ export function guestTool(name, platform = DEFAULT_PLATFORM) {
 
 /** The symbol of a system call's handler. */
 export const handlerOf = (call) => `__${onArm64 ? 'arm64' : 'x64'}_sys_${call}`;
+
+/** Options for a guest whose CPU signs return addresses, as newer arm64 servers do. QEMU's own cipher is the quickest. */
+export const SIGNING = onArm64 ? { emulatorArguments: ['-cpu', 'max,pauth-impdef=on,sve=off,sme=off'] } : {};

@@ -9,7 +9,7 @@ import { fixture, guest, kernel, kernelMetadata } from './index.mjs';
 
 const HOST_REFUSALS = ['notrace', 'blacklist'];
 
-/** Draws sites that can run, each as likely as any other, until `count` of them are in hosts that take kprobes. */
+/** Draws sites that can run, each as likely as any other, until there are `count` for which `list` predicts no refusal. */
 async function drawSites(metadata, count, seed) {
   const [image] = (await openCatalog({ btf: metadata })).named('vmlinux');
   const functions = [...image.functionNames()].sort().flatMap((name) => image.functionsNamed(name));
@@ -22,13 +22,16 @@ async function drawSites(metadata, count, seed) {
     const site = image.sitesOf(sourceFunction)[at];
     if (site.unreachable) continue;
     sample.push({ name: sourceFunction.name, key: site.key });
-    if (!HOST_REFUSALS.includes(site.refused?.code) && ++eligible === count) break;
+    if (site.refused === null && ++eligible === count) break;
   }
   assert.equal(eligible, count);
   return sample;
 }
 
-/** Returns a line of figures. The guest is a fresh one, since refused probes leave warnings in its log. */
+/**
+ * Returns a line of figures. `lost` is the share of sites in hosts that take kprobes which may go unattached, predicted or
+ * not. The guest is a fresh one, since refused probes leave warnings in its log.
+ */
 export async function checkRandomSites(series, count, seed, { lost = 0.01, unforeseen = 0.02, inVain = 0.02 } = {}) {
   const metadata = kernelMetadata(kernel(series));
   const sample = await drawSites(metadata, count, seed);
@@ -46,12 +49,16 @@ export async function checkRandomSites(series, count, seed, { lost = 0.01, unfor
   const refused = outcomes.filter((outcome) => outcome.refused);
   const surprises = refused.filter(({ predicted }) => predicted === null);
   const falseAlarms = outcomes.filter((outcome) => outcome.predicted !== null && !outcome.refused);
+  const predicted = unattached.filter((outcome) => outcome.predicted !== null);
+  const attached = count - (unattached.length - predicted.length);
+  assert.ok(attached >= count * (1 - unforeseen), JSON.stringify(unattached));
   assert.ok(unattached.length <= count * lost, JSON.stringify(unattached));
   assert.ok(refused.length > count * 0.03, 'the sample holds refusals');
   assert.ok(surprises.length <= refused.length * unforeseen, JSON.stringify(surprises));
   assert.ok(falseAlarms.length <= refused.length * inVain, JSON.stringify(falseAlarms));
   return (
-    `${series}: ${count - unattached.length} of ${count} attached; ${refused.length - surprises.length} of ` +
-    `${refused.length} refusals predicted; ${falseAlarms.length} predicted in vain`
+    `${series}: ${attached} of ${count} attached; ${refused.length - surprises.length} of ` +
+    `${refused.length} refusals predicted, ${predicted.length} in hosts that take kprobes; ` +
+    `${falseAlarms.length} predicted in vain`
   );
 }

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { callsProgram, functionNamed } from '../support/attach.mjs';
-import { guest, kernel } from '../support/index.mjs';
+import { guest, kernel, onArm64 } from '../support/index.mjs';
 import { fatesOf, runJobs, timedModule, timedProgram } from '../support/latency.mjs';
 import {
   assertEntryValuesKept,
@@ -17,8 +17,10 @@ import {
 
 const [program, module] = [timedProgram(), timedModule(kernel('6.12'))];
 const fsyncs = { latency: true, command: [callsProgram(), 'fsync=1000'] };
-// ksys_dup3 returns through do_dup2. The kernel makes a trap into a jump in its own time.
-const AWAIT_JUMP = `until grep -q "do_dup2.*OPTIMIZED" /sys/kernel/debug/kprobes/list; do sleep 0.1; done`;
+// ksys_dup3 returns through do_dup2. The kernel makes a trap into a jump in its own time, except on arm64.
+const AWAIT_JUMP = onArm64
+  ? 'true'
+  : `until grep -q "do_dup2.*OPTIMIZED" /sys/kernel/debug/kprobes/list; do sleep 0.1; done`;
 const dups = { latency: true, command: ['timeout', '120', 'sh', '-c', `${AWAIT_JUMP}; ${callsProgram()} dup3=1000`] };
 
 test('calls are timed', async (suite) => {
@@ -42,7 +44,7 @@ test('calls are timed', async (suite) => {
     assert.deepEqual(fatesOf(counted), { calls: 1000, unfinished: 0, untimed: 0 });
     assert.equal(counted.missedBySymbol, 1000);
   });
-  await suite.test('by a jump before the return, when no result is read', () => {
+  await suite.test('by a jump before the return if the kernel makes one, when no result is read', () => {
     assert.deepEqual(fatesOf(functionNamed(results.dup.counts, 'ksys_dup3')), {
       calls: 1000,
       unfinished: 0,

@@ -9,7 +9,7 @@ import { instructionSetOf } from '../../dist/src/arch/instruction-sets.js';
 import { describeExclusion } from '../../dist/src/arch/safe-list.js';
 import { EXCLUDED as X86_EXCLUDED } from '../../dist/src/arch/x86/probeable.js';
 import { tracerMetadata } from '../support/attach.mjs';
-import { fixture, guest, guestTool, onArm64, runTool, temporaryDirectory } from '../support/index.mjs';
+import { fixture, guest, guestTool, onArm64, runTool, SIGNING, temporaryDirectory } from '../support/index.mjs';
 import { generate, kindsModule, kindsProgram, labelsOf } from '../support/safety.mjs';
 
 const EXCLUDED = onArm64 ? A64_EXCLUDED : X86_EXCLUDED;
@@ -19,7 +19,7 @@ const labels = {};
 let found;
 
 before(async () => {
-  const vm = await guest({ kernel: process.env.SAFETY_KERNEL });
+  const vm = await guest({ kernel: process.env.SAFETY_KERNEL, ...SIGNING });
   const [module, path] = [kindsModule(vm.kernel), kindsProgram()];
   const btf = temporaryDirectory('safety');
   cpSync(tracerMetadata(vm), btf, { recursive: true });

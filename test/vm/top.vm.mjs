@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { assertNothingLeft } from '../support/attach.mjs';
 import { busyFixtures } from '../support/busy.mjs';
-import { fixture, guest, onArm64, runInlinetrace, temporaryDirectory } from '../support/index.mjs';
+import { fixture, guest, onArm64, runInlinetrace, SIGNING, temporaryDirectory } from '../support/index.mjs';
 
 function report(result, ...flags) {
   const file = join(temporaryDirectory(), 'top.json');
@@ -19,7 +19,7 @@ function report(result, ...flags) {
 const namesOf = ({ stacks }) => stacks.map(({ frames, hits }) => `${hits} ${frames.map(({ name }) => name).join(' ')}`);
 
 test('top and user stacks', async (context) => {
-  const vm = await guest();
+  const vm = await guest(SIGNING);
   const { module, program, metadata } = busyFixtures(vm.kernel);
   await vm.check(['insmod', module]);
   context.after(() => vm.check(['rmmod', 'busy']));
