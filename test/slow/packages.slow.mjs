@@ -3,7 +3,7 @@
 
 import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { after, describe, test } from 'node:test';
 import { VERSION } from '../../dist/src/host/version.js';
 import { callsProgram, functionNamed } from '../support/attach.mjs';
@@ -25,7 +25,7 @@ const work = temporaryDirectory('packages');
 const release = resolve(process.env.INLINETRACE_RELEASE ?? work);
 if (release === work)
   runTool(process.execPath, [join(PROJECT_ROOT, 'scripts/package.mjs'), '--quick', '--output', release]);
-const deb = join(release, `inlinetrace_${VERSION}_amd64.deb`);
+const deb = `inlinetrace_${VERSION}_amd64.deb`;
 const name = `inlinetrace-${VERSION}-linux-x64`;
 mkdirSync(join(work, 'any folder'));
 runTool('tar', ['-xf', join(release, `${name}.tar.gz`), '-C', join(work, 'any folder')]);
@@ -36,7 +36,7 @@ const carriedNode = (script) => runTool(join(home, 'runtime/bin/node'), ['-p', s
 
 test('on the host, lintian finds no error', (context) => {
   needPackages(['lintian']);
-  context.diagnostic(runTool('lintian', ['--allow-root', '--fail-on=error', deb]));
+  context.diagnostic(runTool('lintian', ['--allow-root', '--fail-on=error', join(release, deb)]));
 });
 
 test('on the host, the commands run through a link, with their own xz and zstd', () => {
@@ -83,16 +83,20 @@ async function bareSystem(suite, extras) {
   const [calls, metadata] = [callsProgram(), kernelMetadata(kernel())];
   booting ??= guest({ fresh: true, hostFolders: release === work ? [] : [release] });
   const vm = await booting;
-  const root = await mountRoot(vm, bare, [...new Set([work, release, metadata, join(calls, '..')])]);
+  const folders = { release, metadata, unpacked: prefix, workload: dirname(calls) };
+  const places = Object.entries(folders).map(([place, folder]) => [`/media/${place}`, folder]);
+  const root = await mountRoot(vm, bare, Object.fromEntries(places));
   const entering = ['env', '-i', 'PATH=/usr/sbin:/usr/bin:/sbin:/bin', 'HOME=/root', 'chroot', root];
   const inside = (script) => vm.check([...entering, 'sh', '-ec', script], { timeoutSeconds: 300 });
   const fsyncsCountedBy = async (command) => {
-    const result = await inside(`${quote(command)} attach vfs_fsync --json --btf ${metadata} -- ${calls} fsync=1000`);
+    const result = await inside(
+      `${command} attach vfs_fsync --json --btf /media/metadata -- /media/workload/calls fsync=1000`,
+    );
     return functionNamed(JSON.parse(result), 'vfs_fsync').hits;
   };
   // Whatever differs from the bare system is in the overlay's upper folder.
   const changes = () => vm.check(`cd ${root}/../upper && find . ! -type d -o -path '*inlinetrace*' | sort`);
-  return { vm, root, calls, metadata, inside, fsyncsCountedBy, changes };
+  return { vm, root, calls, inside, fsyncsCountedBy, changes };
 }
 
 for (const [version, suite] of [
@@ -107,12 +111,12 @@ for (const [version, suite] of [
       assert.match(await system.inside('cat /etc/debian_version'), new RegExp(`^${version}\\.`));
       const packages = await system.inside(`dpkg-query -W`);
       assert.doesNotMatch(packages, /^(node|libbpf|libelf|gcc\s|g\+\+|clang|xz-utils|zstd)/m);
-      assert.equal(await system.fsyncsCountedBy(join(prefix, 'bin/inlinetrace')), 1000);
+      assert.equal(await system.fsyncsCountedBy('/media/unpacked/bin/inlinetrace'), 1000);
     });
 
     test(`in Debian ${version}, the .deb counts 1,000 fsyncs, and its removal leaves nothing`, async () => {
       const before = (await system.changes()).split('\n');
-      await system.inside(`dpkg --install ${deb}`);
+      await system.inside(`dpkg --install /media/release/${deb}`);
       assert.equal(await system.fsyncsCountedBy('inlinetrace'), 1000);
       await system.inside('dpkg --purge inlinetrace');
       const added = (await system.changes()).split('\n').filter((path) => !before.includes(path));
@@ -126,7 +130,7 @@ for (const [version, suite] of [
 }
 
 test('under systemd, the unit is off at first; enabled, it counts, reloads and profiles; removal stops it', async (context) => {
-  const { vm, root, calls, metadata } = await bareSystem('trixie', ['systemd']);
+  const { vm, root, calls } = await bareSystem('trixie', ['systemd']);
   const boot = `cd ${root} && pivot_root . mnt && exec env -i container=other /lib/systemd/systemd --unit=basic.target`;
   const { pid } = await vm.start(
     `exec unshare --pid --mount-proc=${root}/proc --fork sh -c ${quote(boot)} >/dev/null 2>&1`,
@@ -139,10 +143,10 @@ test('under systemd, the unit is off at first; enabled, it counts, reloads and p
   const awaiting = (condition) => `timeout 60 sh -c ${quote(`until ${condition}; do sleep 0.5; done`)}`;
   await vm.check(awaiting(`${entering} systemctl is-active basic.target`));
 
-  await inside(`dpkg --install ${deb}`);
+  await inside(`dpkg --install /media/release/${deb}`);
   const state = 'systemctl show --value --property=ActiveState --property=UnitFileState inlinetrace';
   assert.deepEqual((await inside(state)).trim().split('\n'), ['inactive', 'disabled']);
-  await inside(`echo 'btf: ${metadata}' >> /etc/inlinetrace/serve.yaml; systemctl enable --now inlinetrace`);
+  await inside(`echo 'btf: /media/metadata' >> /etc/inlinetrace/serve.yaml; systemctl enable --now inlinetrace`);
   const curl = 'curl -sSf http://127.0.0.1:9763';
   try {
     await vm.check(awaiting(`${curl}/metrics`));
@@ -158,6 +162,6 @@ test('under systemd, the unit is off at first; enabled, it counts, reloads and p
 
   await inside('dpkg --purge inlinetrace');
   assert.notEqual((await vm.run(`${curl}/metrics`)).status, 0);
-  assert.equal(await inside(`find /etc /usr /var -xdev -name 'inlinetrace*' ! -name 'inlinetrace-dev*'`), '');
+  assert.equal(await inside(`find /etc /usr /var -xdev -name 'inlinetrace*'`), '');
   await vm.check(awaiting('! grep inlinetrace_ /sys/kernel/tracing/kprobe_events'));
 });

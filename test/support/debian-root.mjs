@@ -2,7 +2,7 @@
 
 import { join } from 'node:path';
 import { mirrorOf } from '../../dist/vm/packages.js';
-import { cached, digest, needPackages, runTool } from './index.mjs';
+import { cached, digest, needPackages, quote, runTool } from './index.mjs';
 
 /** Debian's essential packages and `extras`, properly installed, so that dpkg works there. */
 export function debianRoot(suite, extras = []) {
@@ -15,11 +15,14 @@ export function debianRoot(suite, extras = []) {
   return join(folder, 'root');
 }
 
-/** Mounts a copy of `root` that can be written, with the guest's `folders` in their places, and returns its path. */
+/** Mounts a copy of `root` that can be written, and returns its path. `folders` are the guest's, by their places in it. */
 export async function mountRoot(vm, root, folders) {
+  const binds = Object.entries({ '/proc': '/proc', '/sys': '/sys', '/dev': '/dev', ...folders }).map(
+    ([place, folder]) => `mkdir -p root${place}; mount --rbind ${quote(folder)} root${place}`,
+  );
   const script = `set -e; cd $(mktemp -d); mkdir upper work root
     mount -t overlay -o lowerdir=${root},upperdir=upper,workdir=work bare root
-    for folder in /proc /sys /dev ${folders.join(' ')}; do mkdir -p root$folder; mount --rbind $folder root$folder; done
+    ${binds.join('\n')}
     mount -t tmpfs run root/run
     realpath root`;
   return (await vm.check(script)).trim();
