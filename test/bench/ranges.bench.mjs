@@ -36,8 +36,12 @@ const made = await medians(
   { warmUps: 0 },
 );
 const inlinetrace = (...args) => measureCommand([process.execPath, INLINETRACE, ...args]).seconds;
-const list = (folder) => inlinetrace('list', '-v', '--btf', folder, 'vfs_fsync');
-const listed = await medians({ with: () => list(folders.with), without: () => list(folders.without) }, { runs: 15 });
+const lists = (...flags) => {
+  const list = (folder) => () => inlinetrace('list', ...flags, '--btf', folder, 'vfs_fsync');
+  return medians({ with: list(folders.with), without: list(folders.without) }, { runs: 15 });
+};
+// `-v` reads the file, to say which sites can be timed.
+const [listed, verbose] = [await lists(), await lists('-v')];
 const [address] = /0x[0-9a-f]{16}/.exec(
   runTool(process.execPath, [INLINETRACE, 'locate', '--json', '--btf', folders.with, 'do_fsync']),
 );
@@ -68,5 +72,6 @@ printFigures([
   added('  CPU time', 'cpu', 's', 1.15),
   added('  peak memory', 'mebibytes', 'MiB'),
   { name: 'list vfs_fsync', ours: listed.with, unit: 's', peer: listed.without, peerName: 'without the file' },
+  { name: '  with -v', ours: verbose.with, unit: 's', peer: verbose.without, peerName: 'without the file' },
   { name: 'locate, one address', ours: located.ours, unit: 's', peer: located.peer, peerName: 'llvm-symbolizer' },
 ]);
