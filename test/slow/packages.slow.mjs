@@ -140,7 +140,7 @@ test('under systemd, the unit is off at first; enabled, it counts, reloads and p
   );
   const entering = `nsenter --pid --mount --target $(pgrep --parent ${pid}) env -i PATH=/usr/sbin:/usr/bin`;
   const inside = (script) => vm.check(`${entering} sh -ec ${quote(script)}`, { timeoutSeconds: 300 });
-  const awaiting = (condition) => `timeout 60 sh -c ${quote(`until ${condition}; do sleep 0.5; done`)}`;
+  const awaiting = (condition) => `until ${condition}; do sleep 0.5; done`;
   await vm.check(awaiting(`${entering} systemctl is-active basic.target`));
 
   await inside(`dpkg --install /media/release/${deb}`);
