@@ -67,7 +67,8 @@ export function sizeOf(btf: Btf, typeId: number, depth = 0): number {
 export function isSigned(btf: Btf, typeId: number): boolean {
   const id = underlying(btf, typeId);
   const kind = btf.kind(id);
-  if (kind === Kind.INT) return ((btf.word(id, 3) >>> 24) & INT_SIGNED) !== 0;
+  // The pahole of older kernels, such as Debian 11's, does not mark `signed char`.
+  if (kind === Kind.INT) return ((btf.word(id, 3) >>> 24) & INT_SIGNED) !== 0 || btf.name(id) === 'signed char';
   return (kind === Kind.ENUM || kind === Kind.ENUM64) && btf.kindFlag(id);
 }
 
