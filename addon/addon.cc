@@ -38,6 +38,7 @@ std::string toText(const Napi::Value &value) { return value.As<Napi::String>().U
 static Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exportBpfObject(env, exports);
   exportEvents(env, exports);
+  exportFeatures(env, exports);
   exportUprobes(env, exports);
   return exports;
 }

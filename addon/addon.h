@@ -20,4 +20,5 @@ std::string toText(const Napi::Value &value);
 
 void exportBpfObject(Napi::Env env, Napi::Object exports);
 void exportEvents(Napi::Env env, Napi::Object exports);
+void exportFeatures(Napi::Env env, Napi::Object exports);
 void exportUprobes(Napi::Env env, Napi::Object exports);

@@ -5,7 +5,7 @@
   "targets": [
     {
       "target_name": "inlinetrace",
-      "sources": ["addon.cc", "bpf-object.cc", "events.cc", "uprobe.cc"],
+      "sources": ["addon.cc", "bpf-object.cc", "events.cc", "features.cc", "uprobe.cc"],
       "include_dirs": ["<!(node -p \"require('node-addon-api').include_dir\")"],
       "defines": ["NAPI_VERSION=8", "NAPI_CPP_EXCEPTIONS", "NODE_ADDON_API_DISABLE_DEPRECATED"],
       "cflags_cc!": ["-fno-exceptions"],

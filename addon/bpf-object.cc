@@ -45,6 +45,7 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
                            InstanceMethod<&BpfObject::shareMap>("shareMap"),
                            InstanceMethod<&BpfObject::load>("load"),
                            InstanceMethod<&BpfObject::programDescriptor>("programDescriptor"),
+                           InstanceMethod<&BpfObject::copyProgram>("copyProgram"),
                            InstanceMethod<&BpfObject::programMisses>("programMisses"),
                            InstanceMethod<&BpfObject::run>("run"),
                            InstanceMethod<&BpfObject::update>("update"),
@@ -153,6 +154,25 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
 
   Napi::Value programDescriptor(const Napi::CallbackInfo &info) {
     return Napi::Number::New(info.Env(), checked(info.Env(), bpf_program__fd(programOf(info)), "bpf_program__fd"));
+  }
+
+  // After `load`, libbpf's instructions name the maps by their descriptors, so a copy shares them all.
+  Napi::Value copyProgram(const Napi::CallbackInfo &info) {
+    bpf_program *program = programOf(info);
+    uint64_t placeholder = toWord(info[1]), value = toWord(info[2]);
+    std::vector<bpf_insn> code(bpf_program__insns(program), bpf_program__insns(program) + bpf_program__insn_cnt(program));
+    bool found = false;
+    for (size_t at = 0; at + 1 < code.size(); at++) {
+      if (code[at].code != (BPF_LD | BPF_DW | BPF_IMM) || code[at].src_reg != 0) continue;
+      if ((uint64_t{uint32_t(code[at + 1].imm)} << 32 | uint32_t(code[at].imm)) != placeholder) continue;
+      code[at].imm = value;
+      code[at + 1].imm = value >> 32;
+      found = true;
+    }
+    if (!found) throw Napi::Error::New(info.Env(), "the BPF program " + toText(info[0]) + " has no placeholder");
+    int copy = bpf_prog_load(bpf_program__type(program), bpf_program__name(program), "Dual MIT/GPL", code.data(),
+                             code.size(), nullptr);
+    return Napi::Number::New(info.Env(), checked(info.Env(), copy, "BPF_PROG_LOAD"));
   }
 
   Napi::Value programMisses(const Napi::CallbackInfo &info) {

@@ -79,6 +79,11 @@ Napi::Value linkPerfEvent(const Napi::CallbackInfo &info) {
   return descriptorOf(info.Env(), result, "BPF_LINK_CREATE");
 }
 
+Napi::Value setPerfEventProgram(const Napi::CallbackInfo &info) {
+  checked(info.Env(), ioctl(toInt(info[1]), PERF_EVENT_IOC_SET_BPF, toInt(info[0])), "PERF_EVENT_IOC_SET_BPF");
+  return descriptorOf(info.Env(), fcntl(toInt(info[1]), F_DUPFD_CLOEXEC, 0), "fcntl");
+}
+
 Napi::Value linkRawTracepoint(const Napi::CallbackInfo &info) {
   int result = bpf_raw_tracepoint_open(toText(info[1]).c_str(), toInt(info[0]));
   return descriptorOf(info.Env(), result, "BPF_RAW_TRACEPOINT_OPEN");
@@ -113,6 +118,7 @@ void exportEvents(Napi::Env env, Napi::Object exports) {
   exports["mapPerfRing"] = Napi::Function::New<mapPerfRing>(env);
   exports["unmapPerfRing"] = Napi::Function::New<unmapPerfRing>(env);
   exports["linkPerfEvent"] = Napi::Function::New<linkPerfEvent>(env);
+  exports["setPerfEventProgram"] = Napi::Function::New<setPerfEventProgram>(env);
   exports["linkRawTracepoint"] = Napi::Function::New<linkRawTracepoint>(env);
   exports["lockByte"] = Napi::Function::New<lockByte>(env);
   exports["timeSystemCall"] = Napi::Function::New<timeSystemCall>(env);

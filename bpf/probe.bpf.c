@@ -18,6 +18,7 @@
 
 const volatile __u32 route_shift = 0;
 const volatile bool counts_masked_hits = false;
+const volatile bool has_cookies = true;
 
 SHARED_ARRAY(it_routes, struct route);
 SHARED_ARRAY(it_slots, struct slot);
@@ -72,13 +73,22 @@ static __always_inline struct route *find_route(__u64 address, __u32 batch) {
   return NULL;
 }
 
+// The verifier never reaches the call on a kernel that lacks the helper.
+static __always_inline __u64 cookie_of(void *context) {
+  if (has_cookies) return bpf_get_attach_cookie(context);
+  __u64 cookie = COOKIE_PLACEHOLDER;
+  // Or the compiler would work with its halves.
+  asm volatile("" : "+r"(cookie));
+  return cookie;
+}
+
 // Every entry returns 0, which tells perf to record no sample.
 
 // The cookie is the batch. All of a batch's points share one event, so only the address tells them apart.
 SEC("kprobe")
 int it_kprobe(cpu_registers *context) {
   __u64 address = KPROBE_ADDRESS(context);
-  struct route *route = find_route(address, bpf_get_attach_cookie(context));
+  struct route *route = find_route(address, cookie_of(context));
   if (route) hit(context, route->slot, address, false);
   return 0;
 }
@@ -86,14 +96,14 @@ int it_kprobe(cpu_registers *context) {
 // The cookie is the slot. A perf event's context begins with the registers.
 SEC("perf_event")
 int it_breakpoint(cpu_registers *context) {
-  hit(context, bpf_get_attach_cookie(context), PROGRAM_COUNTER(context), false);
+  hit(context, cookie_of(context), PROGRAM_COUNTER(context), false);
   return 0;
 }
 
 // The cookie has the slot in its low half and the link's generation in its high one. The kernel takes long to remove a
 // link, and one that its slot no longer names must not count.
 static __always_inline int uprobe_hit(cpu_registers *context) {
-  __u64 cookie = bpf_get_attach_cookie(context);
+  __u64 cookie = cookie_of(context);
   struct slot *state = element(&it_slots, cookie);
   if (state && state->generation == cookie >> 32) hit(context, cookie, PROGRAM_COUNTER(context), true);
   return 0;

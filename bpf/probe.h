@@ -9,6 +9,8 @@
 #define ROUTE_MULTIPLIER 0x9e3779b1u
 #define COMM_BYTES 16
 #define PEEK_BYTES 256
+// Stands for the cookie where the kernel has none: each attachment gets a copy of the program, with its cookie here.
+#define COOKIE_PLACEHOLDER 0x3f65696b6f6f633f
 
 // Leads the kprobe at `address` to its slot, but only in one batch: a store to `batch` hands the slot to another.
 struct route {

@@ -1,5 +1,5 @@
 // What `doctor` reports: every check that a run makes before it starts, and some that only slow it down.
-// It loads nothing into the kernel and generates nothing.
+// It loads BPF programs to see whether the kernel takes them, but it probes nothing and generates nothing.
 
 import { existsSync } from 'node:fs';
 import { InlinetraceError } from '../base/error';
@@ -10,7 +10,6 @@ import { shownUrl } from '../catalog/store/urls';
 import { HOST_ARCHITECTURE } from '../host/architecture';
 import {
   checkArmed,
-  checkKernelAge,
   checkKernelOptions,
   checkLivepatch,
   checkLockdown,
@@ -29,6 +28,8 @@ import { findKernelSymbols } from '../host/kallsyms';
 import { runningKernel } from '../host/kernel';
 import { findTracefs } from '../host/tracefs';
 import { addon, COUNTING_OBJECT_PATH } from '../trace/addon';
+import { checkFeatures } from '../trace/features';
+import { tryCounting } from '../trace/trial';
 import { generator } from './generator';
 import type { SourceRequest } from './request';
 
@@ -46,7 +47,7 @@ async function attempt(check: string, examine: () => Finding[] | Promise<Finding
 }
 
 function checkArchitecture(facts: HostFacts): Finding {
-  if (HOST_ARCHITECTURE !== null) return checkKernelAge(facts);
+  if (HOST_ARCHITECTURE !== null) return ok('kernel', `Linux ${facts.release}.`);
   const text = `\`attach\` works on x86-64 and arm64 only, and this machine is ${process.arch}.`;
   return problem('kernel', 'unsupported', text, '`btfgen`, `list` and `report` work here.');
 }
@@ -60,6 +61,11 @@ function checkAddresses(facts: HostFacts): Finding[] {
 function checkNativeParts(): Finding[] {
   const library = ok('libbpf', `The addon loads, with libbpf ${addon().libbpfVersion}.`);
   return existsSync(COUNTING_OBJECT_PATH) ? [library] : [library, missingBpfProgram()];
+}
+
+function checkAbilities(): Finding[] {
+  tryCounting();
+  return [ok('counting', 'The kernel takes the BPF programs that count hits.'), ...checkFeatures()];
 }
 
 async function checkMetadata({ btf, allowHttp }: SourceRequest): Promise<Finding[]> {
@@ -102,6 +108,8 @@ export async function examineMachine(source: SourceRequest): Promise<Finding[]> 
   const asRoot = privileges.status !== 'problem';
   const lockdown = checkLockdown(facts);
   const canProbe = asRoot && options.status !== 'problem' && lockdown.status !== 'problem';
+  const native = await attempt('libbpf', checkNativeParts);
+  const canLoad = canProbe && native.every(({ status }) => status === 'ok');
   return [
     checkArchitecture(facts),
     privileges,
@@ -111,7 +119,8 @@ export async function examineMachine(source: SourceRequest): Promise<Finding[]> 
     ...(canProbe ? [checkTracefs(findTracefs()), checkArmed(facts)] : []),
     checkLivepatch(facts),
     checkPidNamespace(facts),
-    ...(await attempt('libbpf', checkNativeParts)),
+    ...native,
+    ...(canLoad ? await attempt('counting', checkAbilities) : []),
     ...(await attempt('metadata', () => checkMetadata(source))),
   ];
 }

@@ -20,6 +20,8 @@ export interface BpfObject {
   load(): void;
 
   programDescriptor(program: string): number;
+  /** Loads the program once more, with `value` for a 64-bit constant in its code. The caller closes the descriptor. */
+  copyProgram(program: string, placeholder: bigint, value: bigint): number;
   /** How often the kernel skipped the program because another was running on the CPU. */
   programMisses(program: string): number;
   /** Runs a raw tracepoint program once, and gives its return value. */
@@ -58,6 +60,10 @@ export type HarmlessSystemCall = 'getsid' | 'getpgid';
 export interface Addon {
   readonly BpfObject: new (path: string) => BpfObject;
   readonly libbpfVersion: string;
+  /** Whether the verifier knows the helper of that number. */
+  hasHelper(helper: number): boolean;
+  /** Whether the kernel's description of a link has a field for missed kprobe hits. */
+  describesMissedHits(): boolean;
   /** The event starts disabled. Reading it gives two 64-bit words: its count, and the nanoseconds it has been enabled. */
   openPerfEvent(request: PerfEventRequest): number;
   enablePerfEvent(event: number, enabled: boolean): void;
@@ -65,6 +71,8 @@ export interface Addon {
   mapPerfRing(event: number, bytes: number): ArrayBuffer;
   unmapPerfRing(ring: ArrayBuffer): void;
   linkPerfEvent(program: number, event: number, cookie: number): number;
+  /** Attaches with no link. What stands for one is a second descriptor of the event, which holds on to the program. */
+  setPerfEventProgram(program: number, event: number): number;
   linkRawTracepoint(program: number, tracepoint: string): number;
   /** An open file description lock, which children inherit. False if somebody else's is in the way. */
   lockByte(descriptor: number, offset: number, mode: 'exclusive' | 'shared' | 'none'): boolean;

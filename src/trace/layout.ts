@@ -4,6 +4,7 @@ export const ROUTE_WINDOW = 32;
 export const ROUTE_MULTIPLIER = 0x9e3779b1;
 export const COMM_BYTES = 16;
 export const PEEK_BYTES = 256;
+export const COOKIE_PLACEHOLDER = 0x3f65696b6f6f633fn;
 
 export const FEATURES = {
   FILTER_PID: 1,

@@ -1,17 +1,35 @@
 // Perf events with a BPF program linked to them.
 
 import { close, closeSync, readSync } from 'node:fs';
-import { addon, type PerfEventRequest } from './addon';
+import { addon, type BpfObject, type PerfEventRequest } from './addon';
+import { kernelHas } from './features';
+import { COOKIE_PLACEHOLDER } from './layout';
 
 export interface LinkedEvent {
   readonly event: number;
   readonly link: number;
 }
 
-export function openLinkedEvent(request: PerfEventRequest, program: number, cookie: number): LinkedEvent {
+/** One of a loaded object's programs. */
+export interface EntryProgram {
+  readonly object: BpfObject;
+  readonly name: string;
+}
+
+function link({ object, name }: EntryProgram, event: number, cookie: number): number {
+  if (kernelHas('cookies')) return addon().linkPerfEvent(object.programDescriptor(name), event, cookie);
+  const copy = object.copyProgram(name, COOKIE_PLACEHOLDER, BigInt(cookie));
+  try {
+    return addon().setPerfEventProgram(copy, event);
+  } finally {
+    closeSync(copy);
+  }
+}
+
+export function openLinkedEvent(request: PerfEventRequest, program: EntryProgram, cookie: number): LinkedEvent {
   const event = addon().openPerfEvent(request);
   try {
-    return { event, link: addon().linkPerfEvent(program, event, cookie) };
+    return { event, link: link(program, event, cookie) };
   } catch (error) {
     closeSync(event);
     throw error;

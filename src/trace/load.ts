@@ -3,6 +3,7 @@
 import { cpuNumberLimit } from '../host/cpus';
 import { requireBpfProgram } from '../host/diagnose/attach-errors';
 import { addon, type BpfObject, COUNTING_OBJECT_PATH, OBSERVING_OBJECT_PATH } from './addon';
+import { kernelHas, requireFeature } from './features';
 import type { TaskFilter } from './filters';
 import { SETTINGS } from './layout';
 import type { Measure } from './measure';
@@ -37,8 +38,10 @@ export function loadProgram({
   const path = observer === null ? COUNTING_OBJECT_PATH : OBSERVING_OBJECT_PATH;
   const { BpfObject } = addon();
   requireBpfProgram(path);
+  if (observer !== null) requireFeature('loops');
   const object = new BpfObject(path);
   try {
+    object.setConstant('has_cookies', Uint8Array.of(Number(kernelHas('cookies'))));
     const cpus = cpuNumberLimit();
     const settings = Buffer.alloc(SETTINGS.size);
     settings.writeUInt32LE(slotCapacity, SETTINGS.slot_capacity);

@@ -14,7 +14,7 @@ import {
   requireBpfProgram,
   silentProbeError,
 } from '../../dist/src/host/diagnose/attach-errors.js';
-import { checkKernelAge, checkLivepatch, checkPidNamespace } from '../../dist/src/host/diagnose/checks.js';
+import { checkLivepatch, checkPidNamespace } from '../../dist/src/host/diagnose/checks.js';
 import { readHostFacts } from '../../dist/src/host/diagnose/facts.js';
 import { temporaryDirectory } from '../support/host.mjs';
 
@@ -88,21 +88,9 @@ test('a bare errno gets a remedy', () => {
   assert.match(explain(failure('EPERM'), { 'proc/self/status': ROOT_STATUS.replace('\t0\n', '\t2\n') }), /seccomp/);
   assert.match(explain(failure('EPERM')), /SELinux/);
   assert.match(explain(failure('ENODEV')), /ftrace may have shut itself down/);
-  assert.match(explain(failure('EINVAL'), { 'proc/sys/kernel/osrelease': '5.10.0-8\n' }), /older than 5\.15/);
   assert.match(explain(failure('EINVAL', 'R1 is bad\nprocessed 9 insns\n')), /refused \(R1 is bad\)\. .*doctor/);
   const ours = new InlinetraceError('limit', 'Too many.');
   assert.equal(explainFailure(ours, 'load it', host()), ours);
-});
-
-test('only a kernel before 5.15 is called old', () => {
-  const status = (release) => checkKernelAge(host({ 'proc/sys/kernel/osrelease': release })).status;
-  assert.deepEqual(['4.19.0', '5.4.0', '5.15.0', '6.1.0', '7.4-rc1'].map(status), [
-    'warning',
-    'warning',
-    'ok',
-    'ok',
-    'ok',
-  ]);
 });
 
 test('a disabled live patch does not count, and a PID namespace is noticed', () => {

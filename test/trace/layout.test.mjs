@@ -15,6 +15,7 @@ test('every offset, size and constant is that of bpf/probe.h and bpf/sample.h', 
     layout;
   const { SAMPLE_DEPTH, SAMPLE_WORDS } = tables;
   const expected = { ...FEATURES, SAMPLE_DEPTH, SAMPLE_WORDS, ROUTE_WINDOW, ROUTE_MULTIPLIER, COMM_BYTES, PEEK_BYTES };
+  expected.COOKIE_PLACEHOLDER = Number(layout.COOKIE_PLACEHOLDER);
   for (const [name, fields] of Object.entries({
     route: ROUTE,
     slot: layout.SLOT,

@@ -18,7 +18,8 @@ const ENDBR_BYTES = 4;
 const CALL_BYTES = 5;
 /** `endbr64`, and the two no-ops with which the kernel has overwritten it where nothing calls indirectly. */
 const ENDBR_FORMS = ['f30f1efa', '660f1f00', '0f1f40d6'];
-const NOP5 = '0f1f440000';
+/** Until Linux 5.13, old AMD CPUs got the second. */
+const NOP5_FORMS = ['0f1f440000', '6666666690'];
 const NOP2 = '6690';
 const UD2 = '0f0b';
 /** What a static call to a function that only returns 0 is replaced by. */
@@ -75,7 +76,7 @@ export class RunningCode implements KernelCode {
 
   pastFtraceCall(functionAddress: bigint): bigint | null {
     const first = this.probedAddress(functionAddress);
-    return this.startsWith(first, NOP5, CALL) ? first + BigInt(CALL_BYTES) : null;
+    return this.startsWith(first, ...NOP5_FORMS, CALL) ? first + BigInt(CALL_BYTES) : null;
   }
 
   mayHoldProbe(address: bigint): boolean {
@@ -89,7 +90,7 @@ export class RunningCode implements KernelCode {
 
   explainRefusal(address: bigint): 'bug-trap' | 'jump-label' | 'static-call' | 'instruction' | null {
     if (this.startsWith(address, UD2)) return 'bug-trap';
-    if (this.startsWith(address, NOP5, NOP2, JUMP, SHORT_JUMP)) return 'jump-label';
+    if (this.startsWith(address, ...NOP5_FORMS, NOP2, JUMP, SHORT_JUMP)) return 'jump-label';
     if (this.startsWith(address, CALL, STATIC_RETURN_ZERO)) return 'static-call';
     return this.startsWith(address, TRAP) ? 'instruction' : null;
   }

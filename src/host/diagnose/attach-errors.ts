@@ -4,7 +4,6 @@ import { existsSync } from 'node:fs';
 import { errnoOf, InlinetraceError, messageOf } from '../../base/error';
 import {
   checkArmed,
-  checkKernelAge,
   checkKernelOptions,
   checkLockdown,
   checkPrivileges,
@@ -72,8 +71,6 @@ function remedyFor(errno: string | null, facts: HostFacts): string {
     if (!facts.capabilities.has('CAP_SYS_ADMIN')) return 'This kernel wants CAP_SYS_ADMIN for it: run it with sudo.';
     if (facts.underSeccomp) return 'A seccomp filter is in force: run it on the host, or in a privileged container.';
   }
-  const age = checkKernelAge(facts);
-  if (age.status !== 'ok') return age.text;
   if (errno === 'EPERM' || errno === 'EACCES') {
     return 'Kernel lockdown, SELinux or AppArmor may forbid it: `dmesg` and the audit log say which.';
   }

@@ -86,14 +86,6 @@ export function checkKernelOptions(facts: HostFacts, kind: TargetKind): Finding 
   return ok(check, 'The kernel has BPF, perf events, kprobes and uprobes.');
 }
 
-/** BPF links to perf events, and their cookies, came in Linux 5.15. An older kernel may have them backported. */
-export function checkKernelAge(facts: HostFacts): Finding {
-  const [major, minor] = facts.release.split('.').map((part) => Number.parseInt(part, 10));
-  if (!(major < 5 || (major === 5 && minor < 15))) return ok('kernel', `Linux ${facts.release}.`);
-  const text = `Linux ${facts.release} is older than 5.15, so it may lack BPF links to perf events.`;
-  return warning('kernel', text, 'If `attach` fails, boot a newer kernel.');
-}
-
 /** For when /proc/kallsyms shows every address as 0. The rules are those of the kernel's kallsyms_show_value(). */
 export function hiddenAddresses(facts: HostFacts): Finding {
   const check = 'kernel addresses';

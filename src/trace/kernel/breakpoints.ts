@@ -108,7 +108,7 @@ export class BreakpointBatch implements Batch {
   }
 
   private openEvents(): void {
-    const program = this.context.object.programDescriptor('it_breakpoint');
+    const program = { object: this.context.object, name: 'it_breakpoint' };
     const cpus = onlineCpus();
     for (const point of this.points) {
       this.seenBefore.set(point.slot, this.context.slots.seen(point.slot));

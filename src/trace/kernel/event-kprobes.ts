@@ -135,7 +135,7 @@ export class EventKprobes<P extends KprobePoint> implements KprobeSet<P> {
       pid: -1,
       cpu: onlineCpus()[0],
     };
-    return openLinkedEvent(request, this.context.object.programDescriptor('it_kprobe'), batch);
+    return openLinkedEvent(request, { object: this.context.object, name: 'it_kprobe' }, batch);
   }
 
   /** Arms a second event beside the first and then moves each route over, so that the points that stay miss nothing. */

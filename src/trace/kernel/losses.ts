@@ -4,21 +4,13 @@
 // is hit inside another BPF program or a map system call runs but skips our program. That is counted only for the
 // program as a whole, so it is laid at the door of each point whose handler may have run more often than the program.
 
-import { release } from 'node:os';
 import type { KprobeTally } from '../../host/tracefs';
+import { kernelHas } from '../features';
 import type { Losses, Point, TargetContext } from '../target';
 import type { EventGroup } from './event-group';
 import type { EventKprobes } from './event-kprobes';
 
 const PROFILE_ATTEMPTS = 3;
-
-/** Older kernels have the field and never raise it for a kprobe, and no feature tells the two apart. */
-function countsSkippedPrograms(): boolean {
-  const [major, minor] = release()
-    .split('.')
-    .map((part) => Number.parseInt(part, 10));
-  return major > 6 || (major === 6 && minor >= 7);
-}
 
 interface Reading extends KprobeTally {
   readonly event: string;
@@ -43,7 +35,7 @@ export class KprobeLosses {
     this.skipped += skipped;
 
     let hits = skipped;
-    let complete = countsSkippedPrograms() && unlisted.length === 0;
+    let complete = kernelHas('missCounts') && unlisted.length === 0;
     const losers = new Set(skipped > 0 ? unlisted.map(({ slot }) => slot) : []);
     for (const [setIndex, { event, points }] of sets.entries()) {
       const tallies = profile.get(event) ?? [];

@@ -45,7 +45,7 @@ export class SingleKprobes<P extends KprobePoint> implements KprobeSet<P> {
         'Kprobes can be made neither through tracefs nor through perf. The kernel needs CONFIG_KPROBE_EVENTS, and /sys mounted.',
       );
     }
-    const program = object.programDescriptor('it_kprobe');
+    const program = { object, name: 'it_kprobe' };
     const batch = routes.newBatch();
     const cpu = onlineCpus()[0];
     await submitEach(this.context, this.points, this.gatekeeper, (point) => {

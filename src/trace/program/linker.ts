@@ -5,7 +5,7 @@ import { errnoOf, InlinetraceError } from '../../base/error';
 import { onlineCpus } from '../../host/cpus';
 import { tryReadText } from '../../host/files';
 import { addon } from '../addon';
-import { openLinkedEvent } from '../links';
+import { type EntryProgram, openLinkedEvent } from '../links';
 import type { TargetContext } from '../target';
 import { uprobeAddon } from './addon';
 
@@ -39,14 +39,14 @@ export interface Linked {
 }
 
 export class Linker {
-  private readonly program: number;
+  private readonly program: EntryProgram;
   private generation = 0;
 
   constructor(
     private readonly context: TargetContext,
     readonly mechanism: Mechanism,
   ) {
-    this.program = context.object.programDescriptor(PROGRAM_NAMES[mechanism]);
+    this.program = { object: context.object, name: PROGRAM_NAMES[mechanism] };
   }
 
   /**
@@ -92,11 +92,8 @@ export class Linker {
     const cookies = BigUint64Array.from(spots, ({ slot }) => (BigInt(generation) << 32n) | BigInt(slot));
     const offsets = BigUint64Array.from(spots, ({ offset }) => BigInt(offset));
     if (this.mechanism === 'multi') {
-      return {
-        descriptor: uprobeAddon().linkUprobes(this.program, path, offsets, cookies, pid ?? 0),
-        generation,
-        spots,
-      };
+      const program = this.program.object.programDescriptor(this.program.name);
+      return { descriptor: uprobeAddon().linkUprobes(program, path, offsets, cookies, pid ?? 0), generation, spots };
     }
     // The program runs on every CPU, whichever one the event is for.
     const scope = pid === null ? { pid: -1, cpu: onlineCpus()[0] } : { pid, cpu: -1 };

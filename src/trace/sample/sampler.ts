@@ -10,6 +10,7 @@ import type { ImageSet } from '../../sites/image-set';
 import type { ImageMetadata, Note } from '../../sites/model';
 import { addon, type BpfObject, SAMPLING_OBJECT_PATH } from '../addon';
 import { configureUserStacks, MISSING_CODE } from '../addresses/user-stack';
+import { requireFeature } from '../features';
 import type { Filters } from '../filters';
 import type { SiteAccount } from '../ledger';
 import { closeDescriptors, descriptorsOf, type LinkedEvent, openLinkedEvent } from '../links';
@@ -76,6 +77,7 @@ export class Sampler implements Measure {
   }
 
   configure(object: BpfObject): void {
+    requireFeature('cookies');
     object.setConstant('counts_masked_hits', Uint8Array.of(1));
   }
 
@@ -88,9 +90,7 @@ export class Sampler implements Measure {
     const { maps } = this.resolver.user;
     if (this.settings.programs !== null) maps.open(pid ?? tid);
     for (const [place, cpu] of this.cpus.entries()) {
-      this.events.push(
-        openLinkedEvent({ ...choice.request, pid: -1, cpu }, object.programDescriptor('it_sample'), place),
-      );
+      this.events.push(openLinkedEvent({ ...choice.request, pid: -1, cpu }, { object, name: 'it_sample' }, place));
     }
     this.state = { choice, tables: new SampleTables(object, this.cpus.length), meter: new CostMeter(program.slots) };
     this.setEnabled(true);
