@@ -73,6 +73,7 @@ const GCC_ONLY_OPTIONS = [
   'CC_HAS_NAMED_AS',
   'USE_X86_SEG_SUPPORT',
   'CC_HAS_ASM_GOTO_OUTPUT',
+  'CC_HAS_ASSUME',
   'CC_HAS_ASM_GOTO_TIED_OUTPUT',
   'MITIGATION_SLS',
   'SLS',
@@ -90,6 +91,11 @@ const CLANG_SETTINGS = [
   'CONFIG_FTRACE_MCOUNT_USE_CC=',
   'CONFIG_FTRACE_MCOUNT_USE_RECORDMCOUNT=y',
 ];
+
+/** Debian's 7.x has more options whose flags clang 14 lacks. The headers still see them, since some change a layout. */
+const NEWER_FLAG_OPTIONS = ['STACKPROTECTOR', 'CC_HAS_MIN_FUNCTION_ALIGNMENT', 'UBSAN'].map(
+  (name) => `CONFIG_${name}=`,
+);
 
 export function clangSettings(directory: string): string[] {
   const header = join(directory, 'for-clang.h');
@@ -110,6 +116,7 @@ export function buildModule(kernel: DebianKernel, source: string, options: Compi
       `obj-m := ${name}.o\nccflags-y := -g ${PLATFORMS[kernel.platform].moduleFlags} ${flags.join(' ')}\n`,
     );
     const settings = compiler === 'clang' ? clangSettings(output) : [];
+    if (compiler === 'clang' && kernel.series === '7.x') settings.push(...NEWER_FLAG_OPTIONS);
     const { kbuild, toolPrefix } = PLATFORMS[kernel.platform];
     const target = [`ARCH=${kbuild}`, `CROSS_COMPILE=${toolPrefix}`];
     runTool('make', ['-C', kernelHeaders(kernel), `M=${output}`, ...target, ...settings, 'modules']);

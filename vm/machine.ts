@@ -36,7 +36,7 @@ const KERNEL_ARGUMENTS = [
 ];
 
 export interface BootOptions {
-  /** Default 6.12. */
+  /** By default `DEFAULT_SERIES`. */
   readonly kernel?: Series | BootableKernel;
   /** For Debian's kernel. Default x86-64. */
   readonly platform?: PlatformName;

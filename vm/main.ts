@@ -4,7 +4,15 @@ import { resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { InlinetraceError, messageOf } from '../src/base/error';
 import { guestOf } from './guest';
-import { ALL_SERIES, debianKernel, forgetKernel, kernelHeaders, ownKernel, type Series } from './kernels';
+import {
+  ALL_SERIES,
+  DEFAULT_SERIES,
+  debianKernel,
+  forgetKernel,
+  kernelHeaders,
+  ownKernel,
+  type Series,
+} from './kernels';
 import { VirtualMachine } from './machine';
 import { PLATFORMS, type PlatformName } from './platforms';
 import { runOnTerminal, runStreaming } from './terminal';
@@ -41,10 +49,7 @@ async function main(words: string[], flags: Flags): Promise<number> {
     throw new InlinetraceError('usage', 'A shell needs a terminal. Name a command to run.');
   }
   if (debian === null && flags.arch !== 'x86-64') {
-    throw new InlinetraceError(
-      'usage',
-      `--arch ${flags.arch} boots only Debian's kernels: ${ALL_SERIES.join(' or ')}.`,
-    );
+    throw new InlinetraceError('usage', `--arch ${flags.arch} boots only Debian's kernels: ${ALL_SERIES.join(', ')}.`);
   }
   const cwd = REPLACED_FOLDERS.test(here) ? '/' : here;
   const modules = flags.modules === undefined ? null : resolve(here, flags.modules);
@@ -75,7 +80,7 @@ const program = new Command('npm run vm --')
   .description("Runs a command as root in a throwaway VM that sees this machine's files, and exits with its status.")
   .argument('[command...]', 'a program and its arguments, or one word of shell text (default: a shell)')
   .addOption(new Option('--arch <arch>', 'the kind of machine').choices(Object.keys(PLATFORMS)).default('x86-64'))
-  .option('--kernel <kernel>', `${ALL_SERIES.join(' or ')} for Debian's, or the path of a bzImage`, '6.12')
+  .option('--kernel <kernel>', `${ALL_SERIES.join(', ')} for Debian's, or the path of a bzImage`, DEFAULT_SERIES)
   .option('--modules <dir>', "that bzImage's lib/modules/RELEASE folder")
   .option('--append <arguments>', 'more kernel arguments')
   .option('--share <dir>', 'show a folder under /tmp or /root too', (dir, dirs: string[]) => [...dirs, dir], [])
