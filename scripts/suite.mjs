@@ -32,6 +32,8 @@ export class Score {
   passed = 0;
   failures = [];
   notRun = [];
+  /** Before each test's name. */
+  prefix = '';
   #started = performance.now();
 
   pass(name, milliseconds = 0) {
@@ -57,7 +59,7 @@ export class Score {
 
 async function runFile(file, score, timeout) {
   const path = join(ROOT, file);
-  const label = relative('test', file).replace(/\.\w+\.mjs$/, '');
+  const label = score.prefix + relative('test', file).replace(/\.\w+\.mjs$/, '');
   for await (const { type, data } of run({ files: [path], timeout })) {
     if (type === 'test:stdout' || type === 'test:stderr') console.log(indent(data.message));
     if (type === 'test:diagnostic' && data.file !== undefined) console.log(indent(data.message));

@@ -4,7 +4,6 @@
 import assert from 'node:assert/strict';
 import { execFile, execFileSync } from 'node:child_process';
 import { copyFileSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
-import { release } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
@@ -24,7 +23,6 @@ import {
   until,
 } from './guest-tracing.mjs';
 
-const hasMulti = () => !release().startsWith('6.1.');
 const outputOf = (program, ...args) => execFileSync(program, args, { encoding: 'utf8' });
 
 function ownLinks(type) {
@@ -46,13 +44,39 @@ function withProbeAt({ selection, images }, address) {
   return { images, selection: { ...selection, functions } };
 }
 
+/** Those that read values, which not every kernel can. */
+export const READING_CASES = {
+  async 'arguments come from user memory, at a random address too'({ steps }) {
+    const observe = { by: ['item->label', 'item->colour'], where: 'stride >= 10' };
+    const { named } = await traceCommand(['step'], [steps, 'run', '101'], { binary: steps, observe });
+    assert.deepEqual(groupsOf(named.step), { 'spare,BLUE': 101, 'even,RED': 51, 'odd,GREEN': 50 });
+  },
+
+  async "a C++ method's arguments and members are read"({ clangWorkers }) {
+    const observe = { by: ['value', 'this->used'], where: 'this->used < 2' };
+    const { named } = await traceCommand(['store::Ring::put'], [clangWorkers, '50'], { binary: clangWorkers, observe });
+    assert.deepEqual(groupsOf(named['store::Ring::put']), { '0,0': 4, '1,1': 4, '-5,0': 4, '-5,1': 4 });
+  },
+
+  async 'a Rust program is counted by qualified name, with its arguments'({ ledger }) {
+    const name = 'ledger::books::Account::post';
+    const observe = { by: ['self->number', 'amount'] };
+    const { named, output } = await traceCommand([name], [ledger, '101'], { binary: ledger, observe });
+    assert.equal(named[name].hits, 202);
+    assert.deepEqual(groupsOf(named[name]), { '42,0': 51, '42,1': 50, '42,-7': 51, '42,-8': 50 });
+    assert.equal(output, outputOf(ledger, '101'));
+  },
+};
+
 export const CASES = {
-  async 'a PIE and its library are counted in threads and children, and not in a bystander'({ steps }) {
+  ...READING_CASES,
+
+  async 'a PIE and its library are counted in threads and children, and not in a bystander'({ steps, links }) {
     const bystander = await server([steps, 'serve']);
     const result = await traceCommand(['step', 'take_ticket', 'pad', 'libscale:clamp'], [steps, 'family', '101'], {
       binary: steps,
       async meanwhile() {
-        assert.deepEqual([ownLinks('uprobe_multi'), ownLinks('perf')], hasMulti() ? [2, 0] : [0, 9]);
+        assert.deepEqual([ownLinks('uprobe_multi'), ownLinks('perf')], links);
         await bystander.ask(7);
       },
     });
@@ -62,12 +86,6 @@ export const CASES = {
     assert.deepEqual(noteCodes(result), ['bystanders']);
     assert.equal(result.lostHits, 0);
     assert.ok(result.overhead.nanosecondsPerHit > 0);
-  },
-
-  async 'arguments come from user memory, at a random address too'({ steps }) {
-    const observe = { by: ['item->label', 'item->colour'], where: 'stride >= 10' };
-    const { named } = await traceCommand(['step'], [steps, 'run', '101'], { binary: steps, observe });
-    assert.deepEqual(groupsOf(named.step), { 'spare,BLUE': 101, 'even,RED': 51, 'odd,GREEN': 50 });
   },
 
   async 'fixed-address and stripped static programs are counted'({ fixed, stripped }) {
@@ -208,23 +226,11 @@ export const CASES = {
     assert.ok(result.functions.every(({ sites }) => sites.every(({ kind }) => kind === 'inline')));
   },
 
-  async 'a threaded C++ program is counted by qualified name, templates together'({ workers, clangWorkers }) {
+  async 'a threaded C++ program is counted by qualified name, templates together'({ workers }) {
     const patterns = ['store::Ring::put', '*::Meter::bump'];
     const counted = await traceCommand(patterns, [workers, '503'], { binary: workers });
     assert.deepEqual(hitsOf(counted), { 'store::Ring::put': 4024, '(anonymous namespace)::Meter::bump': 2012 });
     assert.equal(counted.output, outputOf(workers, '503'));
-    const observe = { by: ['value', 'this->used'], where: 'this->used < 2' };
-    const { named } = await traceCommand([patterns[0]], [clangWorkers, '50'], { binary: clangWorkers, observe });
-    assert.deepEqual(groupsOf(named['store::Ring::put']), { '0,0': 4, '1,1': 4, '-5,0': 4, '-5,1': 4 });
-  },
-
-  async 'a Rust program is counted by qualified name, with its arguments'({ ledger }) {
-    const name = 'ledger::books::Account::post';
-    const observe = { by: ['self->number', 'amount'] };
-    const { named, output } = await traceCommand([name], [ledger, '101'], { binary: ledger, observe });
-    assert.equal(named[name].hits, 202);
-    assert.deepEqual(groupsOf(named[name]), { '42,0': 51, '42,1': 50, '42,-7': 51, '42,-8': 50 });
-    assert.equal(output, outputOf(ledger, '101'));
   },
 };
 

@@ -4,7 +4,7 @@
 //
 //   SAFETY_BOOT=retpolines     only that boot, or only `unmitigated`
 //   SAFETY_BATCHES=0,1         only those batches
-//   SAFETY_KERNEL=6.1          another kernel
+//   INLINETRACE_VM_KERNEL=6.1  another kernel
 
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
@@ -15,7 +15,17 @@ import { RunningCode } from '../../dist/src/arch/x86/running-code.js';
 import { openCatalog } from '../../dist/src/catalog/catalog.js';
 import { withElf } from '../../dist/src/host/elf-source.js';
 import { tracerMetadata } from '../support/attach.mjs';
-import { buildModule, cached, compileStatic, digest, fixture, guest, kernel, needPackages } from '../support/index.mjs';
+import {
+  buildModule,
+  cached,
+  compileStatic,
+  DEFAULT_SERIES,
+  digest,
+  fixture,
+  guest,
+  kernel,
+  needPackages,
+} from '../support/index.mjs';
 import { selectedBy, tallyText } from '../support/safety.mjs';
 
 const BOOTS = { retpolines: 'spectre_v2=retpoline,generic', unmitigated: 'mitigations=off' };
@@ -27,7 +37,7 @@ const RESULT_BYTES = 8;
 const JUMP = 0xe9;
 
 needPackages(['e2fsprogs']);
-const series = process.env.SAFETY_KERNEL ?? '6.12';
+const series = DEFAULT_SERIES;
 const tested = kernel(series);
 const metadata = tracerMetadata({ kernel: tested });
 const module = buildModule(tested, fixture('safety/bulk.c'));

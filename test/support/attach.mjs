@@ -1,7 +1,7 @@
 // Running `inlinetrace attach` in a guest, and seeing what it has left there.
 
 import assert from 'node:assert/strict';
-import { compileStatic, fixture, kernelMetadata, needPackages } from './index.mjs';
+import { compileStatic, DEFAULT_SERIES, fixture, kernelMetadata, needPackages } from './index.mjs';
 
 // Without it, the search for leftover BPF objects would find none.
 needPackages(['bpftool']);
@@ -12,6 +12,9 @@ export const KPROBE_EVENTS = '/sys/kernel/tracing/kprobe_events';
 export function callsProgram() {
   return compileStatic(fixture('trace/calls.c'));
 }
+
+/** The function that is inlined where the loop module serves calls.c's `ioctl`. */
+export const loopFinder = (series = DEFAULT_SERIES) => (series === '5.10' ? 'loop_lookup' : 'loop_control_get_free');
 
 export function tracerMetadata(vm) {
   return kernelMetadata(vm.kernel, ['loop']);

@@ -29,7 +29,7 @@ export function busyFixtures(kernel) {
   const program = join(temporaryDirectory('busy'), 'busy-program');
   runTool('cp', [compileStatic(source, { flags: ['-fno-omit-frame-pointer'] }), program]);
   return {
-    module: stripped(buildModule(kernel, source), '--base', join(metadata, 'vmlinux.BTF')),
+    module: stripped(buildModule(kernel, source, { flags: ['-std=gnu11'] }), '--base', join(metadata, 'vmlinux.BTF')),
     program: stripped(program),
     metadata,
   };

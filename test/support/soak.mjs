@@ -13,6 +13,7 @@ import {
   finishCounting,
   functionNamed,
   KPROBE_EVENTS,
+  loopFinder,
   startCounting,
 } from './attach.mjs';
 import { guest, quote } from './index.mjs';
@@ -117,12 +118,12 @@ export function soak({ series, load, loadSeconds, leastSites, interrupted, round
 
     test('a module that is unloaded and a CPU that goes offline cut the counts short', async () => {
       await vm.check(['modprobe', 'loop']);
-      const run = await startCounting(vm, ['loop:loop_control_get_free', 'vmlinux:xa_load', '--comm', 'measured']);
+      const run = await startCounting(vm, [`loop:${loopFinder(series)}`, 'vmlinux:xa_load', '--comm', 'measured']);
       await calls('open=/dev/loop-control', 'name=measured', 'ioctl=7');
       const cpu = '/sys/devices/system/cpu/cpu1/online';
       await vm.check(`rmmod loop && echo 0 > ${cpu} && echo 1 > ${cpu}`);
       const result = await finishCounting(run);
-      const inModule = functionNamed(result, 'loop_control_get_free');
+      const inModule = functionNamed(result, loopFinder(series));
       assert.deepEqual([inModule.hits, inModule.accuracy], [7, 'lower-bound']);
       assert.ok(gapsOf(functionNamed(result, 'xa_load')).includes('cut-short'));
       const notes = result.notes.map(({ text }) => text).join('\n');

@@ -3,10 +3,12 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { test } from 'node:test';
+import { test as testAnywhere } from 'node:test';
 import { buildForms, observe, PASSED, runForms, withModule } from '../support/arguments.mjs';
 import { randomExpressions, valuesFromCompiler } from '../support/expressions.mjs';
+import { testsNeeding } from '../support/features.mjs';
 import {
+  ALL_SERIES,
   compileStatic,
   fixture,
   guest,
@@ -16,10 +18,11 @@ import {
   runInlinetrace,
 } from '../support/index.mjs';
 
+const test = testsNeeding('arguments');
 needPackages(['bpftrace']);
 const calls = compileStatic(fixture('arguments/calls.c'));
-const metadata = kernelMetadata(kernel('6.12'));
-const modules = { gcc: buildForms(kernel('6.12'), 'gcc'), clang: buildForms(kernel('6.12'), 'clang') };
+const metadata = kernelMetadata(kernel());
+const modules = { gcc: buildForms(kernel(), 'gcc'), clang: buildForms(kernel(), 'clang') };
 
 const groupsOf = ({ groups }) =>
   Object.fromEntries(groups.map(({ key, hits }) => [Object.values(key).map(String).join(' '), hits]));
@@ -41,17 +44,18 @@ test('--by splits fsync from fdatasync, and -K starts each stack with the inline
     assert.ok(line > 0, name);
     return `${name}${offset === null ? '' : '+'} ${file.split('/').pop()}`;
   });
+  const entryFile = kernel().series === '7.x' ? 'syscall_64.c' : 'common.c';
   assert.deepEqual(callers, [
     '__do_sys_fsync sync.c',
     '__se_sys_fsync sync.c',
     '__x64_sys_fsync+ sync.c',
-    'do_syscall_x64 common.c',
-    'do_syscall_64+ common.c',
+    `do_syscall_x64 ${entryFile}`,
+    `do_syscall_64+ ${entryFile}`,
     'entry_SYSCALL_64_after_hwframe+ entry_64.S',
   ]);
 });
 
-for (const series of ['6.12', '6.1']) {
+for (const series of ALL_SERIES) {
   test(`--where on a field, with strings as groups, on ${series}`, async () => {
     const words = ['vfs_fsync', '--where', 'file->f_flags & 02000 && comm == "calls"'];
     const by = ['--by', 'file->f_path.dentry->d_name.name, datasync'];
@@ -64,12 +68,9 @@ for (const series of ['6.12', '6.1']) {
 }
 
 test('an enum shows by its names', async () => {
-  const { functions } = await observe(
-    await guest(),
-    metadata,
-    ['tcp_drop_reason', '-a', '--by', 'reason'],
-    [calls, 'drops'],
-  );
+  // 5.10 gives no reasons yet.
+  const words = kernel().series === '5.10' ? ['tcp_drop', '--by', 'skb'] : ['tcp_drop_reason', '--by', 'reason'];
+  const { functions } = await observe(await guest(), metadata, [...words, '-a'], [calls, 'drops']);
   assert.equal(groupsOf(functions[0]).SKB_DROP_REASON_TCP_OLD_SEQUENCE, 40);
 });
 
@@ -250,7 +251,7 @@ function checkIntegers(seen) {
   return integers.length;
 }
 
-test('the emitted kprobe events run under tracefs and give our counts', async () => {
+testAnywhere('the emitted kprobe events run under tracefs and give our counts', async () => {
   const vm = await guest();
   const file = join(vm.scratch, 'emitted.events');
   writeFileSync(file, emitted('kprobe-events'));
@@ -273,7 +274,7 @@ test('the emitted kprobe events run under tracefs and give our counts', async ()
   assert.ok(checkIntegers(seen) >= 15);
 });
 
-test('the emitted script runs under bpftrace and gives our counts', async () => {
+testAnywhere('the emitted script runs under bpftrace and gives our counts', async () => {
   const vm = await guest();
   const file = join(vm.scratch, 'emitted.bt');
   const script = emitted('bpftrace').replace(/^\{$[^}]*@hits\["(\w+)"\].*$/gm, (body, name) => {
@@ -284,8 +285,10 @@ test('the emitted script runs under bpftrace and gives our counts', async () => 
   writeFileSync(file, script);
   const workload = join(vm.scratch, 'emitted.sh');
   writeFileSync(workload, `${calls} syncs\n${runForms(1)[2]}\n`);
+  // bpftrace 0.17 does not find the BTF of a kernel before 5.11 by itself.
+  const env = vm.kernel.series === '5.10' ? { BPFTRACE_BTF: '/sys/kernel/btf/vmlinux' } : {};
   const output = await withModule(vm, modules.gcc, () =>
-    vm.check(['bpftrace', '-c', `/bin/sh ${workload}`, file], { timeoutSeconds: 200 }),
+    vm.check(['bpftrace', '-c', `/bin/sh ${workload}`, file], { env, timeoutSeconds: 200 }),
   );
   const counts = Object.fromEntries(
     [...output.matchAll(/^@\w+\[(\w+)\]: (\d+)$/gm)].map(([, key, hits]) => [key, Number(hits)]),

@@ -2,7 +2,15 @@
 
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { assertNothingLeft, attachCommand, attachJson, callsProgram, functionNamed } from '../support/attach.mjs';
+import {
+  assertNothingLeft,
+  attachCommand,
+  attachJson,
+  callsProgram,
+  functionNamed,
+  loopFinder,
+} from '../support/attach.mjs';
+import { lacks } from '../support/features.mjs';
 import { ALL_SERIES, buildModule, fixture, guest, kernel, kernelMetadata } from '../support/index.mjs';
 
 /** Each count is another prime, so that a probe on the wrong path cannot pass. */
@@ -45,7 +53,7 @@ for (const series of ALL_SERIES) {
         [['inline', 'do_fsync', 1000]],
       );
       assert.equal(fsync.accuracy, 'exact');
-      assert.equal(result.lostHits, series === '6.1' ? null : 0);
+      assert.equal(result.lostHits, lacks('lost hits', series) ? null : 0);
       assert.ok(result.overhead.nanosecondsPerHit > 0);
     } finally {
       other.kill('KILL');
@@ -58,11 +66,11 @@ for (const series of ALL_SERIES) {
     await vm.check(['modprobe', 'loop']);
     try {
       const command = [callsProgram(), 'open=/dev/loop-control', 'ioctl=131'];
-      const result = await attachJson(vm, ['loop:loop_control_get_free', '--', ...command]);
-      const { hits, sites } = functionNamed(result, 'loop_control_get_free');
+      const result = await attachJson(vm, [`loop:${loopFinder(series)}`, '--', ...command]);
+      const { hits, sites } = functionNamed(result, loopFinder(series));
       assert.equal(hits, 131);
       assert.deepEqual(
-        sites.map(({ kind, module }) => [kind, module]),
+        sites.filter((site) => site.hits > 0).map(({ kind, module }) => [kind, module]),
         [['inline', 'loop']],
       );
     } finally {
@@ -120,7 +128,7 @@ test("a run without root, or with another kernel's metadata, says why and runs n
   assert.deepEqual([unprivileged.status, unprivileged.stdout], [1, '']);
   assert.match(unprivileged.stderr, /root|sudo/);
 
-  const other = kernel('6.1');
+  const other = kernel(vm.kernel.series === '6.1' ? '6.12' : '6.1');
   const args = ['vfs_fsync', '--btf', kernelMetadata(other, ['loop']), '-o', '/tmp/mismatch.txt', ...command];
   const mismatched = await vm.run(['inlinetrace', 'attach', ...args]);
   assert.deepEqual([mismatched.status, mismatched.stdout], [1, '']);

@@ -4,7 +4,7 @@
 
 import assert from 'node:assert/strict';
 import { before, test } from 'node:test';
-import { assertNothingLeft, callsProgram, tracerMetadata } from '../support/attach.mjs';
+import { assertNothingLeft, callsProgram, loopFinder, tracerMetadata } from '../support/attach.mjs';
 import { fixture, guest } from '../support/index.mjs';
 
 let found;
@@ -12,7 +12,15 @@ let found;
 before(async () => {
   const vm = await guest();
   // In a mount namespace, because the last case unmounts tracefs.
-  const command = ['unshare', '--mount', 'node', fixture('trace/scenarios.mjs'), tracerMetadata(vm), callsProgram()];
+  const command = [
+    'unshare',
+    '--mount',
+    'node',
+    fixture('trace/scenarios.mjs'),
+    tracerMetadata(vm),
+    callsProgram(),
+    loopFinder(),
+  ];
   found = JSON.parse(await vm.check(command, { timeoutSeconds: 600 }));
 });
 

@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { assertNothingLeft, callsProgram, tracerMetadata } from '../support/attach.mjs';
+import { assertRefusedFor, lacks } from '../support/features.mjs';
 import { fixture, guest, runBtfgen, temporaryDirectory } from '../support/index.mjs';
 import { stepsProgram } from '../support/programs.mjs';
 
@@ -39,9 +40,11 @@ test('the command and the library give equal results', async (context) => {
     program: (outcome) => assert.equal(first(outcome).hits, 9),
   };
   for (const [name, expect] of Object.entries(expectations)) {
-    await context.test(name, () => {
+    const isRefused = lacks('arguments') && ['observed', 'events'].includes(name);
+    await context.test(isRefused ? `refused for lack of arguments: ${name}` : name, async () => {
       assert.deepEqual(stable(outcomes[name].library), stable(outcomes[name].command));
-      for (const outcome of Object.values(outcomes[name])) expect(outcome);
+      if (isRefused) await assertRefusedFor('arguments', outcomes[name].library.error?.message);
+      else for (const outcome of Object.values(outcomes[name])) expect(outcome);
     });
   }
   await context.test('intervals', () => {

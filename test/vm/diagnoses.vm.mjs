@@ -2,6 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { lackedBy } from '../support/features.mjs';
 import { assertFsyncsCounted, countFsyncs } from '../support/fsyncs.mjs';
 import { ALL_SERIES, buildModule, fixture, guest, kernel, kernelMetadata } from '../support/index.mjs';
 
@@ -11,6 +12,7 @@ for (const series of ALL_SERIES) {
     // Its own boot, since lockdown cannot be undone.
     const vm = await guest({ kernel: series, fresh: true });
     suite.after(() => vm.close());
+    const limits = Object.fromEntries(lackedBy(series).map((check) => [check, 'warning']));
     const attach = (options) => vm.run(['inlinetrace', ...countFsyncs(...metadata)], options);
 
     async function assertRefused(message, options) {
@@ -36,7 +38,7 @@ for (const series of ALL_SERIES) {
       await vm.check('echo 2 > /proc/sys/kernel/kptr_restrict');
       await assertRefused(/kptr_restrict=2 hides.*sysctl kernel\.kptr_restrict=1/);
       await vm.check('echo 0 > /sys/kernel/debug/kprobes/enabled');
-      assert.deepEqual(await doctor(), { 'kernel addresses': 'problem', 'kprobes armed': 'problem' });
+      assert.deepEqual(await doctor(), { ...limits, 'kernel addresses': 'problem', 'kprobes armed': 'problem' });
       await vm.check('echo 1 > /proc/sys/kernel/kptr_restrict; echo 1 > /sys/kernel/debug/kprobes/enabled');
     });
 
@@ -50,7 +52,7 @@ for (const series of ALL_SERIES) {
       const report = assertFsyncsCounted(await vm.run(contained, { timeoutSeconds: 90 }));
       const [patched] = report.functions.find(({ name }) => name === 'version_proc_show').sites;
       assert.deepEqual([patched.hits, patched.refused.code], [null, 'livepatched']);
-      assert.deepEqual(await doctor(), { tracefs: 'warning', 'live patches': 'warning' });
+      assert.deepEqual(await doctor(), { ...limits, tracefs: 'warning', 'live patches': 'warning' });
     });
 
     await suite.test(`${series}: confidentiality lockdown is named`, async () => {

@@ -40,9 +40,11 @@ for (const series of ALL_SERIES) {
       const counters = await vm.check(['cat', ...NAMES.map((name) => `${PARAMETERS}/${name}_calls`)]);
       const calls = counters.trim().split('\n').map(Number);
       assert.deepEqual(calls, [83, 332, 249, 166, 54, 54, 83]);
+      // With 5.10's jump labels, the line table puts this one's last statements after the join, which is a caveat.
+      const doubted = series === '5.10' ? 'between_branches' : null;
       assert.deepEqual(
         NAMES.map((name) => [name, functionNamed(result, name).hits, functionNamed(result, name).accuracy]),
-        NAMES.map((name, index) => [name, calls[index], 'exact']),
+        NAMES.map((name, index) => [name, calls[index], name === doubted ? 'approximate' : 'exact']),
       );
 
       // Each function has to have the shape that it is there for.

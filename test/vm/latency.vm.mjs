@@ -1,8 +1,8 @@
 // --latency, $duration and $retval on a real kernel. test/slow/latency.slow.mjs has more.
 
 import assert from 'node:assert/strict';
-import { test } from 'node:test';
 import { callsProgram, functionNamed } from '../support/attach.mjs';
+import { testsNeeding } from '../support/features.mjs';
 import { guest, kernel, onArm64 } from '../support/index.mjs';
 import { fatesOf, runJobs, timedModule, timedProgram } from '../support/latency.mjs';
 import {
@@ -15,7 +15,8 @@ import {
   programJob,
 } from '../support/latency-cases.mjs';
 
-const [program, module] = [timedProgram(), timedModule(kernel('6.12'))];
+const test = testsNeeding('arguments');
+const [program, module] = [timedProgram(), timedModule(kernel())];
 const fsyncs = { latency: true, command: [callsProgram(), 'fsync=1000'] };
 // ksys_dup3 returns through do_dup2. The kernel makes a trap into a jump in its own time, except on arm64.
 const AWAIT_JUMP = onArm64

@@ -1,16 +1,18 @@
 // `--lines`, `file.c:LINE` and `--calls` with real probes.
 
 import assert from 'node:assert/strict';
-import { test } from 'node:test';
+import { test as testAnywhere } from 'node:test';
 import { openMetadata } from '../../dist/src/index/index.js';
 import { attachCommand, attachJson, callsProgram, functionNamed, tracerMetadata } from '../support/attach.mjs';
+import { lacks, testsNeeding } from '../support/features.mjs';
 import { compileStatic, fixture, guest, kernel } from '../support/index.mjs';
 import { hitsOfLine, hostTruths, linesProgram } from '../support/lines.mjs';
 import { openTerminal, PROMPT } from '../support/tmux.mjs';
 
+const test = testsNeeding('arguments');
 const paths = linesProgram('paths.c');
 const [faults, packets] = ['faults', 'packets'].map((name) => compileStatic(fixture(`lines/${name}.c`)));
-tracerMetadata({ kernel: kernel('6.12') });
+tracerMetadata({ kernel: kernel() });
 
 test("a program's lines, instructions and indirect calls", async () => {
   const vm = await guest();
@@ -30,6 +32,15 @@ test("a program's lines, instructions and indirect calls", async () => {
     ['second', 2],
   ]);
 });
+
+if (lacks('arguments')) {
+  testAnywhere("a kernel function's lines are counted all the same", async () => {
+    const result = await attachJson(await guest(), ['--lines', 'vmlinux:do_fsync', '--', callsProgram(), 'fsync=100']);
+    const { hits, lines } = functionNamed(result, 'do_fsync');
+    assert.equal(hits, 100);
+    assert.ok(lines.filter((line) => line.hits === 100).length >= 3, JSON.stringify(lines));
+  });
+}
 
 test('the lines of tcp_v4_rcv agree with probes at its calls, and those of a notrace function are unknown', async () => {
   const vm = await guest();
@@ -85,7 +96,7 @@ test('the TUI follows page faults three real calls deep', async (context) => {
       'vmlinux:handle_mm_fault',
     ]),
   );
-  await terminal.waitFor(/\? help/);
+  if (!/\? help/.test(await terminal.waitFor(/\? help|inlinetrace: /))) assert.fail(await terminal.history());
   await terminal.keys('z');
   for (const [callee, hits] of [
     ['__handle_mm_fault', 500],

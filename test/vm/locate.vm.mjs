@@ -5,18 +5,15 @@ import { test } from 'node:test';
 import { openMetadata } from '../../dist/src/index/index.js';
 import { guest, kernel, kernelMetadata } from '../support/index.mjs';
 
-const metadata = await openMetadata({ btf: kernelMetadata(kernel('6.12'), ['loop']) });
+const metadata = await openMetadata({ btf: kernelMetadata(kernel(), ['loop']) });
 const chainsOf = ({ locations }) => locations.map(({ frames }) => frames.map(({ name }) => name).join(' ')).join('; ');
 
 test('a backtrace in the kernel log, and a sleeping task in /proc', async () => {
   const vm = await guest();
   const log = await metadata.annotate(await vm.check('echo l > /proc/sysrq-trigger; dmesg | tail -100'));
   assert.deepEqual(log.notes, []);
-  assert.match(
-    chainsOf(log),
-    /proc_reg_write;.* __do_sys_write __se_sys_write __x64_sys_write|ksys_write;.* do_syscall_x64 do_syscall_64/,
-  );
-  assert.match(log.text, /do_syscall_64\+0x\w+\/0x\w+\n +do_syscall_x64 \(inlined\) {2}arch\/x86\/entry\/\w+\.c:\d+\n/);
+  assert.match(chainsOf(log), /pde_write proc_reg_write;.* ksys_write;.* do_syscall_64/);
+  assert.match(log.text, /proc_reg_write\+0x\w+\/0x\w+\n +pde_write \(inlined\) {2}fs\/proc\/inode\.c:\d+\n/);
   const asleep = 'sleep 20 & until grep -q nanosleep /proc/$!/stack; do :; done; cat /proc/$!/stack; kill $!';
   assert.match(
     chainsOf(await metadata.annotate(await vm.check(asleep))),

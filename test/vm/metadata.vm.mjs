@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { loopFinder } from '../support/attach.mjs';
 import {
   compileStatic,
   fixture,
@@ -15,7 +16,7 @@ import {
   temporaryDirectory,
 } from '../support/index.mjs';
 
-const real = kernel('6.12');
+const real = kernel();
 const metadata = kernelMetadata(real, ['loop']);
 const calls = compileStatic(fixture('catalog/calls.c'));
 const built = temporaryDirectory('carrier');
@@ -58,16 +59,17 @@ test('the carrier loads with modprobe, and attach then needs no flag and no file
   const { named, notes } = await traced(['vfs_fsync']);
   assert.deepEqual([named.vfs_fsync.hits, named.vfs_fsync.accuracy], [100, 'exact']);
   assert.doesNotMatch(JSON.stringify(notes), /inlinetrace_vmlinux/);
-  assert.match(await vm.check('inlinetrace locate do_fsync', { user: 'nobody' }), /fs\/sync\.c:\d+/);
+  assert.match(await vm.check('inlinetrace locate vfs_fsync', { user: 'nobody' }), /fs\/sync\.c:\d+/);
 });
 
 test('a function inlined in a real module is counted exactly, and modules without metadata are named', async () => {
   await vm.check(
     `modprobe -a loop dummy && mkdir -p ${MODULES}/inlinetrace && cp ${metadata}/loop.* ${MODULES}/inlinetrace`,
   );
-  const { named, notes } = await traced(['loop:loop_control_get_free', 'd_is_dir']);
-  const { hits, accuracy, sites } = named.loop_control_get_free;
-  assert.deepEqual([hits, accuracy, sites[0].kind, sites[0].module], [50, 'exact', 'inline', 'loop']);
+  const { named, notes } = await traced([`loop:${loopFinder()}`, 'd_is_dir']);
+  const { hits, accuracy, sites } = named[loopFinder()];
+  const hit = sites.find((site) => site.hits > 0);
+  assert.deepEqual([hits, accuracy, hit.kind, hit.module], [50, 'exact', 'inline', 'loop']);
   assert.notEqual(named.d_is_dir.accuracy, 'exact');
   assert.match(JSON.stringify(named.d_is_dir), /Any copies in [^.]*dummy/);
   assert.match(notes.find(({ code }) => code === 'no-module-metadata').text, /dummy/);
@@ -75,7 +77,9 @@ test('a function inlined in a real module is counted exactly, and modules withou
 });
 
 test('BTF and kallsyms alone give the same counts, in the kernel and in a module', async () => {
-  await vm.check(`mkdir /tmp/btf && cd /tmp/btf && cp /sys/kernel/btf/{vmlinux,loop} . &&
+  // Modules have had BTF of their own since 5.11.
+  const moduleTypes = real.series === '5.10' ? `${metadata}/loop.BTF` : '/sys/kernel/btf/loop';
+  await vm.check(`mkdir /tmp/btf && cd /tmp/btf && cp /sys/kernel/btf/vmlinux . && cp ${moduleTypes} loop &&
     cp ${metadata}/vmlinux.BTF.inline vmlinux.inline && cp ${metadata}/loop.BTF.inline loop.inline`);
   const { named, notes } = await traced([
     '--btf',
@@ -83,11 +87,12 @@ test('BTF and kallsyms alone give the same counts, in the kernel and in a module
     'vfs_fsync',
     'vfs_fsync_range',
     'loop:loop_control_*',
+    `loop:${loopFinder()}`,
     handlerOf('fsync'),
   ]);
   const summary = (name) => [named[name].hits, named[name].accuracy];
   assert.deepEqual(summary('vfs_fsync'), [100, 'approximate']);
-  assert.deepEqual(summary('loop_control_get_free'), [50, 'approximate']);
+  assert.deepEqual(summary(loopFinder()), [50, 'approximate']);
   assert.deepEqual([named[handlerOf('fsync')].hits, named.loop_control_ioctl.hits], [100, 50]);
   assert.ok(notes.some(({ code }) => code === 'btf-only'));
 });
@@ -100,7 +105,7 @@ test('the library opens, selects, attaches and reads', async () => {
     final: 40,
     later: 40,
     accuracy: 'exact',
-    host: 'do_fsync',
+    host: real.series === '5.10' ? handlerOf('fsync') : 'do_fsync',
     tooMany: 'limit',
   });
 });

@@ -1,10 +1,11 @@
-// User-space programs on real kernels: 6.12 has uprobe-multi, and 6.1 attaches one probe at a time.
+// User-space programs on real kernels: with uprobe-multi, and one probe at a time.
 
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { CASES } from '../programs/guest-cases.mjs';
+import { CASES, READING_CASES } from '../programs/guest-cases.mjs';
 import { assertNothingLeft } from '../support/attach.mjs';
+import { assertRefusedFor, lacks } from '../support/features.mjs';
 import {
   ALL_SERIES,
   guest,
@@ -17,7 +18,7 @@ import { ledgerProgram, sqlitePredictions, stepsProgram, withDebugLink, workersP
 import { openTerminal, PROMPT } from '../support/tmux.mjs';
 
 /** Without uprobe-multi, removing a probe takes the kernel tens of milliseconds. */
-const SQLITE_PROBES = { 6.1: 150, 6.12: 500 };
+const sqliteProbes = (series) => (lacks('many uprobes', series) ? 150 : 500);
 const SQLITE_TRAPS = 50_000;
 
 needPackages(['libc6-dbg', 'util-linux']);
@@ -68,17 +69,29 @@ after(async () => {
 for (const series of ALL_SERIES) {
   test(`${series}: programs`, async (context) => {
     const vm = await guest({ kernel: series });
-    const command = ['node', join(PROJECT_ROOT, 'test/programs/guest-cases.mjs'), JSON.stringify(programs)];
+    // Those of uprobe-multi and of perf events. Without cookies there are no links at all.
+    const links = lacks('many uprobes', series) ? [0, lacks('sampling', series) ? 0 : 9] : [2, 0];
+    const command = [
+      'node',
+      join(PROJECT_ROOT, 'test/programs/guest-cases.mjs'),
+      JSON.stringify({ ...programs, links }),
+    ];
     const { stdout, stderr, status } = await vm.run(command, { env, timeoutSeconds: 600 });
     if (process.env.VERBOSE) console.log(stderr);
     assert.equal(status, 0, stderr);
     const outcomes = JSON.parse(stdout);
-    for (const name of Object.keys(CASES)) await context.test(name, () => assert.equal(outcomes[name], null));
+    for (const name of Object.keys(CASES)) {
+      if (name in READING_CASES && lacks('arguments', series))
+        await context.test(`refused for lack of arguments: ${name}`, () =>
+          assertRefusedFor('arguments', outcomes[name], series),
+        );
+      else await context.test(name, () => assert.equal(outcomes[name], null));
+    }
   });
 
   test(`${series}: SQLite gives the hits that the accuracy benchmark predicts, and its own output`, async (context) => {
     const vm = await guest({ kernel: series });
-    const chosen = affordable(SQLITE_PROBES[series]);
+    const chosen = affordable(sqliteProbes(series));
     assert.ok(chosen.length >= 100, `only ${chosen.length} functions`);
     const patterns = chosen.map(({ pattern }) => pattern);
     const command = ['inlinetrace', 'attach', '--json', '-x', sqlite.binary, ...patterns, '--', sqlite.binary];

@@ -19,7 +19,7 @@ const labels = {};
 let found;
 
 before(async () => {
-  const vm = await guest({ kernel: process.env.SAFETY_KERNEL, ...SIGNING });
+  const vm = await guest(SIGNING);
   const [module, path] = [kindsModule(vm.kernel), kindsProgram()];
   const btf = temporaryDirectory('safety');
   cpSync(tracerMetadata(vm), btf, { recursive: true });

@@ -3,10 +3,12 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { test } from 'node:test';
 import { assertNothingLeft } from '../support/attach.mjs';
 import { busyFixtures } from '../support/busy.mjs';
+import { testsNeeding } from '../support/features.mjs';
 import { fixture, guest, onArm64, runInlinetrace, SIGNING, temporaryDirectory } from '../support/index.mjs';
+
+const test = testsNeeding('sampling');
 
 function report(result, ...flags) {
   const file = join(temporaryDirectory(), 'top.json');

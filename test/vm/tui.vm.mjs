@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { lacks } from '../support/features.mjs';
 import {
   compileStatic,
   fixture,
@@ -33,7 +34,8 @@ test('the live TUI counts, attaches and detaches inlined calls, resets, saves an
   ]);
   const first = await terminal.waitFor(/\? help/);
   assert.ok(first.includes(`Linux ${vm.kernel.release}`));
-  assert.match(first, /^\d+ sites? attached {2}0 refused {2}0 lost {2}overhead /m);
+  const lost = lacks('lost hits') ? 'lost unknown' : '0 lost';
+  assert.match(first, new RegExp(`^\\d+ sites? attached  0 refused  ${lost}  overhead `, 'm'));
   assert.match(first, /^ +0 .* do_fsync/m);
 
   await vm.check([hundredFsyncs]);
@@ -41,7 +43,11 @@ test('the live TUI counts, attaches and detaches inlined calls, resets, saves an
   await terminal.keys('i');
   await terminal.waitFor(/^ +0 .* vfs_fsync since \d/m);
   await vm.check([hundredFsyncs]);
-  await terminal.waitFor(/^ +200 .* do_fsync[\s\S]*^ +100 .* 1\/\d+ +100% +▸ vfs_fsync since \d/m);
+  // 5.10 inlines do_fsync into four system calls.
+  const copies = vm.kernel.series === '5.10' ? 4 : 1;
+  await terminal.waitFor(
+    new RegExp(`^ +200 .* do_fsync[^]*^ +100 .* ${copies}/\\d+ +100% +▸ vfs_fsync since \\d`, 'm'),
+  );
 
   await terminal.type('w\x15live.json\r');
   await terminal.waitFor(/Saved live\.json/);
