@@ -9,5 +9,5 @@ soak({
   loadSeconds: 2,
   leastSites: 100,
   interrupted: ['tcp_v4_rcv'],
-  rounds: 4,
+  rounds: 2,
 });

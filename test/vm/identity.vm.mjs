@@ -4,15 +4,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { built } from '../support/counted.mjs';
-import {
-  ALL_SERIES,
-  fixture,
-  guest,
-  needPackages,
-  PROJECT_ROOT,
-  runInlinetrace,
-  temporaryDirectory,
-} from '../support/index.mjs';
+import { fixture, guest, needPackages, PROJECT_ROOT, runInlinetrace, temporaryDirectory } from '../support/index.mjs';
 
 const numbered = (names, values) =>
   Object.fromEntries(names.split(' ').map((name, index) => [name, String(values[index])]));
@@ -41,26 +33,24 @@ const READINGS = BUILDS.flatMap(([, , functions], index) =>
   Object.entries(functions).map(([name, values]) => ({ binary: binaries[index], name, values })),
 );
 
-for (const series of ALL_SERIES) {
-  test(`${series}: an exec from a second thread, arguments and members`, async () => {
-    const vm = await guest({ kernel: series });
-    // Reading values does not depend on the kernel.
-    const readings = series === '6.12' ? READINGS : [];
-    const script = join(PROJECT_ROOT, 'test/programs/guest-identity.mjs');
-    const { brief, lasting, values } = JSON.parse(
-      await vm.check(['node', script, JSON.stringify({ threadExec, readings })], { env }),
-    );
-    // One ends as soon as it has called exec. The other goes on until a whole round has been counted.
-    assert.deepEqual([brief.hits, brief.accuracy, lasting.accuracy], [300, 'lower-bound', 'lower-bound']);
-    assert.ok(lasting.hits >= 600 && lasting.hits <= 900, `${lasting.hits} hits`);
-    for (const { gaps } of [brief, lasting])
-      assert.match(gaps.join(), /a thread other than the first of process \d+ called exec/);
-    assert.deepEqual(
-      values,
-      readings.map((reading) => reading.values),
-    );
-  });
-}
+test('an exec from a second thread, arguments and members', async () => {
+  const vm = await guest();
+  // Reading values does not depend on the kernel.
+  const readings = vm.kernel.series === '6.12' ? READINGS : [];
+  const script = join(PROJECT_ROOT, 'test/programs/guest-identity.mjs');
+  const { brief, lasting, values } = JSON.parse(
+    await vm.check(['node', script, JSON.stringify({ threadExec, readings })], { env }),
+  );
+  // One ends as soon as it has called exec. The other goes on until a whole round has been counted.
+  assert.deepEqual([brief.hits, brief.accuracy, lasting.accuracy], [300, 'lower-bound', 'lower-bound']);
+  assert.ok(lasting.hits >= 600 && lasting.hits <= 900, `${lasting.hits} hits`);
+  for (const { gaps } of [brief, lasting])
+    assert.match(gaps.join(), /a thread other than the first of process \d+ called exec/);
+  assert.deepEqual(
+    values,
+    readings.map((reading) => reading.values),
+  );
+});
 
 test('a member that is inherited twice is refused, with both its classes', () => {
   const { stderr, status } = runInlinetrace(['attach', '-x', binaries[0], 'look', '--dry-run', '--by', 'item->twice'], {

@@ -6,14 +6,7 @@ import { after, test } from 'node:test';
 import { CASES, READING_CASES } from '../programs/guest-cases.mjs';
 import { assertNothingLeft } from '../support/attach.mjs';
 import { assertRefusedFor, lacks } from '../support/features.mjs';
-import {
-  ALL_SERIES,
-  guest,
-  needPackages,
-  PROJECT_ROOT,
-  runInlinetrace,
-  temporaryDirectory,
-} from '../support/index.mjs';
+import { guest, needPackages, PROJECT_ROOT, runInlinetrace, temporaryDirectory } from '../support/index.mjs';
 import { ledgerProgram, sqlitePredictions, stepsProgram, withDebugLink, workersProgram } from '../support/programs.mjs';
 import { openTerminal, PROMPT } from '../support/tmux.mjs';
 
@@ -63,47 +56,41 @@ function affordable(probeBudget) {
 }
 
 after(async () => {
-  for (const series of ALL_SERIES) await assertNothingLeft(await guest({ kernel: series }));
+  await assertNothingLeft(await guest());
 });
 
-for (const series of ALL_SERIES) {
-  test(`${series}: programs`, async (context) => {
-    const vm = await guest({ kernel: series });
-    // Those of uprobe-multi and of perf events. Without cookies there are no links at all.
-    const links = lacks('many uprobes', series) ? [0, lacks('sampling', series) ? 0 : 9] : [2, 0];
-    const command = [
-      'node',
-      join(PROJECT_ROOT, 'test/programs/guest-cases.mjs'),
-      JSON.stringify({ ...programs, links }),
-    ];
-    const { stdout, stderr, status } = await vm.run(command, { env, timeoutSeconds: 600 });
-    if (process.env.VERBOSE) console.log(stderr);
-    assert.equal(status, 0, stderr);
-    const outcomes = JSON.parse(stdout);
-    for (const name of Object.keys(CASES)) {
-      if (name in READING_CASES && lacks('arguments', series))
-        await context.test(`refused for lack of arguments: ${name}`, () =>
-          assertRefusedFor('arguments', outcomes[name], series),
-        );
-      else await context.test(name, () => assert.equal(outcomes[name], null));
-    }
-  });
+test('programs', async (context) => {
+  const vm = await guest();
+  // Those of uprobe-multi and of perf events. Without cookies there are no links at all.
+  const links = lacks('many uprobes', vm.kernel.series) ? [0, lacks('sampling', vm.kernel.series) ? 0 : 9] : [2, 0];
+  const command = ['node', join(PROJECT_ROOT, 'test/programs/guest-cases.mjs'), JSON.stringify({ ...programs, links })];
+  const { stdout, stderr, status } = await vm.run(command, { env, timeoutSeconds: 600 });
+  if (process.env.VERBOSE) console.log(stderr);
+  assert.equal(status, 0, stderr);
+  const outcomes = JSON.parse(stdout);
+  for (const name of Object.keys(CASES)) {
+    if (name in READING_CASES && lacks('arguments', vm.kernel.series))
+      await context.test(`refused for lack of arguments: ${name}`, () =>
+        assertRefusedFor('arguments', outcomes[name], vm.kernel.series),
+      );
+    else await context.test(name, () => assert.equal(outcomes[name], null));
+  }
+});
 
-  test(`${series}: SQLite gives the hits that the accuracy benchmark predicts, and its own output`, async (context) => {
-    const vm = await guest({ kernel: series });
-    const chosen = affordable(sqliteProbes(series));
-    assert.ok(chosen.length >= 100, `only ${chosen.length} functions`);
-    const patterns = chosen.map(({ pattern }) => pattern);
-    const command = ['inlinetrace', 'attach', '--json', '-x', sqlite.binary, ...patterns, '--', sqlite.binary];
-    const { stdout, stderr, status } = await vm.run(command, { env, timeoutSeconds: 600 });
-    assert.equal(status, 0, stderr);
-    // With JSON on stdout, the command's output goes to stderr.
-    assert.equal(stderr, sqlite.output);
-    const byName = (functions) => Object.fromEntries(functions.map(({ name, hits }) => [name, hits]));
-    assert.deepEqual(byName(JSON.parse(stdout).functions), byName(chosen));
-    context.diagnostic(`${chosen.length} of ${sqlite.functions.length} inlined functions`);
-  });
-}
+test('SQLite gives the hits that the accuracy benchmark predicts, and its own output', async (context) => {
+  const vm = await guest();
+  const chosen = affordable(sqliteProbes(vm.kernel.series));
+  assert.ok(chosen.length >= 100, `only ${chosen.length} functions`);
+  const patterns = chosen.map(({ pattern }) => pattern);
+  const command = ['inlinetrace', 'attach', '--json', '-x', sqlite.binary, ...patterns, '--', sqlite.binary];
+  const { stdout, stderr, status } = await vm.run(command, { env, timeoutSeconds: 600 });
+  assert.equal(status, 0, stderr);
+  // With JSON on stdout, the command's output goes to stderr.
+  assert.equal(stderr, sqlite.output);
+  const byName = (functions) => Object.fromEntries(functions.map(({ name, hits }) => [name, hits]));
+  assert.deepEqual(byName(JSON.parse(stdout).functions), byName(chosen));
+  context.diagnostic(`${chosen.length} of ${sqlite.functions.length} inlined functions`);
+});
 
 test('the TUI counts a running process, and attaches the calls inlined into a row', async (context) => {
   const vm = await guest();
