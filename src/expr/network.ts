@@ -41,6 +41,11 @@ export function applyNtoh(span: SourceSpan, size: 2 | 4, operand: Operand): Oper
 export function applyNtop({ start, end }: SourceSpan, operand: Operand): Operand {
   const own = typeOf(operand);
   const type = own?.kind === 'pointer' ? own.target() : own;
+  // Two of these have the size of an IPv6 address, and would pass for one.
+  if (type?.kind === 'record' && type.tag?.startsWith('sockaddr')) {
+    const advice = 'Give it the sin_addr of a struct sockaddr_in, or the sin6_addr of a struct sockaddr_in6.';
+    throw new Misfit(operand, `ntop() needs the address alone, and this is ${describe(operand)}.`, () => advice);
+  }
   const size = type?.size;
   if ((size !== 4 && size !== 16) || type?.kind === 'float') {
     throw new Misfit(operand, `ntop() needs an address of 4 or 16 bytes, and this is ${describe(operand)}.`);

@@ -108,6 +108,13 @@ test('16 bytes are an IPv6 address', () => {
   expectAll(visit, AT_VISIT, { 'ntop(sample->numbers)': address, [`ntop(&sample->numbers) == "${address}"`]: 'true' });
 });
 
+test('a socket address does not pass for an IPv6 address', () => {
+  const by = (text) => queryOf({ by: [text] }, [peer]).by;
+  for (const text of ['ntop((struct sockaddr_in *)sk)', 'ntop(*(struct sockaddr_in *)sk)'])
+    assert.throws(() => by(text), /needs the address alone[\s\S]*sin_addr/);
+  assert.equal(by('ntop(((struct sockaddr_in *)sk)->sin_addr)').length, 1);
+});
+
 test("a member behind one of the kernel's macros is suggested", () => {
   assert.throws(() => queryOf({ by: ['sk->sk_state'] }, [peer]), /Did you mean __sk_common\.skc_state\?$/);
 });
