@@ -45,7 +45,9 @@ function rowsOf(nodes: readonly TreeNode[], depth: number, steps: readonly TreeN
   return nodes.flatMap((node) => {
     if (node.kind === 'caller') return rowsOf(node.inlined, depth, [...steps, node]);
     const below = rowsOf(node.inlined, depth + 1, []);
-    const totals = totalsOf(sitesOf(node), doubtsOf(node));
+    // A saved result may be more doubtful than its sites now imply, and every format keeps its word.
+    const accuracy = node.tracks.length === node.function?.sites.length ? node.function.accuracy : undefined;
+    const totals = totalsOf(sitesOf(node), { ...doubtsOf(node), accuracy });
     const peak = below.reduce((most, [row]) => Math.max(most, row.peak), totals.hits);
     return [[{ node, depth, totals, peak, steps }, ...below.flat()]];
   });

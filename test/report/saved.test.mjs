@@ -42,6 +42,7 @@ test('results of schema 1 open, and compare across kernels', () => {
   const [before, after] = ['6.1', '6.12'].map((series) => fixture(`report/schema-1-linux-${series}.json`));
   const { stdout } = runInlinetrace(['report', after]);
   assert.match(stdout, /^ +100 +100% {2}vfs_fsync\n[\s\S]*^vfs_fsync {2}fs\/sync\.c:199$/m);
+  assert.match(stdout, /^ *~100 +0% {2}vfs_fsync_range$/m);
   assert.match(
     stdout,
     /^HITS {2}datasync {2}FUNCTION\n 100 {2}0 +vfs_fsync\n.*< __x64_sys_fsync [\s\S]*100 matched.*\n.*Histogram/,
