@@ -34,6 +34,12 @@ export function groupWarnings(before: Profile, after: Profile): string[] {
     const [from, to] = observed.map((side) => side?.by.join(', ') || 'nothing');
     warnings.push(`Groups are not compared, since one run was grouped by ${from} and the other by ${to}.`);
   }
+  const [wasRaw, isRaw] = [before, after].map(({ notes }) => notes.some(({ code }) => code === 'network-order'));
+  if (wasRaw !== isRaw && commonGrouping(before, after) !== null) {
+    warnings.push(
+      'One run kept a value in network byte order. If the other was saved from the TUI, their groups do not match: group by ntohs() or ntohl() in both.',
+    );
+  }
   if (observed.some((side) => side?.hist || side?.stacks)) warnings.push('Histograms and stacks are not compared.');
   return warnings;
 }

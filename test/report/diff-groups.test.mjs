@@ -25,6 +25,12 @@ const rowsOf = ({ groups }) =>
     accuracy,
   ]);
 
+test('a port that only one run kept in network byte order is pointed out', () => {
+  const raw = { ...grouped(['port'], { 37151: 5 }), notes: [{ code: 'network-order', text: 'port is raw' }] };
+  assert.match(compareProfiles(raw, grouped(['port'], { 8081: 5 })).warnings.join(), /network byte order/);
+  assert.deepEqual(compareProfiles(raw, raw).warnings, []);
+});
+
 test('groups are compared in text, JSON and CSV, also when the total is the same', () => {
   const files = [grouped(['port'], { 80: 70, 22: 30 }), grouped(['port'], { 80: 10, 22: 30, 443: 60 })].map(saved);
   const output = (format) => runInlinetrace(['diff', ...files, '-f', format]).stdout;
