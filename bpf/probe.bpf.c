@@ -19,6 +19,7 @@
 const volatile __u32 route_shift = 0;
 const volatile bool counts_masked_hits = false;
 const volatile bool has_cookies = true;
+const volatile bool never = false;
 
 SHARED_ARRAY(it_routes, struct route);
 SHARED_ARRAY(it_slots, struct slot);
@@ -100,9 +101,16 @@ int it_breakpoint(cpu_registers *context) {
   return 0;
 }
 
+// From Linux 6.13 a program's stack is kept for each CPU, although a uprobe's can be preempted by another that then
+// overwrites it. The kernel leaves that out if it sees a tail call, which it looks for before it drops dead code.
+static __always_inline void keep_task_stack(void *context) {
+  if (never) bpf_tail_call(context, NULL, 0);
+}
+
 // The cookie has the slot in its low half and the link's generation in its high one. The kernel takes long to remove a
 // link, and one that its slot no longer names must not count.
 static __always_inline int uprobe_hit(cpu_registers *context) {
+  keep_task_stack(context);
   __u64 cookie = cookie_of(context);
   struct slot *state = element(&it_slots, cookie);
   if (state && state->generation == cookie >> 32) hit(context, cookie, PROGRAM_COUNTER(context), true);

@@ -1,11 +1,13 @@
 // The command on programs: --events, -K, --hist, -t, kill -9 and the overhead cut. Each test starts Node in the guest.
 
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { observe } from '../support/arguments.mjs';
 import { assertNothingLeft, functionNamed } from '../support/attach.mjs';
 import { testsNeeding } from '../support/features.mjs';
-import { compileStatic, fixture, guest, guestTool, runTool } from '../support/index.mjs';
+import { compileStatic, fixture, guest, guestTool, onArm64, runTool } from '../support/index.mjs';
 import { generate } from '../support/safety.mjs';
 
 const sources = ['steps', 'scale', 'threads'].map((name) => fixture(`programs/${name}.c`));
@@ -48,6 +50,18 @@ testOfValues("--hist buckets an argument, and -K gives each site's inline chain 
   );
   assert.equal(new Set(stacks.map(({ frames }) => frames[1].line)).size, 3);
 });
+
+if (!onArm64) {
+  testOfValues("a uprobe's program, which can be preempted, runs on its task's stack and not the CPU's", async () => {
+    const file = join(vm.scratch, 'jited');
+    const dump = [compileStatic(fixture('programs/jited.c')), 'it_uprobe', file];
+    await observe(vm, btf, ['-x', steps, 'step', '--by', 'stride'], dump);
+    const code = readFileSync(file).toString('hex');
+    assert.ok(code.length > 1000);
+    // For such a stack, the prologue adds the CPU's offset to r9.
+    assert.doesNotMatch(code, /^.{0,200}654c030c25/);
+  });
+}
 
 /** A running `threads`. `probed` names the hosts whose code differs from what it was at the start. */
 async function startThreads(context, ...words) {
