@@ -93,7 +93,7 @@ const CLANG_SETTINGS = [
 ];
 
 /** Debian's 7.x has more options whose flags clang 14 lacks. The headers still see them, since some change a layout. */
-const NEWER_FLAG_OPTIONS = ['STACKPROTECTOR', 'CC_HAS_MIN_FUNCTION_ALIGNMENT', 'UBSAN'].map(
+const NEWER_FLAG_OPTIONS = ['STACKPROTECTOR', 'STACKPROTECTOR_STRONG', 'CC_HAS_MIN_FUNCTION_ALIGNMENT', 'UBSAN'].map(
   (name) => `CONFIG_${name}=`,
 );
 
@@ -107,7 +107,12 @@ export function clangSettings(directory: string): string[] {
 export function buildModule(kernel: DebianKernel, source: string, options: CompileOptions = {}): string {
   const { compiler = 'gcc', flags = [] } = options;
   const name = basename(source, '.c');
-  const key = digestOf(source, [kernel.release, ...(compiler === 'clang' ? CLANG_SETTINGS : []), ...flags]);
+  const newer = compiler === 'clang' && kernel.series === '7.x' ? NEWER_FLAG_OPTIONS : [];
+  const key = digestOf(source, [
+    kernel.release,
+    ...(compiler === 'clang' ? [...CLANG_SETTINGS, ...newer] : []),
+    ...flags,
+  ]);
   const directory = cached(`modules/${key}`, (output) => {
     needPackages([compiler]);
     for (const file of inputsOf(source)) copyFileSync(file, join(output, basename(file)));
@@ -116,10 +121,9 @@ export function buildModule(kernel: DebianKernel, source: string, options: Compi
       `obj-m := ${name}.o\nccflags-y := -g ${PLATFORMS[kernel.platform].moduleFlags} ${flags.join(' ')}\n`,
     );
     const settings = compiler === 'clang' ? clangSettings(output) : [];
-    if (compiler === 'clang' && kernel.series === '7.x') settings.push(...NEWER_FLAG_OPTIONS);
     const { kbuild, toolPrefix } = PLATFORMS[kernel.platform];
     const target = [`ARCH=${kbuild}`, `CROSS_COMPILE=${toolPrefix}`];
-    runTool('make', ['-C', kernelHeaders(kernel), `M=${output}`, ...target, ...settings, 'modules']);
+    runTool('make', ['-C', kernelHeaders(kernel), `M=${output}`, ...target, ...settings, ...newer, 'modules']);
   });
   return join(directory, `${name}.ko`);
 }

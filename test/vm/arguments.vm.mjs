@@ -242,6 +242,9 @@ function emitted(format) {
   return stdout;
 }
 
+/** Built for 7.x, by GCC 14, three of form_register's integers have no location that is read. */
+const UNDESCRIBED = kernel().series === '7.x' ? 3 : 0;
+
 /** `seen` is a list of [function, parameter, value]. Checks the plain integers among them, and says how many. */
 function checkIntegers(seen) {
   const integers = seen.filter(([name, parameter]) => /^-?\d+$/.test(PASSED[name]?.[parameter]));
@@ -271,7 +274,7 @@ testAnywhere('the emitted kprobe events run under tracefs and give our counts', 
   const seen = records.flatMap(([, name, rest]) =>
     [...rest.matchAll(/(\w+)=(\S+)/g)].map((pair) => [name, pair[1], pair[2]]),
   );
-  assert.ok(checkIntegers(seen) >= 15);
+  assert.ok(checkIntegers(seen) >= 15 - UNDESCRIBED);
 });
 
 testAnywhere('the emitted script runs under bpftrace and gives our counts', async () => {
@@ -295,5 +298,8 @@ testAnywhere('the emitted script runs under bpftrace and gives our counts', asyn
   );
   const once = Object.fromEntries(Object.keys(PASSED).map((name) => [name, 1]));
   assert.deepEqual(counts, { ...once, vfs_fsync: 1000, 0: 750, 1: 250 });
-  assert.ok(checkIntegers([...output.matchAll(/^(form_\w+) (\w+) (\S+)$/gm)].map((match) => match.slice(1))) >= 22);
+  assert.ok(
+    checkIntegers([...output.matchAll(/^(form_\w+) (\w+) (\S+)$/gm)].map((match) => match.slice(1))) >=
+      22 - UNDESCRIBED,
+  );
 });
