@@ -111,6 +111,18 @@ function isNotStoredYet({ site, parameter, location }, { instances }) {
   );
 }
 
+/** Where DWARF says nothing at a function's entry, the ABI does. The kernel has no floating point. */
+function isWhereTheAbiSays({ site, address, parameter, location }, { instances }, info) {
+  if (site.kind !== 'outline' || site.host?.offset !== 0 || address !== site.address) return false;
+  const described = instances.flatMap(({ params }) => params).filter(({ name }) => name === parameter.name);
+  const index = site.params.indexOf(parameter);
+  return (
+    described.every(({ entries }) => entries.length === 0) &&
+    site.params.slice(0, index + 1).every(({ size }) => size > 0 && size <= 8) &&
+    locationText(location, info) === ['rdi', 'rsi', 'rdx', 'rcx', 'r8', 'r9'][index]
+  );
+}
+
 function agrees(description, location, size, linkBase) {
   const place = termPlace(location);
   const words = [0, 8].filter((at) => at < size).map((at) => bitsAt(place, at * 8, Math.min(size - at, 8) * 8, false));
@@ -143,7 +155,7 @@ test('10,000 locations of the real vmlinux mean what libdw says', async (context
     const atEntryView = descriptionsOf(drawn, answer, size, false);
     tally[drawn.location.kind] = (tally[drawn.location.kind] ?? 0) + 1;
     tally.byView += Number(atEntryView.byView);
-    if (isAmong(atEntryView)) return false;
+    if (isAmong(atEntryView) || isWhereTheAbiSays(drawn, answer, image.info)) return false;
     // An unrolled loop or a join can put copies of an entry at the address of the first, and libdw knows the view of that
     // one alone. They are rare, so a mistake in views would break the bound below.
     tally.atAnotherView++;
