@@ -39,7 +39,7 @@ for (const step of selectedBy('SAFETY_STEPS', Object.keys(STEPS))) {
       const [exit, sent, ended] = output.split(/\s/, 3).map(Number);
       context.diagnostic(`${(ended - sent).toFixed(1)} s from SIG${signal} to the exit`);
       assert.equal(exit, status, output);
-      assert.match(output, status === 0 ? /sites attached/ : /Interrupted before counting began/);
+      assert.match(output, status === 0 ? /HITS .* FUNCTION/ : /Interrupted before counting began/);
       assert.ok(ended - sent < (status === 0 ? LIMIT_WITH_RESULT_SECONDS : LIMIT_SECONDS), output);
       if (step === 'registering') await assertNothingLeft(vm, { seconds: 120 });
       const armed = `grep -vc DISABLED /sys/kernel/debug/kprobes/list`;

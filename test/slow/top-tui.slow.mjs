@@ -39,6 +39,6 @@ test('c counts the function under the cursor, and x stops that', async (context)
   await terminal.waitFor(/heavy/);
   await terminal.keys('q');
   await terminal.waitFor(PROMPT);
-  assert.match(await terminal.history(), /SELF +TOTAL +SAMPLES +FUNCTION/);
+  assert.match(await terminal.history(), /SELF +TOTAL +FUNCTION\n.* heavy \(inlined\)/);
   await assertNothingLeft(vm);
 });
