@@ -46,10 +46,9 @@ test('calls are timed', async (suite) => {
     assert.equal(counted.missedBySymbol, 1000);
   });
   await suite.test('by a jump before the return if the kernel makes one, when no result is read', () => {
-    assert.deepEqual(fatesOf(functionNamed(results.dup.counts, 'ksys_dup3')), {
-      calls: 1000,
-      unfinished: 0,
-      untimed: 0,
-    });
+    // On arm64 one of its exits takes no probe, and every call has to be accounted for as untimed.
+    const untimed = onArm64 ? 1000 : 0;
+    const fates = fatesOf(functionNamed(results.dup.counts, 'ksys_dup3'));
+    assert.deepEqual(fates, { calls: 1000 - untimed, unfinished: 0, untimed });
   });
 });

@@ -51,8 +51,12 @@ test('top and user stacks', async (context) => {
       functions.reduce((sum, { samples }) => sum + samples.self, 0),
       sampling.samples,
     );
+    // The arm64 guest has a PMU.
     const text = report(troubled, '-v');
-    assert.match(text, /samples of cpu-clock at 997 Hz, [1-9][\d,]+ lost, [1-9][\d,]* not tallied \(map full\)/);
+    assert.match(
+      text,
+      /samples of (cpu-clock|cycles) at 997 Hz, [1-9][\d,]+ lost, [1-9][\d,]* not tallied \(map full\)/,
+    );
     assert.match(text, /\[not tallied: map full\]/);
   });
   await context.test('-U follows frame pointers, and marks where there are none', () => {
