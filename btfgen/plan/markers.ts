@@ -106,15 +106,17 @@ export class Markers {
 
   /** Whether `marker` is a copy of the entry of `instance`, which must have one, or of its first statement. */
   opens(marker: number, instance: number): boolean {
-    const entry = this.entryOf[instance];
-    const hasStatement = entry + 1 < this.count && this.scope[entry + 1] === instance;
-    return this.isSamePosition(marker, entry) || (hasStatement && this.isSamePosition(marker, entry + 1));
+    return this.isSamePosition(marker, this.entryOf[instance]) || this.isAtFirstStatement(marker, instance);
   }
 
   /** Whether the first statement of `instance`, which must have an entry, has the position of that entry. */
   isMadeByMacro(instance: number): boolean {
-    const entry = this.entryOf[instance];
-    return entry + 1 < this.count && this.scope[entry + 1] === instance && this.isSamePosition(entry, entry + 1);
+    return this.isAtFirstStatement(this.entryOf[instance], instance);
+  }
+
+  private isAtFirstStatement(marker: number, instance: number): boolean {
+    const first = this.entryOf[instance] + 1;
+    return first < this.count && this.scope[first] === instance && this.isSamePosition(marker, first);
   }
 
   /**

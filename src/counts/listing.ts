@@ -73,7 +73,9 @@ export function describeSite(site: Site): ListedSite {
 
 /** The same, remembered: a run asks for it at each event and each reading. */
 export function listedSite(site: Site): ListedSite {
-  const listed = listedSites.get(site) ?? describeSite(site);
+  const known = listedSites.get(site);
+  if (known !== undefined) return known;
+  const listed = describeSite(site);
   listedSites.set(site, listed);
   return listed;
 }

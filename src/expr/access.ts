@@ -2,7 +2,7 @@
 
 import { type CField, type CType, INT, integerType, type RecordType, type TypeScope } from './c-types';
 import { memberNames, membersNamed, nestedNamesakes, ownerPlace, undescribedBases } from './members';
-import { describe, listNames, Misfit, type Operand, typeOf, valueAt } from './operand';
+import { describe, listNames, Misfit, type Operand, typeBehind, typeOf, valueAt } from './operand';
 import { pointedAt } from './operators';
 import { byVariant, rustEnumOf, variantPlace } from './rust-enums';
 import type { NodeOf } from './syntax';
@@ -93,8 +93,7 @@ export function reach(operand: Operand, ...names: readonly string[]): Operand {
 
 /** `struct file` for such a struct, or for a pointer to one. */
 export function recordNameOf(operand: Operand): string {
-  const own = typeOf(operand);
-  const type = own?.kind === 'pointer' ? own.target() : own;
+  const type = typeBehind(operand);
   return type?.kind === 'record' ? `struct ${type.tag}` : '';
 }
 

@@ -2,7 +2,7 @@
 
 import { isIP, SocketAddress } from 'node:net';
 import { byteOrderOf, decodedType, integerType } from './c-types';
-import { describe, Misfit, type Operand, scalarOf, typeOf, valueAt } from './operand';
+import { describe, Misfit, type Operand, scalarOf, typeBehind, typeOf, valueAt } from './operand';
 import { bitsAt, constant, extend, operation, swapped, type Term } from './term';
 import type { SourceSpan } from './tokens';
 
@@ -40,7 +40,7 @@ export function applyNtoh(span: SourceSpan, size: 2 | 4, operand: Operand): Oper
 
 export function applyNtop({ start, end }: SourceSpan, operand: Operand): Operand {
   const own = typeOf(operand);
-  const type = own?.kind === 'pointer' ? own.target() : own;
+  const type = typeBehind(operand);
   // Two of these have the size of an IPv6 address, and would pass for one.
   if (type?.kind === 'record' && type.tag?.startsWith('sockaddr')) {
     const advice = 'Give it the sin_addr of a struct sockaddr_in, or the sin6_addr of a struct sockaddr_in6.';

@@ -60,6 +60,12 @@ export function typeOf(operand: Operand): CType | null {
   return 'type' in operand ? operand.type : null;
 }
 
+/** Its own type or, for a pointer, that of what it points to. */
+export function typeBehind(operand: Operand): CType | null {
+  const own = typeOf(operand);
+  return own?.kind === 'pointer' ? own.target() : own;
+}
+
 export function describe(operand: Operand): string {
   if (operand.kind === 'path') return 'a path, which can only be shown';
   if (operand.kind === 'ip') return 'an IP address';

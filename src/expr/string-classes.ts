@@ -2,7 +2,7 @@
 
 import { reach } from './access';
 import type { CType } from './c-types';
-import { describe, Misfit, type Operand, scalarOf, typeOf } from './operand';
+import { describe, Misfit, type Operand, scalarOf, typeBehind, typeOf } from './operand';
 import { bitsAt, choice, constant, load, operation, type Place, plus, type Term, UNKNOWN } from './term';
 
 interface Characters {
@@ -58,8 +58,7 @@ function wayToPointer(type: CType | null): string[] | null {
 }
 
 function classNameOf(operand: Operand): string {
-  const own = typeOf(operand);
-  const type = own?.kind === 'pointer' ? own.target() : own;
+  const type = typeBehind(operand);
   return (type?.kind === 'record' || type?.kind === 'opaque' ? type.tag : undefined) ?? '';
 }
 

@@ -1,6 +1,6 @@
 // `CodeRanges` from a `.ranges` file and the `.sites` that it builds on. A body is decoded when it is first asked about.
 
-import { lastAtOrBelow, PositionFinder } from '../../base/search';
+import { indexAtOrBelow, PositionFinder } from '../../base/search';
 import type { CompanionKind } from '../companion';
 import type { Site } from '../model';
 import type { CodeHost, CodeLocation, CodePlace, CodeRanges, CodeRow, InlineInstance } from '../ranges';
@@ -40,7 +40,7 @@ class StoredRanges implements CodeRanges {
     const offset = this.image.offsetOf(place);
     if (offset === null) return { host: null, row: null };
     const body = this.bodyNear(offset);
-    const index = body === null ? -1 : lastAtOrBelow(body.starts.length, (row) => body.starts[row], offset);
+    const index = body === null ? -1 : indexAtOrBelow(body.starts, offset);
     const holds = body !== null && index >= 0 && offset < body.starts[index] + body.rowAt(index).size;
     const host = this.symbols.at(offset, body?.instances.at(0)?.function.name ?? null);
     return { host, row: holds ? body.rowAt(index) : null };
@@ -109,7 +109,7 @@ class StoredRanges implements CodeRanges {
   }
 
   private pieceAt(offset: number): number {
-    return lastAtOrBelow(this.pieceStarts.length, (piece) => this.pieceStarts[piece], offset);
+    return indexAtOrBelow(this.pieceStarts, offset);
   }
 
   /** That of the last piece which starts at or before the offset. */
