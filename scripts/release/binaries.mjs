@@ -8,10 +8,10 @@ import { addonParts } from '../cross-addon.mjs';
 import { buildBpf, ROOT, run } from '../native.mjs';
 import { componentOf, createEnvironment, toolchain } from './conda.mjs';
 import { libbpfFor } from './libbpf.mjs';
-import { OLDEST_GLIBC } from './machines.mjs';
+import { NODE_LINE, OLDEST_GLIBC } from './machines.mjs';
 
-/** Fetched anew for each package, so that it has the latest fixes. This line of Node is supported until April 2028. */
-const RUNTIME = ['nodejs=24', 'xz-tools', 'zstd', 'zlib'];
+/** Fetched anew for each package, like Node, so that it has the latest fixes. */
+const RUNTIME = ['xz-tools', 'zstd', 'zlib', 'libstdcxx'];
 /** OpenSSL reads its configuration and loads modules from here, so it must be root's on every machine. */
 const INSTALLED_RUNTIME = '/usr/lib/inlinetrace/runtime';
 const IN_GLIBC = /^(ld-linux.*|lib(c|dl|m|pthread|rt|util))\.so\.\d$/;
@@ -22,10 +22,15 @@ function copy(source, target) {
   return target;
 }
 
-/** Strips the file, checks that it runs on any machine that the packages are for, and names the libraries to carry. */
-function finish(file, { prefix }) {
+/** It must come before `setLibraryPath`: strip breaks a program that patchelf has had to enlarge. */
+function strip(file, { prefix }) {
   runTool(`${prefix}strip`, ['--strip-unneeded', '--remove-section=.comment', file]);
   chmodSync(file, /\.(so(\.\d+)*|node)$/.test(file) ? 0o644 : 0o755);
+  return file;
+}
+
+/** Checks that the file runs on any machine that the packages are for, and names the libraries to carry. */
+function librariesOf(file, { prefix }) {
   const facts = runTool(`${prefix}readelf`, ['--dynamic', '--version-info', '--wide', file]);
   for (const [, version] of facts.matchAll(/Name: GLIBC_([\d.]+)/g)) {
     if (version.localeCompare(OLDEST_GLIBC, 'en', { numeric: true }) > 0)
@@ -61,10 +66,11 @@ function setLibraryPath(file, path) {
 }
 
 /** `home` is the package's folder under `prefix`. Returns others' components, and the words that run the Node here. */
-export function addBinaries(prefix, home, machine, work) {
+export function addBinaries(prefix, home, machine, work, givenNode) {
   needPackages(['patchelf', ...machine.needs]);
   const environment = join(work, 'runtime');
-  createEnvironment(environment, RUNTIME, { platform: machine.conda, finalPlace: INSTALLED_RUNTIME });
+  const wanted = givenNode === undefined ? [`nodejs=${NODE_LINE}`, ...RUNTIME] : RUNTIME;
+  createEnvironment(environment, wanted, { platform: machine.conda, finalPlace: INSTALLED_RUNTIME });
   const tools = toolchain(machine);
   const libbpf = libbpfFor(tools, environment);
 
@@ -72,20 +78,28 @@ export function addBinaries(prefix, home, machine, work) {
   buildBpf({ arch: machine.arch, folder: bpfFolder });
   cpSync(join(ROOT, bpfFolder, 'bpf'), join(home, 'dist/bpf'), { recursive: true });
 
-  const files = compileOwnParts(prefix, home, tools, libbpf);
+  const files = compileOwnParts(prefix, home, tools, libbpf).map((file) => strip(file, tools));
   for (const file of files) setLibraryPath(file, file.endsWith('.node') ? '$ORIGIN/../../runtime/lib' : undefined);
-  files.push(copy(libbpf.libelf, join(home, 'runtime/lib/libelf.so.1')));
-  setLibraryPath(files.at(-1), '$ORIGIN');
+  const addToRuntime = (source, file) => {
+    files.push(strip(copy(source, join(home, 'runtime', file)), tools));
+    return files.at(-1);
+  };
+  setLibraryPath(addToRuntime(libbpf.libelf, 'lib/libelf.so.1'), '$ORIGIN');
 
   const components = [...libbpf.components];
+  if (givenNode !== undefined) {
+    // Otherwise it would load the machine's libstdc++, which may be too old for the addon.
+    setLibraryPath(addToRuntime(givenNode.program, 'bin/node'), '$ORIGIN/../lib');
+    components.push(givenNode.component);
+  }
   const carry = (file) => {
     if (existsSync(join(home, 'runtime', file))) return;
-    files.push(copy(join(environment, file), join(home, 'runtime', file)));
+    addToRuntime(join(environment, file), file);
     components.push(componentOf(environment, file));
   };
   for (const program of ['node', 'xz', 'zstd']) carry(`bin/${program}`);
   // The list grows while it is walked.
-  for (const file of files) for (const library of finish(file, tools)) carry(`lib/${library}`);
+  for (const file of files) for (const library of librariesOf(file, tools)) carry(`lib/${library}`);
 
   const emulator = machine.emulator === undefined ? [] : [machine.emulator, '-L', tools.sysroot];
   return { components, node: [...emulator, join(home, 'runtime/bin/node')] };

@@ -3,6 +3,9 @@
 /** Debian 11's and Ubuntu 20.04's. */
 export const OLDEST_GLIBC = '2.31';
 
+/** The Node that they carry. It is supported until April 2028. */
+export const NODE_LINE = '24';
+
 /** By `process.arch`. */
 export const MACHINES = {
   x64: { arch: 'x64', debian: 'amd64', conda: 'linux-64', cpu: 'x86_64', needs: [] },

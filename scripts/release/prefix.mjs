@@ -70,13 +70,13 @@ function addSystemFiles(prefix) {
     cpSync(join(ROOT, path), join(prefix, DOCUMENTS, path), { recursive: true });
 }
 
-export function fillPrefix(prefix, machine, work) {
+export function fillPrefix(prefix, machine, work, givenNode) {
   const home = join(prefix, 'lib/inlinetrace');
   const libraries = addJavaScript(home);
   // Nothing here is run by its own first line but the kernel's hook.
   runTool('chmod', ['-R', 'a-x+X', home]);
   runTool('chmod', ['+x', join(home, 'kbuild/install-hook')]);
-  const { components, node } = addBinaries(prefix, home, machine, work);
+  const { components, node } = addBinaries(prefix, home, machine, work, givenNode);
   remakeCodeCaches(home, node);
   addSystemFiles(prefix);
   addLicences(join(prefix, DOCUMENTS), [...components, ...libraries]);

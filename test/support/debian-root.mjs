@@ -1,7 +1,7 @@
 // Bare Debian systems, for a guest to enter.
 
 import { join } from 'node:path';
-import { mirrorOf } from '../../dist/vm/packages.js';
+import { mirrorOf, withArm64Archive } from '../../dist/vm/packages.js';
 import { cached, digest, needPackages, quote, runTool } from './index.mjs';
 
 /** Debian's essential packages and `extras`, properly installed, so that dpkg works there. */
@@ -13,6 +13,13 @@ export function debianRoot(suite, extras = []) {
     runTool('mmdebstrap', ['--variant=essential', ...included, suite, join(partial, 'root'), source]);
   });
   return join(folder, 'root');
+}
+
+/** Only glibc's files: this machine cannot run the scripts that would install arm64 packages. */
+export function unpackedArm64Root(suite) {
+  return cached(`roots/${suite}-arm64-glibc`, (root) =>
+    withArm64Archive([suite], (archive) => archive.unpack(['base-files', 'libc6'], root)),
+  );
 }
 
 /** Mounts a copy of `root` that can be written, and returns its path. `folders` are the guest's, by their places in it. */
