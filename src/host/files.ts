@@ -33,7 +33,12 @@ export function readHead(path: string, length: number): Buffer {
   try {
     descriptor = openSync(path, 'r');
     const head = Buffer.alloc(length);
-    return head.subarray(0, readSync(descriptor, head));
+    // A pipe gives only what has been written so far.
+    for (let filled = 0; ; ) {
+      const count = readSync(descriptor, head, filled, length - filled, null);
+      if (count === 0) return head.subarray(0, filled);
+      filled += count;
+    }
   } catch (error) {
     throw fileError(`read ${path}`, error);
   } finally {

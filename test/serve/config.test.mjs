@@ -1,11 +1,16 @@
 // The exporter's configuration, as the command reads it.
 
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
+import * as consumers from 'node:stream/consumers';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseListenAddress, readServeConfig } from '../../dist/src/serve/config.js';
-import { PROJECT_ROOT, runInlinetrace, temporaryDirectory } from '../support/index.mjs';
+import { INLINETRACE, PROJECT_ROOT, runInlinetrace, runTool, temporaryDirectory } from '../support/index.mjs';
 
 const folder = temporaryDirectory('serve');
 const file = join(folder, 'serve.yaml');
@@ -22,6 +27,22 @@ test('the packaged sample passes --check, and a mistake ends with status 2', () 
   writeFileSync(file, `${PROBE}    cpus: 0-3\n`);
   const bad = runInlinetrace(['serve', '--check', file]);
   assert.deepEqual([bad.status, bad.stderr], [2, `inlinetrace: ${file}:4: cpus must be a list of whole numbers.\n`]);
+});
+
+test('a SIGHUP before the file is read does not end it, and a pipe is read to its end', async () => {
+  const pipe = join(folder, 'pipe.yaml');
+  runTool('mkfifo', [pipe]);
+  const child = spawn(process.execPath, [INLINETRACE, 'serve', pipe]);
+  const ending = Promise.all([consumers.text(child.stderr), once(child, 'exit')]);
+  // This returns when the command opens the other end.
+  const writer = await open(pipe, 'w');
+  child.kill('SIGHUP');
+  // Neither part is a configuration that could attach.
+  await writer.write('probes:\n  - name: a\n');
+  await sleep(50);
+  await writer.write('    patterns: [f]\n    cpus: 0-3\n');
+  await writer.close();
+  assert.deepEqual(await ending, [`inlinetrace: ${pipe}:4: cpus must be a list of whole numbers.\n`, [2, null]]);
 });
 
 test('every mistake is reported with its line', () => {

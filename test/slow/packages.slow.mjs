@@ -152,6 +152,8 @@ test('under systemd, the unit is off at first; enabled, it counts, reloads and p
     await vm.check(awaiting(`${curl}/metrics`));
     await vm.check([calls, 'fsync=1000']);
     await inside('systemctl reload inlinetrace');
+    // systemd waits only until the signal is sent.
+    await vm.check(awaiting(`${curl}/metrics | grep -x 'inlinetrace_config_reloads_total 1'`));
     const scrape = new Scrape(await vm.check(`${curl}/metrics`));
     assert.deepEqual([scrape.hits(), scrape.sum('inlinetrace_config_reloads_total')], [1000, 1]);
     context.diagnostic(`${Math.round(scrape.sum('process_resident_memory_bytes') / 2 ** 20)} MiB`);

@@ -107,6 +107,19 @@ test('pprof reads the profile URL', async () => {
   assert.deepEqual([await statusOf(`${url}?seconds=1e9`), await statusOf(`${served.url}/other`)], ['400', '404']);
 });
 
+test('a probe that cannot be armed again after Ctrl-Z is down, and later counts on', async () => {
+  const before = (await served.scrape()).hits({ probe: 'fsyncs' });
+  await vm.check(`kill -TSTP ${served.pid}; until grep -q stopped /proc/${served.pid}/status; do sleep 0.2; done`);
+  // As another tool might, once the events are not in use.
+  await vm.check(`: > /sys/kernel/tracing/kprobe_events; kill -CONT ${served.pid}`);
+  const isUp = (scrape) => scrape.sum('inlinetrace_probe_up', { probe: 'fsyncs' }) === 1;
+  await served.until((scrape) => !isUp(scrape));
+  assert.match(await served.log(), /fsyncs: .* It is tried again every 30 s/);
+  await served.until(isUp);
+  await calls('fsync=25');
+  assert.equal((await served.scrape()).hits({ probe: 'fsyncs' }), before + 25);
+});
+
 test('it leaves nothing behind', async (context) => {
   context.diagnostic(await served.log());
   await served.stop();
