@@ -1,12 +1,12 @@
 // The text report's table of counts: a list of functions by hits, or under `--inside` a tree in the order of the source.
 
 import { partition, sumOf } from '../base/collections';
-import { plural, someOf, withCommas } from '../base/text';
+import { plural, printable, someOf, withCommas } from '../base/text';
 import { latencyOfSites } from '../counts/latency';
 import type { Profile } from '../counts/profile';
 import { meanRate, type Totals, totalsOf } from '../counts/totals';
 import { callerOf, doubtsOf, functionNodes, isAccessor, isTree, sitesOf, type TreeNode } from './call-tree';
-import { type Alignment, alignColumns } from './columns';
+import { type Alignment, alignColumns, pad, textWidth } from './columns';
 import { doubtCodes } from './doubts-text';
 import { meanText } from './latency-text';
 import { Tracks } from './tracks';
@@ -190,11 +190,19 @@ function columnsFor(profile: Profile, hasManyRoots: boolean): Column[] {
   ];
 }
 
+/** A remark that would wrap round the screen's edge goes below its row, against that edge. */
+function withRemarkBelow(line: string, remark: string, width: number): string[] {
+  if (remark === '' || textWidth(line) <= width) return [line];
+  const row = line.slice(0, -remark.length).trimEnd();
+  return textWidth(row) > width ? [line] : [row, pad(remark, width, 'right')];
+}
+
 /** The table, and sentences on how to read it. These are not yet `printable`. */
 export function countTableText(
   profile: Profile,
   rows: readonly CountRow[],
   hasManyRoots: boolean,
+  width: number,
 ): { lines: string[]; legend: string[] } {
   const legend: string[] = [];
   const columns = columnsFor(profile, hasManyRoots).flatMap((column) => {
@@ -210,9 +218,10 @@ export function countTableText(
     rows.some(({ totals }) => totals.counted > 0 && totals.accuracy === accuracy);
   if (isMarked('lower-bound')) legend.push('>= marks a lower bound.');
   if (isMarked('approximate')) legend.push('~ is approximate.');
-  const lines = alignColumns(
+  const [titles, ...aligned] = alignColumns(
     [columns.map(({ title }) => title), ...rows.map((_, index) => columns.map(({ cells }) => cells[index]))],
     columns.map(({ alignment }) => alignment),
   );
-  return { lines, legend };
+  const lines = aligned.flatMap((line, index) => withRemarkBelow(line, printable(remarkText(rows[index])), width));
+  return { lines: [titles, ...lines], legend };
 }

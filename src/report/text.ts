@@ -152,7 +152,7 @@ class Report {
     if (this.hasLines) return { lines: instructionTable(this.profile, this.detail === 'all'), legend: [] };
     if (this.subject !== null && rows.length <= 1) return { lines: [], legend: [] };
     if (rows.length === 0) return { lines: ['No hits.'], legend: [] };
-    const { lines, legend } = countTableText(this.profile, rows, this.subject === null);
+    const { lines, legend } = countTableText(this.profile, rows, this.subject === null, SCREEN.width);
     return { lines, legend: legend.length > 0 ? [legend.join(' ')] : [] };
   }
 

@@ -48,6 +48,21 @@ test('a tree has the answer first, and a row for each calling line in the order 
   assert.match(text, /Not listed: 1 row with no hits; each site's count\. -v lists all\./);
 });
 
+test('a remark that does not fit goes below its row', () => {
+  const step = sourceFunction('step_'.repeat(12), 'net/step.h');
+  const through = [
+    PUT,
+    [
+      [step, 3],
+      [RECEIVE, 125],
+    ],
+    { hits: 1, caveats: [note('merged')] },
+  ];
+  const lines = paragraph(summary([NESTED_SPECS[0], through], { named: [RECEIVE] }), 1);
+  assert.match(lines.at(-2), /put +input\.c:125$/);
+  assert.equal(lines.at(-1), `[merged] via ${step.name}`.padStart(100));
+});
+
 test('a column that is the same in every row becomes a sentence', () => {
   const specs = [
     [PUT, [[RECEIVE, 1]], { hits: 20 }],
