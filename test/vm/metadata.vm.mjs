@@ -77,24 +77,20 @@ test('a function inlined in a real module is counted exactly, and modules withou
 });
 
 test('BTF and kallsyms alone give the same counts, in the kernel and in a module', async () => {
-  // Modules have had BTF of their own since 5.11.
-  const moduleTypes = real.series === '5.10' ? `${metadata}/loop.BTF` : '/sys/kernel/btf/loop';
+  // Before 5.11 a module has no BTF of its own, so nothing shows that such files are for the one that is loaded.
+  const knowsModules = real.series !== '5.10';
+  const moduleTypes = knowsModules ? '/sys/kernel/btf/loop' : `${metadata}/loop.BTF`;
   await vm.check(`mkdir /tmp/btf && cd /tmp/btf && cp /sys/kernel/btf/vmlinux . && cp ${moduleTypes} loop &&
     cp ${metadata}/vmlinux.BTF.inline vmlinux.inline && cp ${metadata}/loop.BTF.inline loop.inline`);
-  const { named, notes } = await traced([
-    '--btf',
-    '/tmp/btf',
-    'vfs_fsync',
-    'vfs_fsync_range',
-    'loop:loop_control_*',
-    `loop:${loopFinder()}`,
-    handlerOf('fsync'),
-  ]);
+  const inKernel = ['--btf', '/tmp/btf', 'vfs_fsync', 'vfs_fsync_range', handlerOf('fsync')];
+  const inModule = ['loop:loop_control_*', `loop:${loopFinder()}`];
+  const { named, notes } = await traced(knowsModules ? [...inKernel, ...inModule] : inKernel);
   const summary = (name) => [named[name].hits, named[name].accuracy];
-  assert.deepEqual(summary('vfs_fsync'), [100, 'approximate']);
-  assert.deepEqual(summary(loopFinder()), [50, 'approximate']);
-  assert.deepEqual([named[handlerOf('fsync')].hits, named.loop_control_ioctl.hits], [100, 50]);
+  assert.deepEqual([...summary('vfs_fsync'), named[handlerOf('fsync')].hits], [100, 'approximate', 100]);
   assert.ok(notes.some(({ code }) => code === 'btf-only'));
+  if (knowsModules)
+    assert.deepEqual([...summary(loopFinder()), named.loop_control_ioctl.hits], [50, 'approximate', 50]);
+  else await assert.rejects(traced([...inKernel, ...inModule]), /There is no metadata for loop\. Run btfgen --split/);
 });
 
 test('the library opens, selects, attaches and reads', async () => {
