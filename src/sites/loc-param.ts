@@ -95,5 +95,7 @@ export function readLocParam(btf: Btf, id: number): Location | null {
 export function readLocProto(btf: Btf, id: number): (Location | null)[] {
   if (btf.kind(id) !== Kind.LOC_PROTO)
     throw btf.error(id, `type ${id} is used as a site's locations but is no LOC_PROTO`);
-  return Array.from(btf.record(id).subarray(3), (slot) => readLocParam(btf, slot));
+  const locations: (Location | null)[] = [];
+  for (let slot = 0; slot < btf.vlen(id); slot++) locations.push(readLocParam(btf, btf.word(id, 3 + slot)));
+  return locations;
 }

@@ -60,6 +60,10 @@ export class Declarations {
     return this.btf.idsNamed(name).flatMap((id) => this.rowsWithFunc(id));
   }
 
+  rowsOf({ name, key }: SourceFunction): number[] {
+    return this.rowsNamed(name).filter((row) => this.function(row).key === key);
+  }
+
   names(): Iterable<string> {
     const byName = this.byName ?? this.indexNames();
     return [...byName.keys(), ...[...this.aliases().keys()].filter((alias) => !byName.has(alias))];

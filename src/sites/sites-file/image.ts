@@ -1,6 +1,7 @@
 // `ImageMetadata` from the files that btfgen writes.
 
 import { SAFE_LIST_REVISION } from '../../arch/safe-list';
+import { sumOf } from '../../base/collections';
 import { InlinetraceError } from '../../base/error';
 import type { Btf } from '../../btf/btf';
 import { readLocProto } from '../loc-param';
@@ -11,7 +12,7 @@ import { Signatures } from '../signature';
 import { type Details, DetailsReader } from './details';
 import { storedChecksum } from './envelope';
 import { readSitesHeader } from './header';
-import { digestOf, Role, SCOPE, SitesField, type StoredSection } from './schema';
+import { digestOf, SCOPE, SitesField, type StoredSection } from './schema';
 import { NO_SCOPE, ScopeTree } from './scope-tree';
 import { decodeVariables } from './variables';
 
@@ -44,6 +45,7 @@ export class StoredImage implements ImageMetadata {
   readonly checksum: number;
   private readonly sites = new Map<number, Site>();
   private readonly locProtos = new Map<number, readonly (Location | null)[]>();
+  private readonly sectionNames: readonly string[];
   private loaded: Loaded | null = null;
   private decodedVariables: readonly Variable[] | null = null;
 
@@ -55,6 +57,7 @@ export class StoredImage implements ImageMetadata {
   ) {
     this.header = readSitesHeader(bytes, file);
     this.info = this.header.info;
+    this.sectionNames = this.header.sections.map(({ name }) => name);
     this.limits = this.header.safeList === 0 ? [FIRST_RELEASE] : [];
     this.checksum = storedChecksum(bytes);
   }
@@ -73,11 +76,10 @@ export class StoredImage implements ImageMetadata {
 
   functionsNamed(name: string): SourceFunction[] {
     const { declarations } = this.load().tree;
-    const rows = [...declarations.rowsNamed(name), ...(declarations.aliases().get(name) ?? [])];
+    const rows = declarations.rowsNamed(name).concat(declarations.aliases().get(name) ?? []);
     const functions = rows.map((row) => declarations.function(row));
-    return [...new Map(functions.map((found) => [found.key, found])).values()].filter(
-      (found) => this.countSites(found) > 0,
-    );
+    const distinct = rows.length > 1 ? [...new Map(functions.map((found) => [found.key, found])).values()] : functions;
+    return distinct.filter((found) => this.countSites(found) > 0);
   }
 
   variables(): readonly Variable[] | null {
@@ -91,7 +93,8 @@ export class StoredImage implements ImageMetadata {
   }
 
   countSites(sourceFunction: SourceFunction): number {
-    return this.scopesOf(sourceFunction).filter((scope) => this.isSite(scope)).length;
+    const { tree } = this.load();
+    return sumOf(tree.declarations.rowsOf(sourceFunction), (row) => tree.countSites(row));
   }
 
   sitesInside(sourceFunction: SourceFunction, maxDepth: number): Site[] {
@@ -131,22 +134,17 @@ export class StoredImage implements ImageMetadata {
     return this.loaded;
   }
 
-  private scopesOf({ name, key }: SourceFunction): number[] {
+  private scopesOf(sourceFunction: SourceFunction): number[] {
     const { tree } = this.load();
-    const rows = tree.declarations.rowsNamed(name).filter((row) => tree.declarations.function(row).key === key);
-    return rows.flatMap((row) => tree.scopesOf(row));
-  }
-
-  private isSite(scope: number): boolean {
-    const { tree } = this.load();
-    return tree.isEntry(scope) || tree.status(scope).role !== Role.frame;
+    const rows = tree.declarations.rowsOf(sourceFunction);
+    return rows.length === 1 ? tree.scopesOf(rows[0]) : rows.flatMap((row) => tree.scopesOf(row));
   }
 
   private sitesAt(scopes: readonly number[], once = false): Site[] {
     const { tree } = this.load();
     // An out-of-line copy comes before the inline sites at its first instruction.
     return scopes
-      .filter((scope) => this.isSite(scope))
+      .filter((scope) => tree.isSite(scope))
       .map((scope) => ({ scope, order: tree.address(scope) * 2 + (tree.isEntry(scope) ? 1 : 0) }))
       .sort((left, right) => left.order - right.order || left.scope - right.scope)
       .map(({ scope }) => {
@@ -165,8 +163,7 @@ export class StoredImage implements ImageMetadata {
     const inBtf = tree.isEntry(scope) ? this.locProto(tree.locProtoId(scope)) : [];
     let details: Details = { locations: params.map((_, index) => inBtf[index] ?? null), probes: null };
     if (status.hasDetails) {
-      const names = this.header.sections.map((section) => section.name);
-      details = new DetailsReader(tree.details(scope), names, () =>
+      details = new DetailsReader(tree.details(scope), this.sectionNames, () =>
         tree.error(`the details of scope ${scope} make no sense`),
       ).read(details.locations);
     }
@@ -175,13 +172,11 @@ export class StoredImage implements ImageMetadata {
       this.header.safeList >= SAFE_LIST_REVISION &&
       status.refusal === null &&
       !status.caveats.some((code) => code === 'flow-not-analysed' || code === 'unknown-table');
-    const probes = (details.probes ?? [{ distance: 0, weight: 1, locations }]).map(
-      ({ distance, weight, locations: atProbe }): Probe => {
-        const { section, address } = this.place(offset + distance);
-        return { section, address, weight, locations: atProbe, vetted };
-      },
-    );
     const { section, address } = this.place(offset);
+    const probes: Probe[] = details.probes?.map(({ distance, weight, locations: atProbe }) => {
+      const { section, address } = this.place(offset + distance);
+      return { section, address, weight, locations: atProbe, vetted };
+    }) ?? [{ section, address, weight: 1, locations, vetted }];
     const isMinimal = status.caveats.includes('minimal-debug-info');
     return {
       key: `${this.info.name}#${scope}`,
@@ -210,8 +205,11 @@ export class StoredImage implements ImageMetadata {
   }
 
   private locProto(id: number): readonly (Location | null)[] {
-    const locations = this.locProtos.get(id) ?? readLocProto(this.types, id);
-    this.locProtos.set(id, locations);
+    let locations = this.locProtos.get(id);
+    if (locations === undefined) {
+      locations = readLocProto(this.types, id);
+      this.locProtos.set(id, locations);
+    }
     return locations;
   }
 

@@ -7,7 +7,7 @@ import type { Btf } from '../../btf/btf';
 import { ENTRY_WORDS, locationSectionsOf } from '../../btf/location-sections';
 import { Declarations, StoredStrings } from './declarations';
 import type { SitesHeader } from './header';
-import { type Column, HOST, NO_SYMBOL, SCOPE, SitesField, type Status, type StoredSection } from './schema';
+import { type Column, HOST, NO_SYMBOL, Role, SCOPE, SitesField, type Status, type StoredSection } from './schema';
 import { Table } from './table';
 import type { Message } from './wire';
 
@@ -31,7 +31,11 @@ export class ScopeTree {
   private readonly runs: EntryRun[] = [];
   /** For a chunk's details: where each row's begin. */
   private readonly detailStarts = new Map<Int32Array, Int32Array>();
+  /** By declaration; 0 until they are counted. */
+  private readonly siteCounts: Int32Array;
   private hostStarts: Int32Array | null = null;
+  /** A site's host is looked for again at the end of its inline chain. */
+  private lastHostRow = 0;
   private scopesByDeclaration: PositionFinder | null = null;
   private scopesByParent: PositionFinder | null = null;
 
@@ -42,7 +46,9 @@ export class ScopeTree {
   ) {
     this.strings = new StoredStrings(message.payload(SitesField.strings));
     const table = (field: SitesField): Table => new Table(message.payload(field));
-    this.declarations = new Declarations(table(SitesField.declarations), table(SitesField.aliases), this.strings, btf);
+    const declared = table(SitesField.declarations);
+    this.siteCounts = new Int32Array(declared.rows);
+    this.declarations = new Declarations(declared, table(SitesField.aliases), this.strings, btf);
     this.entries = table(SitesField.entries);
     this.scopes = table(SitesField.scopes);
     this.hosts = table(SitesField.hosts);
@@ -61,6 +67,10 @@ export class ScopeTree {
 
   isEntry(scope: number): boolean {
     return scope < this.entries.rows;
+  }
+
+  isSite(scope: number): boolean {
+    return this.isEntry(scope) || this.status(scope).role !== Role.frame;
   }
 
   cell(column: Column, scope: number): number {
@@ -101,13 +111,22 @@ export class ScopeTree {
   scopesOf(declaration: number): number[] {
     const funcId = this.declarations.funcId(declaration);
     const rivals = this.declarations.rowsWithFunc(funcId);
-    const entries = this.runs.flatMap(({ byFunc, first }) => byFunc.positionsOf(funcId).map((index) => first + index));
-    const own =
-      rivals.length === 1
-        ? entries
-        : entries.filter((entry) => rivals[this.cell(SCOPE.variant, entry)] === declaration);
+    const scopes: number[] = [];
+    for (const { byFunc, first } of this.runs) {
+      for (const index of byFunc.positionsOf(funcId)) {
+        if (rivals.length === 1 || rivals[this.cell(SCOPE.variant, first + index)] === declaration)
+          scopes.push(first + index);
+      }
+    }
     this.scopesByDeclaration ??= new PositionFinder(this.scopes.column(SCOPE.declaration));
-    return own.concat(this.scopesByDeclaration.positionsOf(declaration).map((row) => this.entries.rows + row));
+    for (const row of this.scopesByDeclaration.positionsOf(declaration)) scopes.push(this.entries.rows + row);
+    return scopes;
+  }
+
+  /** Of one declaration. A selection asks several times. */
+  countSites(declaration: number): number {
+    this.siteCounts[declaration] ||= this.scopesOf(declaration).filter((scope) => this.isSite(scope)).length;
+    return this.siteCounts[declaration];
   }
 
   childrenOf(scope: number): readonly number[] {
@@ -176,7 +195,10 @@ export class ScopeTree {
 
   private hostRow(address: number): number {
     this.hostStarts ??= this.hosts.column(HOST.start);
-    return indexAtOrBelow(this.hostStarts, address);
+    const { hostStarts: starts, lastHostRow: last } = this;
+    if (!(last >= 0 && address >= starts[last] && address < starts[last + 1]))
+      this.lastHostRow = indexAtOrBelow(starts, address);
+    return this.lastHostRow;
   }
 
   private runOf(entry: number): EntryRun {

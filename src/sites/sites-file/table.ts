@@ -60,7 +60,9 @@ export class Table {
 
   cell(column: Column, row: number): number {
     if (!(row >= 0 && row < this.rows)) throw this.error(`there is no row ${row}`);
-    const value = this.chunkColumn(column, Math.floor(row / this.chunkRows))[row % this.chunkRows];
+    const chunk = (row / this.chunkRows) | 0;
+    const values = this.decoded[column.field]?.[chunk] ?? this.chunkColumn(column, chunk);
+    const value = values[row - chunk * this.chunkRows];
     if (value === undefined) throw this.error('a column is too short');
     return value;
   }
@@ -77,7 +79,7 @@ export class Table {
   }
 
   chunkColumn({ field, delta }: Column, chunk: number): Int32Array {
-    this.decoded[field] ??= [];
+    this.decoded[field] ??= new Array(this.chunkStarts.length);
     this.chunks[chunk] ??= new Message(subCursor(this.data, this.chunkStarts[chunk], this.chunkStarts[chunk + 1]));
     this.decoded[field][chunk] ??= this.chunks[chunk].packed(field, delta);
     return this.decoded[field][chunk];
