@@ -29,7 +29,7 @@ export async function buildJavaScript() {
     }
   }
   if (!succeeds(join(ROOT, 'node_modules/.bin/tsc'), [])) throw new Error('The TypeScript does not compile.');
-  await (await import('./bundle.mjs')).bundleCommand();
+  await (await import('./bundle.mjs')).bundleCommands();
   (await import('./man-pages.mjs')).writeManPages();
 }
 
