@@ -36,7 +36,7 @@ export class ForwardedArguments {
   private readonly decoder: DecodedInstruction;
   private readonly passing = new PassingReader();
   /** By `functionIndex`: the bodies that serve any caller, and have something inlined. */
-  private readonly generic = new Map<number, readonly Scope[]>();
+  private generic = new Map<number, readonly Scope[]>();
   private unit!: Unit;
   private rows!: LineRows;
   private rowIndex: RowIndex | null = null;
@@ -57,7 +57,7 @@ export class ForwardedArguments {
     this.rows = rows;
     this.rowIndex = null;
     this.passing.forget();
-    this.generic.clear();
+    this.generic = new Map();
     if (this.isa.copiedBy === undefined || !/^GNU C\d/.test(unit.producer)) return;
     for (const body of bodies) {
       const { entry, origin } = body[0];

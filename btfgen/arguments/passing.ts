@@ -49,13 +49,13 @@ function moved(fields: readonly Field[], distance: number): Field[] {
 }
 
 export class PassingReader {
-  private readonly layouts = new Map<Reference, Layout | null>();
-  private readonly passings = new Map<Layout, Passing | null>();
+  private layouts = new Map<Reference, Layout | null>();
+  private passings = new Map<Layout, Passing | null>();
   private readonly entries = Array.from({ length: MAX_DEPTH * 2 }, () => new Entry());
 
   forget(): void {
-    this.layouts.clear();
-    this.passings.clear();
+    this.layouts = new Map();
+    this.passings = new Map();
   }
 
   /** Null when that cannot be told. */

@@ -17,7 +17,8 @@ import {
   StatusTable,
 } from '../../src/sites/sites-file/schema';
 import { type ColumnSource, encodeTable } from '../../src/sites/sites-file/table';
-import type { FunctionSymbol, MappedImage } from '../image/mapped-image';
+import type { FunctionSymbol } from '../image/function-symbols';
+import type { MappedImage } from '../image/mapped-image';
 import { Row } from '../scan/results';
 import { TypeNode, type TypeTable } from '../types/type-table';
 import type { EncodedBtf } from './btf-encoder';

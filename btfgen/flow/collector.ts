@@ -2,6 +2,7 @@
 
 import { EdgeKind, NONE, Trait } from '../../src/arch/flow-graph';
 import type { CodeRange } from '../../src/arch/instruction-set';
+import { ByteList } from '../../src/base/byte-list';
 import { IntList } from '../../src/base/int-list';
 import {
   BodyFlag,
@@ -29,8 +30,7 @@ function refusalNumber(code: RefusalCode | null): number {
 
 export class FlowCollector {
   private readonly transfers: Transfers;
-  /** One byte in each element. */
-  private readonly bytes = new IntList(1 << 16);
+  private readonly bytes = new ByteList(1 << 16);
   private readonly pieces = new IntList();
   private readonly lastMarks = new Int32Array(LEAD_SHAPES);
 
@@ -43,10 +43,11 @@ export class FlowCollector {
 
   /** Adds the body that the flow now holds. */
   add(entryAddress: number, host: HostState, mayDropResult: boolean): void {
+    const { bytes } = this;
     const { graph } = this.flow;
     const entry = graph.nodeAt(entryAddress);
     if (entry === NONE) return;
-    const body = this.bytes.length;
+    const body = bytes.length;
     const ranges = this.flow.ranges.filter(({ start }) => graph.nodeAt(start) !== NONE);
     this.transfers.load();
     this.lastMarks.fill(0);
@@ -54,25 +55,25 @@ export class FlowCollector {
       (host.unreachable ? BodyFlag.Unreachable : 0) |
       (this.flow.caveat === null ? 0 : BodyFlag.UnknownTable) |
       (mayDropResult ? BodyFlag.MayDropResult : 0);
-    this.unsigned(entry);
-    this.unsigned(refusalNumber(host.refusal));
-    this.unsigned(flags);
-    this.unsigned(ranges.length);
+    bytes.unsigned(entry);
+    bytes.unsigned(refusalNumber(host.refusal));
+    bytes.unsigned(flags);
+    bytes.unsigned(ranges.length);
     for (const range of ranges) {
       this.pieces.appendArray([range.start, range.end - range.start, body]);
       this.addRange(range);
     }
     const { data, length } = this.flow.stackChanges;
-    this.unsigned(length / 2);
+    bytes.unsigned(length / 2);
     for (let at = 0; at < length; at += 2) {
-      this.unsigned(data[at] - (at === 0 ? 0 : data[at - 2]));
-      this.signed(data[at + 1]);
+      bytes.unsigned(data[at] - (at === 0 ? 0 : data[at - 2]));
+      bytes.signed(data[at + 1]);
     }
   }
 
   /** What has been added since the last time. */
   take(): UnitFlow {
-    const unit = { pieces: this.pieces.view().slice(), bodies: new Uint8Array(this.bytes.view()) };
+    const unit = { pieces: this.pieces.view().slice(), bodies: this.bytes.view().slice() };
     this.pieces.length = 0;
     this.bytes.length = 0;
     return unit;
@@ -83,8 +84,8 @@ export class FlowCollector {
     const { address, traits, obstacle, firstOut, nextOut, kind, to } = flow.graph;
     const first = flow.graph.nodeAt(range.start);
     const last = flow.graph.nodeAtOrBelow(range.end - 1);
-    this.unsigned(range.start);
-    this.unsigned(last - first + 1);
+    bytes.unsigned(range.start);
+    bytes.unsigned(last - first + 1);
     for (let node = first; node <= last; node++) {
       const size = node < last ? address[node + 1] - address[node] : transfers.lastSize(node, range);
       let transfer = (traits[node] & (Trait.Calls | Trait.Exits)) === 0 ? null : transfers.at(node, range);
@@ -102,10 +103,10 @@ export class FlowCollector {
       const isNew = marks !== lastMarks[shape];
       lastMarks[shape] = marks;
       bytes.push(isNew ? lead | Lead.NewMarks : lead);
-      if (size > Lead.Size) this.unsigned(size);
-      if (isNew) this.unsigned(marks);
+      if (size > Lead.Size) bytes.unsigned(size);
+      if (isNew) bytes.unsigned(marks);
       for (let edge = firstOut[node]; jumps > 0; edge = nextOut[edge])
-        if (kind[edge] !== EdgeKind.FallThrough) this.signed((to[edge] - node) * 2 + (--jumps > 0 ? 1 : 0));
+        if (kind[edge] !== EdgeKind.FallThrough) bytes.signed((to[edge] - node) * 2 + (--jumps > 0 ? 1 : 0));
       if (transfer !== null) this.addTransfer(node, transfer);
     }
   }
@@ -120,30 +121,18 @@ export class FlowCollector {
     const { callee } = transfer;
     const kind = typeof callee === 'number' ? 'direct' : typeof callee === 'string' ? 'imported' : callee.kind;
     bytes.push(number | (CALLEE_KINDS.indexOf(kind) << 4));
-    if (typeof callee === 'number') this.unsigned(callee);
+    if (typeof callee === 'number') bytes.unsigned(callee);
     else if (typeof callee === 'string') for (const byte of Buffer.from(`${callee}\0`)) bytes.push(byte);
     else if (callee.kind === 'indirect') {
-      this.unsigned(callee.read?.steps.length ?? 0);
+      bytes.unsigned(callee.read?.steps.length ?? 0);
       if (callee.read === null) return;
       for (const step of callee.read.steps) {
         bytes.push((TARGET_STEPS as readonly string[]).indexOf(step.op));
-        if (step.op === 'register') this.unsigned(step.register);
-        if (step.op === 'constant') this.signed(Number(step.value));
-        if (step.op === 'address') this.signed(Number(step.offset));
+        if (step.op === 'register') bytes.unsigned(step.register);
+        if (step.op === 'constant') bytes.signed(Number(step.value));
+        if (step.op === 'address') bytes.signed(Number(step.offset));
       }
-      this.unsigned(node - callee.read.node);
+      bytes.unsigned(node - callee.read.node);
     }
-  }
-
-  private unsigned(value: number): void {
-    let rest = value;
-    for (; rest > 0x7f; rest >>>= 7) this.bytes.push((rest & 0x7f) | 0x80);
-    this.bytes.push(rest);
-  }
-
-  private signed(value: number): void {
-    let rest = value;
-    for (; rest > 0x3f || rest < -0x40; rest >>= 7) this.bytes.push((rest & 0x7f) | 0x80);
-    this.bytes.push(rest & 0x7f);
   }
 }

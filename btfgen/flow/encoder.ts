@@ -1,7 +1,7 @@
 // Joins the units' flow into a `.flow` file (docs/flow.proto).
 
 import { IntList } from '../../src/base/int-list';
-import { stableOrder } from '../../src/base/order';
+import { reordered, stableOrder } from '../../src/base/order';
 import { FLOW_PIECE, FlowField } from '../../src/sites/flow-file/schema';
 import { encodeTable } from '../../src/sites/sites-file/table';
 import type { MessageWriter } from '../../src/sites/sites-file/wire';
@@ -28,9 +28,9 @@ export function writeFlow(image: CodeImage, units: readonly UnitRows[], file: Me
     return true;
   });
   const pieces = encodeTable(kept.length, [
-    [FLOW_PIECE.start, kept.map((piece) => starts.data[piece])],
-    [FLOW_PIECE.size, kept.map((piece) => sizes.data[piece])],
-    [FLOW_PIECE.body, kept.map((piece) => bodies.data[piece])],
+    [FLOW_PIECE.start, reordered(starts.data, kept)],
+    [FLOW_PIECE.size, reordered(sizes.data, kept)],
+    [FLOW_PIECE.body, reordered(bodies.data, kept)],
   ]);
   file
     .uint(

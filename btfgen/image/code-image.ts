@@ -25,11 +25,11 @@ export interface CodeImage {
   readonly base: bigint;
   /** The allocated sections, in address order. */
   readonly sections: readonly ImageSection[];
-  /** The function symbols in address order, one for each address. */
-  readonly functions: readonly CodeSymbol[];
+  /** Whether it has any function symbol. */
+  readonly hasFunctions: boolean;
   sectionAt(offset: number): ImageSection | null;
   functionAt(offset: number): CodeSymbol | null;
-  /** The first of `functions` that has this name. */
+  /** Of the functions that have this name, the one at the lowest address. */
   functionNamed(name: string): CodeSymbol | null;
   /** The code offset of a defined symbol of any type, such as `__start___jump_table`. */
   symbolOffset(name: string): number | null;

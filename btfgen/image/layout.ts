@@ -119,7 +119,7 @@ export class ImageLayout {
   /** Older x86 kernels link per-CPU data at 0, so a kernel's base comes from its code. */
   private linkedBase(isKernel: boolean): number {
     const table = new SymbolTable(this.symbols);
-    const text = isKernel ? table.find('_text') : -1;
+    const text = isKernel ? table.findOnce('_text') : -1;
     const addresses = this.elf.sections
       .filter((section) => isMapped(section) && section.size > 0 && (!isKernel || section.flags & SHF_EXECINSTR))
       .map((section) => signedAddress(section.address));

@@ -13,7 +13,7 @@ import {
 } from '../../src/arch/instruction-set';
 import { instructionSetOf } from '../../src/arch/instruction-sets';
 import { IntList } from '../../src/base/int-list';
-import { lastAtOrBelow } from '../../src/base/search';
+import { indexAtOrBelow } from '../../src/base/search';
 import type { CaveatCode, RefusalCode } from '../../src/sites/notes';
 import type { CodeImage } from '../image/code-image';
 import { NO_ADDRESS } from '../scan/scope';
@@ -38,6 +38,7 @@ export class BodyFlow implements DecodedBody<DecodedInstruction> {
   private readonly noReturn: NoReturn;
   readonly isProgram: boolean;
   private readonly patches: readonly Patch[];
+  private readonly patchAddresses: Int32Array;
   /** In address order. */
   ranges: readonly CodeRange[] = [];
   /** Pairs of a node and the address that it may jump to. */
@@ -63,6 +64,7 @@ export class BodyFlow implements DecodedBody<DecodedInstruction> {
     this.noReturn = new NoReturn(image);
     this.isProgram = image.kind === 'program';
     this.patches = layouts === null ? [] : readPatches(image, layouts);
+    this.patchAddresses = new Int32Array(this.patches.map(({ address }) => address));
     this.caveat = layouts?.unknown.length ? 'unknown-table' : null;
   }
 
@@ -127,7 +129,9 @@ export class BodyFlow implements DecodedBody<DecodedInstruction> {
   }
 
   rangeAt(address: number): CodeRange | undefined {
-    for (const range of this.ranges) if (address >= range.start && address < range.end) return range;
+    const { ranges } = this;
+    for (let at = 0; at < ranges.length; at++)
+      if (address >= ranges[at].start && address < ranges[at].end) return ranges[at];
     return undefined;
   }
 
@@ -148,7 +152,7 @@ export class BodyFlow implements DecodedBody<DecodedInstruction> {
   private addRange({ start, code }: CodeRange, fallingIn: number): number {
     const { graph, decoder, patches, isa } = this;
     const size = code.length;
-    let patch = lastAtOrBelow(patches.length, (index) => patches[index].address, start - 1) + 1;
+    let patch = indexAtOrBelow(this.patchAddresses, start - 1) + 1;
     let patchAt = patches[patch]?.address ?? NO_PATCH;
     let falling = fallingIn;
     for (let at = 0; at < size; ) {

@@ -35,7 +35,8 @@ export class DeletedCalls {
     for (let caller = ROOT; caller < scopes.length; caller++) {
       if (head[caller] !== caller || scopes[caller].leftOut !== null) continue;
       const calls = known.of(scopes[caller]);
-      for (const call of calls) {
+      for (let at = 0; at < calls.length; at++) {
+        const call = calls[at];
         if (this.isAccountedFor(caller, call, calls)) continue;
         const entries = this.runsOfStatement(caller, call);
         if (entries.length > 0) this.add(known, caller, scopes[caller], call, entries, 0);
@@ -77,6 +78,11 @@ export class DeletedCalls {
     for (let child = caller + 1; child <= lastInside[caller]; child++) {
       if (parent[child] === caller && isSameCall(scopes[child], example)) return true;
     }
+    return this.mayBeElsewhere(example, calls);
+  }
+
+  private mayBeElsewhere(example: Scope, calls: readonly KnownCall[]): boolean {
+    const { scopes } = this.tree;
     // Code that has an effect is never deleted, but it may be merged with another copy, where it is then counted.
     const { functionIndex } = example.origin;
     const hasEffect = (index: number): boolean => (this.tree.traits[index] & (Trait.Calls | Trait.Stores)) !== 0;
@@ -86,7 +92,7 @@ export class DeletedCalls {
   }
 
   private runsOfStatement(caller: number, { line, column }: KnownCall): FoundEntry[] {
-    const { graph, markers, paths } = this;
+    const { graph, markers } = this;
     const entries: FoundEntry[] = [];
     for (let marker = 0; marker < markers.count; marker++) {
       if (markers.scope[marker] !== caller || markers.lineOf(marker) !== line || markers.columnOf(marker) !== column)
@@ -96,7 +102,7 @@ export class DeletedCalls {
         return [];
       const node = markers.node[marker];
       const ways = graph.isJoin(node) ? graph.edgesInto(node) : [];
-      const passing = ways.filter((edge) => paths.landingOf(edge) <= marker);
+      const passing = this.waysPassing(ways, marker);
       if (ways.length > 0 && passing.length === 0) continue;
       entries.push({
         scope: caller,
@@ -106,5 +112,10 @@ export class DeletedCalls {
       });
     }
     return entries;
+  }
+
+  /** Apart, since a closure in a loop costs an allocation at every turn. */
+  private waysPassing(ways: readonly number[], marker: number): number[] {
+    return ways.filter((edge) => this.paths.landingOf(edge) <= marker);
   }
 }

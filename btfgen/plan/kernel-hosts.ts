@@ -1,7 +1,7 @@
 // Which functions the kernel lets a kprobe into at all (kernel/kprobes.c and kernel/trace/trace_kprobe.c).
 
 import { instructionSetOf } from '../../src/arch/instruction-sets';
-import { lastAtOrBelow } from '../../src/base/search';
+import { indexAtOrBelow } from '../../src/base/search';
 import type { RefusalCode } from '../../src/sites/notes';
 import type { CodeImage, CodeSymbol } from '../image/code-image';
 import { findSpan, readTable, type TableSpan } from './kernel-tables';
@@ -59,7 +59,7 @@ export class KernelHosts {
 
   private hasFtraceCall({ start, size }: CodeSymbol): boolean {
     const { ftraceCalls } = this;
-    const last = lastAtOrBelow(ftraceCalls.length, (index) => ftraceCalls[index], start + size - 1);
+    const last = indexAtOrBelow(ftraceCalls, start + size - 1);
     return last >= 0 && ftraceCalls[last] >= start;
   }
 }

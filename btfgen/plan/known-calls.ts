@@ -29,43 +29,48 @@ export function isSameCall(one: Scope, other: Scope): boolean {
   return one.callLine === other.callLine && one.callColumn === other.callColumn;
 }
 
+function isShown({ line }: KnownCall): boolean {
+  return line > 0;
+}
+
 export class KnownCalls {
-  private readonly byCaller = new Map<number, KnownCall[]>();
+  private byCaller = new Map<number, KnownCall[]>();
 
   learn(bodies: readonly (readonly Scope[])[], index: RowIndex): void {
-    const { byCaller } = this;
-    byCaller.clear();
+    // A map that is cleared keeps its old contents, and so all of a unit's scopes, alive until a full collection.
+    const byCaller = new Map<number, KnownCall[]>();
+    this.byCaller = byCaller;
     // Where one of these has no instance, it may be called.
-    const outOfLine = new Set(bodies.map(([root]) => root.origin.functionIndex));
+    const outOfLine = new Set(bodies.map((body) => body[0].origin.functionIndex));
     for (const body of bodies) {
-      for (const scope of body) {
+      for (let at = 0; at < body.length; at++) {
+        const scope = body[at];
         const { parent, origin } = scope;
         if (parent === null || !scope.hasEntryPc || outOfLine.has(origin.functionIndex)) continue;
         if (isDeclaredAt(parent.origin, scope.callFile, scope.callLine, scope.callColumn)) continue;
-        const caller = parent.origin.functionIndex;
-        const calls = byCaller.get(caller) ?? [];
-        if (calls.length === 0) byCaller.set(caller, calls);
-        let call = calls.find(
-          ({ example }) => isSameCall(example, scope) && example.origin.functionIndex === origin.functionIndex,
-        );
-        if (call === undefined) {
-          call = { example: scope, line: 0, column: 0, isFirst: false };
-          calls.push(call);
-        }
-        this.observe(call, scope, index);
+        this.observe(this.callOf(parent.origin.functionIndex, scope), scope, index);
       }
     }
-    for (const [caller, calls] of byCaller) {
-      byCaller.set(
-        caller,
-        calls.filter((call) => call.line > 0),
-      );
-    }
+    byCaller.forEach((calls, caller) => {
+      if (!calls.every(isShown)) byCaller.set(caller, calls.filter(isShown));
+    });
   }
 
   /** The calls that the function of `scope` makes whenever it runs their statements. */
   of(scope: Scope): readonly KnownCall[] {
     return this.byCaller.get(scope.origin.functionIndex) ?? NO_CALLS;
+  }
+
+  private callOf(caller: number, scope: Scope): KnownCall {
+    const calls = this.byCaller.get(caller);
+    for (let at = 0; calls !== undefined && at < calls.length; at++) {
+      const { example } = calls[at];
+      if (isSameCall(example, scope) && example.origin.functionIndex === scope.origin.functionIndex) return calls[at];
+    }
+    const call = { example: scope, line: 0, column: 0, isFirst: false };
+    if (calls === undefined) this.byCaller.set(caller, [call]);
+    else calls.push(call);
+    return call;
   }
 
   private observe(call: KnownCall, scope: Scope, index: RowIndex): void {

@@ -76,7 +76,7 @@ class ImagePlanner implements Planner {
     const { image } = this;
     if (entry === NO_ADDRESS || image.sectionAt(entry) === null) return 'no-address';
     // The linker keeps the code of a weak function that was overridden, and drops its symbol. Nothing calls it.
-    const isOverridden = image.kind === 'kernel' && image.functions.length > 0 && image.functionAt(entry) === null;
+    const isOverridden = image.kind === 'kernel' && image.hasFunctions && image.functionAt(entry) === null;
     return isOverridden ? 'dead-code' : null;
   }
 

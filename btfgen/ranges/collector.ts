@@ -1,10 +1,10 @@
 // Gathers, on the scanning thread, what `.ranges` says of a unit: for each body its instances, and its code cut wherever
 // the innermost instance or the line changes. docs/ranges.proto explains the columns.
 
+import { ByteList } from '../../src/base/byte-list';
 import { IntList } from '../../src/base/int-list';
 import { lastAtOrBelow } from '../../src/base/search';
 import type { LineRows } from '../../src/dwarf/line-rows';
-import { BODY_RUNS, forEachRun } from '../../src/sites/ranges-file/schema';
 import type { CodeImage } from '../image/code-image';
 import { withRoom } from '../plan/inline-tree';
 import type { UnitRanges } from '../scan/results';
@@ -13,6 +13,7 @@ import type { Scope } from '../scan/scope';
 import { continuesParent } from '../scan/variants';
 import { TypeNode, type TypeTable } from '../types/type-table';
 import { type CodePiece, UnitLines } from './unit-lines';
+import { BodyField, BYTE_RUNS, type ByteRun, unitRangesOf, WORD_RUNS, type WordRun } from './unit-ranges';
 
 const NO_SCOPES: readonly Scope[] = [];
 
@@ -23,9 +24,23 @@ function hasCode({ ranges }: Scope): boolean {
 
 export class RangeCollector {
   private readonly lines: UnitLines;
-  private readonly runs = forEachRun(() => new IntList());
-  private readonly runList = BODY_RUNS.map((run) => this.runs[run]);
-  private readonly ends = new IntList();
+  private readonly runs: Readonly<Record<WordRun, IntList> & Record<ByteRun, ByteList>> = {
+    depths: new ByteList(),
+    links: new ByteList(),
+    entries: new IntList(),
+    scopes: new IntList(),
+    own: new IntList(),
+    files: new IntList(),
+    sizes: new ByteList(),
+    owners: new ByteList(),
+    lines: new ByteList(),
+    changes: new ByteList(),
+  };
+  private readonly wordRuns = WORD_RUNS.map((run) => this.runs[run]);
+  private readonly byteRuns = BYTE_RUNS.map((run) => this.runs[run]);
+  private readonly bodies = new IntList();
+  private instanceCount = 0;
+  private rowCount = 0;
   private readonly pieces = new IntList();
   /** Where each of the body's pieces begins in `owners`. */
   private readonly pieceStarts = new IntList();
@@ -49,25 +64,27 @@ export class RangeCollector {
 
   /** The writer has just written these bodies. */
   collect(bodies: readonly (readonly Scope[])[], rows: LineRows): UnitRanges {
-    const { runList, ends, pieces } = this;
-    for (const list of [...runList, ends, pieces]) list.length = 0;
+    const { wordRuns, byteRuns, pieces } = this;
+    for (const list of [...wordRuns, ...byteRuns, this.bodies, pieces]) list.length = 0;
+    this.instanceCount = this.rowCount = 0;
     this.lines.load(rows, bodies);
     const byBody = new Map<object, CodePiece[]>();
     for (const piece of this.lines.piecesOf(bodies))
       if (byBody.get(piece.body ?? piece)?.push(piece) === undefined) byBody.set(piece.body ?? piece, [piece]);
+    this.markBoundary();
     for (const own of byBody.values()) {
       this.addBody(own);
-      for (let run = 0; run < runList.length; run++) ends.push(runList[run].length);
+      this.markBoundary();
     }
-    // One buffer crosses between threads, and is collected, more cheaply than a dozen.
-    const lists = [pieces, ends, ...runList];
-    const words = new Int32Array(lists.reduce((sum, list) => sum + list.length, 0));
-    const starts = [0];
-    for (const list of lists) {
-      words.set(list.view(), starts[starts.length - 1]);
-      starts.push(starts[starts.length - 1] + list.length);
-    }
-    return { words, starts };
+    return unitRangesOf(pieces, this.bodies, wordRuns, byteRuns);
+  }
+
+  private markBoundary(): void {
+    const { bodies, wordRuns, byteRuns } = this;
+    bodies.push(this.instanceCount);
+    bodies.push(this.rowCount);
+    for (let run = 0; run < wordRuns.length; run++) bodies.push(wordRuns[run].length);
+    for (let run = 0; run < byteRuns.length; run++) bodies.push(byteRuns[run].length);
   }
 
   private addBody(pieces: readonly CodePiece[]): void {
@@ -77,7 +94,7 @@ export class RangeCollector {
     for (const { start, end } of pieces) {
       this.pieces.push(start);
       this.pieces.push(end - start);
-      this.pieces.push(this.ends.length / BODY_RUNS.length);
+      this.pieces.push(this.bodies.length / BodyField.END - 1);
       pieceStarts.push(size);
       size += end - start;
     }
@@ -121,7 +138,8 @@ export class RangeCollector {
       const file = types.get(node, TypeNode.file);
       this.lastFiles[++owner] = file;
       this.lastLines[owner] = file === 0 ? 0 : Math.max(0, types.get(node, TypeNode.line));
-      runs.depths.push(this.depths[index] * 2 + (continuesParent(scope) ? 1 : 0));
+      runs.depths.zigzag(this.depths[index] * 2 + (continuesParent(scope) ? 1 : 0));
+      this.instanceCount++;
       this.addLink(scope, this.scanRows[index]);
       if (index > 0) this.fileNumber(scope.callFile);
       this.paint(scope.ranges, pieces, owner);
@@ -131,14 +149,14 @@ export class RangeCollector {
   private addLink(scope: Scope, row: number): void {
     const { links, entries, scopes, own } = this.runs;
     if (row < 0) {
-      links.push(0);
+      links.zigzag(0);
       own.appendArray([scope.origin.functionIndex, scope.callFile, scope.callLine, scope.callColumn]);
       return;
     }
     const isSite = !this.writer.isFrame(row);
     const count = isSite ? scope.sites.length : 1;
     const areEntries = isSite && scope.parent !== null;
-    links.push(areEntries ? count : -count);
+    links.zigzag(areEntries ? count : -count);
     for (let index = 0; index < count; index++) (areEntries ? entries : scopes).push(row + index);
   }
 
@@ -186,14 +204,15 @@ export class RangeCollector {
       for (next = at + 1; next < limit && owners[next + shift] === owner; ) next++;
       const file = files[row];
       const changes = file !== lastFiles[owner];
-      if (changes) runs.changes.push(this.fileNumber(file));
+      if (changes) runs.changes.zigzag(this.fileNumber(file));
       else if (file !== listed) this.fileNumber(file);
-      runs.sizes.push(next - at);
-      runs.owners.push((owner - previous) * 2 + (changes ? 1 : 0));
-      runs.lines.push(changes ? lines[row] : lines[row] - lastLines[owner]);
+      runs.sizes.zigzag(next - at);
+      runs.owners.zigzag((owner - previous) * 2 + (changes ? 1 : 0));
+      runs.lines.zigzag(changes ? lines[row] : lines[row] - lastLines[owner]);
       listed = lastFiles[0] = lastFiles[owner] = file;
       lastLines[0] = lastLines[owner] = lines[row];
       previous = owner;
+      this.rowCount++;
     }
     return previous;
   }

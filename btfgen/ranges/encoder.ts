@@ -2,7 +2,7 @@
 
 import { IntList } from '../../src/base/int-list';
 import { ABSENT, IntMap } from '../../src/base/int-map';
-import { stableOrder } from '../../src/base/order';
+import { reordered, stableOrder } from '../../src/base/order';
 import {
   BODY_COUNT,
   BODY_RUN,
@@ -13,30 +13,45 @@ import {
   PIECE,
   RangesField,
 } from '../../src/sites/ranges-file/schema';
-import { type ColumnSource, encodeTable } from '../../src/sites/sites-file/table';
+import { type ColumnSource, encodeTable, type PackedValues } from '../../src/sites/sites-file/table';
 import type { MessageWriter } from '../../src/sites/sites-file/wire';
-import { Row, type UnitRows } from '../scan/results';
+import { Row, type UnitRanges, type UnitRows } from '../scan/results';
 import { TypeNode, type TypeTable } from '../types/type-table';
-import { columnsOfUnit, type UnitColumns } from './unit-ranges';
+import { BodyField, BYTE_RUNS, fieldOfRun, type WordRun } from './unit-ranges';
 
 /** A lookup decodes the numbers of this many bodies. */
 const BODIES_PER_CHUNK = 128;
 const DROPPED = -1;
 
 interface CollectedBody {
-  readonly unit: UnitColumns;
-  readonly index: number;
+  readonly unit: UnitRanges;
+  /** Where its fields are in the unit's `bodies`. */
+  readonly at: number;
   /** Of its unit, among the rows of the whole scan. */
   readonly firstRow: number;
 }
 
-function boundary({ unit, index }: CollectedBody, run: number, side: 'start' | 'end'): number {
-  const body = side === 'start' ? index - 1 : index;
-  return body < 0 ? 0 : unit.ends[body * BODY_RUNS.length + run];
+function startOf({ unit, at }: CollectedBody, field: number): number {
+  return unit.bodies[at + field];
 }
 
-function countOf(body: CollectedBody, run: number): number {
-  return boundary(body, run, 'end') - boundary(body, run, 'start');
+function endOf(body: CollectedBody, field: number): number {
+  return startOf(body, BodyField.END + field);
+}
+
+function countOf(body: CollectedBody, field: number): number {
+  return endOf(body, field) - startOf(body, field);
+}
+
+/** The bodies' bytes of one run. Those of neighbours in a unit lie together. */
+function packedRun(bodies: readonly CollectedBody[], field: number): PackedValues {
+  const packed: Uint8Array[] = [];
+  for (let first = 0, last = 0; first < bodies.length; first = ++last) {
+    const { unit } = bodies[first];
+    while (bodies[last + 1]?.unit === unit && bodies[last + 1].at === bodies[last].at + BodyField.END) last++;
+    packed.push(unit.bytes.subarray(startOf(bodies[first], field), endOf(bodies[last], field)));
+  }
+  return { packed };
 }
 
 export class RangesEncoder {
@@ -58,14 +73,13 @@ export class RangesEncoder {
   write(file: MessageWriter): void {
     const { types, functions } = this;
     const bodies = this.writePieces(file);
-    const counts = (run: BodyRun, number = BODY_RUNS.indexOf(run)): Int32Array =>
-      new Int32Array(bodies.map((body) => countOf(body, number)));
+    const counts = (field: number): Int32Array => new Int32Array(bodies.map((body) => countOf(body, field)));
     const columns: ColumnSource[] = [
-      [BODY_COUNT.instances, counts('links')],
-      [BODY_COUNT.rows, counts('sizes')],
-      [BODY_COUNT.files, counts('files')],
+      [BODY_COUNT.instances, counts(BodyField.instances)],
+      [BODY_COUNT.rows, counts(BodyField.rows)],
+      [BODY_COUNT.files, counts(fieldOfRun('files'))],
       ...BODY_RUNS.map(
-        (run): ColumnSource => [BODY_RUN[run], (first, end) => this.join(bodies.slice(first, end), run)],
+        (run): ColumnSource => [BODY_RUN[run], (first, end) => this.valuesOf(bodies.slice(first, end), run)],
       ),
     ];
     file.bytes(RangesField.bodies, encodeTable(bodies.length, columns, BODIES_PER_CHUNK));
@@ -84,23 +98,22 @@ export class RangesEncoder {
     const bodies: CollectedBody[] = [];
     const [starts, sizes, owners] = [new IntList(), new IntList(), new IntList()];
     let firstRow = 0;
-    for (const { rows, ranges } of this.units) {
-      if (ranges !== null) {
-        const unit = columnsOfUnit(ranges);
+    for (const { rows, ranges: unit } of this.units) {
+      if (unit !== null) {
         for (let at = 0; at < unit.pieces.length; at += 3) {
           starts.push(unit.pieces[at]);
           sizes.push(unit.pieces[at + 1]);
           owners.push(bodies.length + unit.pieces[at + 2]);
         }
-        for (let index = 0; index < unit.ends.length / BODY_RUNS.length; index++)
-          bodies.push({ unit, index, firstRow });
+        for (let at = 0; at + BodyField.END < unit.bodies.length; at += BodyField.END)
+          bodies.push({ unit, at, firstRow });
       }
       firstRow += rows.length / Row.END;
     }
     const order = stableOrder(starts.view());
     const numbers = new Int32Array(bodies.length);
     const rank = (piece: number): number =>
-      owners.data[piece] + (countOf(bodies[owners.data[piece]], BODY_RUNS.indexOf('links')) === 0 ? bodies.length : 0);
+      owners.data[piece] + (countOf(bodies[owners.data[piece]], BodyField.instances) === 0 ? bodies.length : 0);
     let last = -1;
     for (const piece of order) {
       if (numbers[owners.data[piece]] === DROPPED) continue;
@@ -114,23 +127,28 @@ export class RangesEncoder {
       if (numbers[body] !== DROPPED) numbers[body] = kept.push(bodies[body]) - 1;
     const pieces = order.filter((piece) => numbers[owners.data[piece]] !== DROPPED);
     const columns: ColumnSource[] = [
-      [PIECE.start, pieces.map((piece) => starts.data[piece])],
-      [PIECE.size, pieces.map((piece) => sizes.data[piece])],
-      [PIECE.body, pieces.map((piece) => numbers[owners.data[piece]])],
+      [PIECE.start, reordered(starts.data, pieces)],
+      [PIECE.size, reordered(sizes.data, pieces)],
+      [PIECE.body, reordered(numbers, reordered(owners.data, pieces))],
     ];
     file.bytes(RangesField.pieces, encodeTable(pieces.length, columns));
     return kept;
   }
 
+  private valuesOf(bodies: readonly CollectedBody[], run: BodyRun): Int32Array | PackedValues {
+    const index = (BYTE_RUNS as readonly BodyRun[]).indexOf(run);
+    return index < 0 ? this.join(bodies, run as WordRun) : packedRun(bodies, BodyField.byteRuns + index);
+  }
+
   /** The bodies' values of one column, in this file's numbers. Valid until the next call. */
-  private join(bodies: readonly CollectedBody[], run: BodyRun): Int32Array {
+  private join(bodies: readonly CollectedBody[], run: WordRun): Int32Array {
     const { values, scopeOf } = this;
-    const number = BODY_RUNS.indexOf(run);
+    const field = fieldOfRun(run);
     const isScope = run === 'entries' || run === 'scopes';
     values.length = 0;
     for (const body of bodies) {
       const first = values.length;
-      values.append(body.unit.runs[run], boundary(body, number, 'start'), boundary(body, number, 'end'));
+      values.append(body.unit.words, startOf(body, field), endOf(body, field));
       if (isScope)
         for (let at = first; at < values.length; at++) values.data[at] = scopeOf[body.firstRow + values.data[at]];
     }

@@ -6,13 +6,13 @@
 //
 // Twins can be in different units, so encode/shared-code.ts settles what each counts once all units are scanned.
 
-import { lastAtOrBelow } from '../../src/base/search';
 import { Attribute } from '../../src/dwarf/constants';
 import type { Reference } from '../../src/dwarf/encoding';
 import { Entry } from '../../src/dwarf/entry';
 import { rangesOf } from '../../src/dwarf/lists';
 import type { Unit } from '../../src/dwarf/unit';
-import type { FunctionSymbol, MappedImage } from '../image/mapped-image';
+import type { FunctionSymbol } from '../image/function-symbols';
+import type { MappedImage } from '../image/mapped-image';
 import { InlineTree } from '../plan/inline-tree';
 import { completeCopies } from './copied-bodies';
 import { ImportedDefinitions } from './imported-definitions';
@@ -25,7 +25,7 @@ import { isSharedSymbol, namesOf, rustPath, symbolStem, thunkTarget } from './sy
 import type { TreeReader } from './tree-reader';
 
 /** Padding and trampolines that have function symbols. */
-const NO_FUNCTION = /^__(pfx|cfi|SCT)_/;
+const NO_FUNCTION = ['__pfx_', '__cfi_', '__SCT_'];
 
 export class FoldedBodies {
   private readonly entry = new Entry();
@@ -71,7 +71,7 @@ export class FoldedBodies {
       const [owner] = here;
       if (
         owner === undefined
-          ? NO_FUNCTION.test(symbol.name) || symbol.size === 0
+          ? NO_FUNCTION.some((prefix) => symbol.beginsWith(prefix)) || symbol.size === 0
           : !symbol.hasAliases || owner.entry !== symbol.start
       )
         continue;
@@ -157,13 +157,11 @@ export class FoldedBodies {
   }
 
   private symbolsOf(unit: Unit): Set<FunctionSymbol> {
-    const { functions } = this.image;
     const ranges = rangesOf(this.entry.readAt(unit, unit.rootPosition));
     const symbols = new Set<FunctionSymbol>();
     for (let at = 0; at < ranges.length; at += 2) {
       if (!this.image.sectionAt(ranges[at])?.executable) continue;
-      let index = lastAtOrBelow(functions.length, (probe) => functions[probe].start, ranges[at] - 1) + 1;
-      while (index < functions.length && functions[index].start < ranges[at + 1]) symbols.add(functions[index++]);
+      for (const symbol of this.image.functionsBetween(ranges[at], ranges[at + 1])) symbols.add(symbol);
     }
     return symbols;
   }

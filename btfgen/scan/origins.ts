@@ -55,6 +55,8 @@ function isMinimal({ abbreviations: { forms }, producer }: Unit): boolean {
 }
 
 export class OriginReader {
+  /** Whether any origin since it last forgot is `minimal`. */
+  hasMinimal = false;
   private readonly indexes = new IntMap();
   private origins: ScannedOrigin[] = [];
   private readonly parameters = new IntList();
@@ -74,6 +76,7 @@ export class OriginReader {
   forget(): void {
     this.indexes.clear();
     this.origins = [];
+    this.hasMinimal = false;
     this.parameters.length = 0;
     this.types.forget();
   }
@@ -144,6 +147,7 @@ export class OriginReader {
 
   private read(entry: Entry, reference: Reference): ScannedOrigin {
     const minimal = isMinimal(entry.unit);
+    this.hasMinimal ||= minimal;
     const { words, types } = this;
     const { strings, nodes } = this.table;
     const parametersAt = this.parameters.length;

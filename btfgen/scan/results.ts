@@ -22,10 +22,16 @@ export const enum Row {
   END,
 }
 
-/** Lists of numbers in one buffer, which btfgen/ranges writes and reads. */
+/** What btfgen/ranges makes of one unit. */
 export interface UnitRanges {
+  /** Triples of a start, a size and a body. */
+  readonly pieces: Int32Array;
+  /** The fields of `BodyField` for each body, and then once more for the end of the last. */
+  readonly bodies: Int32Array;
+  /** The runs that hold the scan's numbers for something, one after the other. */
   readonly words: Int32Array;
-  readonly starts: readonly number[];
+  /** The other runs, packed as the file has them. All four lie in one buffer. */
+  readonly bytes: Uint8Array;
 }
 
 /** What btfgen/flow makes of one unit. */

@@ -33,8 +33,8 @@ export class RowWriter {
   private readonly inBtf = new Int32Array(MAX_PARAMETERS);
   private readonly atProbe = new Int32Array(MAX_PARAMETERS);
   private readonly words = new IntList();
-  /** The rows of the current body's scopes, by `argumentsAt` + 1. A scope that the planner made up is in `madeUpRows`. */
-  private readonly scopeRows = new IntMap();
+  /** The rows of the current unit's scopes, by `argumentsAt`. A scope that the planner made up is in `madeUpRows`. */
+  private readonly scopeRows = new IntList();
   private readonly madeUpRows = new WeakMap<Scope, number>();
 
   constructor(
@@ -49,7 +49,7 @@ export class RowWriter {
   /** Replaces `rows`. */
   writeUnit(bodies: readonly (readonly Scope[])[]): void {
     this.rows.length = 0;
-    this.scopeRows.clear();
+    this.scopeRows.length = 0;
     for (const scopes of bodies) {
       for (let index = 0; index < scopes.length; index++) this.addScope(scopes[0], scopes[index]);
     }
@@ -92,12 +92,17 @@ export class RowWriter {
   }
 
   private remember(scope: Scope, row: number): void {
-    if (scope.argumentsAt >= 0) this.scopeRows.set(scope.argumentsAt + 1, row);
+    const { scopeRows } = this;
+    const { argumentsAt } = scope;
+    while (scopeRows.length <= argumentsAt) scopeRows.push(ABSENT);
+    if (argumentsAt >= 0) scopeRows.data[argumentsAt] = row;
     else this.madeUpRows.set(scope, row);
   }
 
   private knownRow(scope: Scope): number {
-    return scope.argumentsAt >= 0 ? this.scopeRows.get(scope.argumentsAt + 1) : (this.madeUpRows.get(scope) ?? ABSENT);
+    const { argumentsAt } = scope;
+    if (argumentsAt < 0) return this.madeUpRows.get(scope) ?? ABSENT;
+    return argumentsAt < this.scopeRows.length ? this.scopeRows.data[argumentsAt] : ABSENT;
   }
 
   private rowOf(scope: Scope): number {

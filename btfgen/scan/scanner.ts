@@ -95,7 +95,7 @@ export class Scanner {
 
   scanUnit(index: number): void {
     const unit = this.dwarf.scanUnit(index);
-    const files = this.paths.of(unit);
+    const files = this.paths.enter(unit);
     const { counts, rows } = this.writer;
     this.origins.forget();
     const described = this.tree.read(unit, files);
@@ -112,8 +112,11 @@ export class Scanner {
     files.program?.run(this.lineRows, files.idOf);
     this.folded.plan(this.planner, { bodies, rows: this.lineRows, producer: unit.producer });
     if (!unit.flat) this.variants.leaveOut(unit, bodies);
-    for (const body of bodies)
-      for (const scope of body) if (scope.origin.minimal) addCaveat([scope], 'minimal-debug-info');
+    if (this.origins.hasMinimal)
+      addCaveat(
+        bodies.flat().filter(({ origin }) => origin.minimal),
+        'minimal-debug-info',
+      );
     this.locator.enterUnit(unit);
     this.entryCheck.enterUnit(unit);
     this.forwarded.enterUnit(unit, bodies, this.lineRows);

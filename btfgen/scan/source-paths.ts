@@ -91,7 +91,8 @@ export class UnitFiles {
 }
 
 export class SourcePaths {
-  private last: UnitFiles | null = null;
+  private scanned: UnitFiles | null = null;
+  /** Of other units. What a weak map holds lives until a full collection, so the scanned ones stay out of it. */
   private readonly units = new WeakMap<Unit, UnitFiles>();
   private readonly folders = new Map<string, Folder>();
   private readonly normalized = new Map<string, string>();
@@ -101,14 +102,19 @@ export class SourcePaths {
     readonly inKernel: boolean,
   ) {}
 
-  of(unit: Unit): UnitFiles {
-    if (this.last?.unit === unit) return this.last;
+  /** For the unit that is scanned next. */
+  enter(unit: Unit): UnitFiles {
+    this.scanned = new UnitFiles(unit, this);
+    return this.scanned;
+  }
+
+  private of(unit: Unit): UnitFiles {
+    if (this.scanned?.unit === unit) return this.scanned;
     let files = this.units.get(unit);
     if (files === undefined) {
       files = new UnitFiles(unit, this);
       this.units.set(unit, files);
     }
-    this.last = files;
     return files;
   }
 

@@ -1,7 +1,7 @@
 // What the names of symbols say: which are clones, tails, variants or thunks of one function, and which are several.
 
 import { withoutTemplateArguments } from '../../src/dwarf/qualified-names';
-import type { FunctionSymbol } from '../image/mapped-image';
+import type { FunctionSymbol } from '../image/function-symbols';
 
 /** Itanium C++ ABI 5.1.4.3. 4 is GCC's, for the code that the other variants share. */
 const VARIANT_CODE = /(?<=CI?|D)[0-4](?=[EIB])/g;

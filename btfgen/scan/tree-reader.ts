@@ -4,8 +4,9 @@ import { IntList } from '../../src/base/int-list';
 import { Attribute, DW_TAG } from '../../src/dwarf/constants';
 import { isKeptWhole, requireKeptAddress, requireUnitEnd } from '../../src/dwarf/damage';
 import type { Reference } from '../../src/dwarf/encoding';
-import { Entry, Interest, skipUninteresting } from '../../src/dwarf/entry';
+import { Entry } from '../../src/dwarf/entry';
 import { clampAddress, rangesOf } from '../../src/dwarf/lists';
+import { EntrySkipper, Interest } from '../../src/dwarf/skipper';
 import type { Unit } from '../../src/dwarf/unit';
 import type { OriginReader, ScannedOrigin } from './origins';
 import { NO_ADDRESS, type Scope } from './scope';
@@ -39,12 +40,15 @@ function interestsIn(language: 'flat' | 'nested'): Uint8Array {
   return interests;
 }
 
-const FLAT_INTERESTS = interestsIn('flat');
-const NESTED_INTERESTS = interestsIn('nested');
-/** For the entries of a unit or a namespace itself. Nearly all other variables are local ones. */
-const [FLAT_OUTERMOST, NESTED_OUTERMOST] = [FLAT_INTERESTS, NESTED_INTERESTS].map((interests) =>
-  interests.slice().fill(Interest.definitions, DW_TAG.variable, DW_TAG.variable + 1),
-);
+function skippersFor(language: 'flat' | 'nested'): { inner: EntrySkipper; outermost: EntrySkipper } {
+  const interests = interestsIn(language);
+  // For the entries of a unit or a namespace itself. Nearly all other variables are local ones.
+  const outermost = interests.slice().fill(Interest.definitions, DW_TAG.variable, DW_TAG.variable + 1);
+  return { inner: new EntrySkipper(interests), outermost: new EntrySkipper(outermost) };
+}
+
+const FLAT_SKIPPERS = skippersFor('flat');
+const NESTED_SKIPPERS = skippersFor('nested');
 
 interface ScannedScope extends Scope {
   readonly origin: ScannedOrigin;
@@ -83,8 +87,7 @@ export class TreeReader {
     const scopes: (ScannedScope | null)[] = [null];
     const bodyAt: Scope[][] = [[]];
     const direct: boolean[] = [false];
-    const interests = unit.flat ? FLAT_INTERESTS : NESTED_INTERESTS;
-    const outermost = unit.flat ? FLAT_OUTERMOST : NESTED_OUTERMOST;
+    const { inner, outermost } = unit.flat ? FLAT_SKIPPERS : NESTED_SKIPPERS;
     let depth = 0;
     // Entries down to this depth are in nothing but namespaces.
     let globalDepth = 1;
@@ -94,7 +97,7 @@ export class TreeReader {
     this.hasAddressHoles = Boolean((unit.skeleton ?? unit).dwarf.holes.addr?.length);
     this.keptWhole = this.hasAddressHoles && isKeptWhole(unit);
     for (let position = unit.rootPosition; position < unit.bytes.length; position = entry.next) {
-      position = skipUninteresting(unit, position, depth > globalDepth ? interests : outermost);
+      position = (depth > globalDepth ? inner : outermost).next(unit, position);
       entry.open(unit, position);
       let scope = scopes[depth];
       let body = bodyAt[depth];
@@ -143,7 +146,7 @@ export class TreeReader {
           if (entry.has(Attribute.import)) this.imports.push(entry.link(Attribute.import));
           break;
         default:
-          if (entry.hasChildren && interests[entry.tag] === Interest.none) {
+          if (entry.hasChildren && inner.interests[entry.tag] === Interest.none) {
             entry.read();
             entry.skipChildren();
             continue;

@@ -4,7 +4,8 @@
 // next inlined into it.
 
 import type { Unit } from '../../src/dwarf/unit';
-import type { FunctionSymbol, MappedImage } from '../image/mapped-image';
+import type { FunctionSymbol } from '../image/function-symbols';
+import type { MappedImage } from '../image/mapped-image';
 import { addCaveat, bodyAt } from './made-up-scopes';
 import type { OriginReader } from './origins';
 import { type Origin, type Scope, SPLIT_TAIL } from './scope';

@@ -137,7 +137,7 @@ export class FlowSums {
       const next = isWayOut ? graph.nextOut : graph.nextIn;
       const end = isWayOut ? graph.to : graph.from;
       for (let edge = isWayOut ? graph.firstOut[node] : graph.firstIn[node]; edge !== NONE; edge = next[edge]) {
-        if (!edges.includes(edge)) this.add(end[edge], side ^ 3);
+        if (edges.length === 0 || !edges.includes(edge)) this.add(end[edge], side ^ 3);
         else if (side === FAR) return false;
       }
     }
@@ -147,20 +147,28 @@ export class FlowSums {
   private border(isLater: boolean, gate: number): FlowSum | null {
     const terms: SumTerm[] = [];
     const between: number[] = [];
-    for (const node of this.touched) {
+    let cost = 0;
+    let termSides = 0;
+    let hasCall = false;
+    const { graph, touched } = this;
+    for (let at = 0; at < touched.length; at++) {
+      const node = touched[at];
       const sides = this.sides(node);
       const isTerm = node !== gate && sides !== (NEAR | FAR);
-      if (isTerm) terms.push({ node, weight: sides === NEAR ? 1 : -1 });
+      if (isTerm) {
+        terms.push({ node, weight: sides === NEAR ? 1 : -1 });
+        termSides |= sides;
+        cost += TERM_COST + (graph.has(node, Trait.Emulated) ? EMULATED_COST : 0);
+      }
       // A probe fires before its instruction runs.
-      if (isTerm ? !isLater : isLater || node !== gate) between.push(node);
+      if (isTerm ? !isLater : isLater || node !== gate) {
+        between.push(node);
+        hasCall ||= graph.has(node, Trait.Calls);
+      }
     }
-    if (terms.length > MAX_TERMS || !terms.some((term) => term.weight > 0)) return null;
-    const cost =
-      terms.length * TERM_COST +
-      terms.filter((term) => this.graph.has(term.node, Trait.Emulated)).length * EMULATED_COST +
-      (terms.some((term) => term.weight < 0) ? NEGATIVE_COST : 0) +
-      (between.some((node) => this.graph.has(node, Trait.Calls)) ? CALL_COST : 0) +
-      Math.min(between.length, TERM_COST / 2);
-    return { terms: terms.sort((left, right) => left.node - right.node), isLater, between, cost };
+    if (terms.length > MAX_TERMS || (termSides & NEAR) === 0) return null;
+    cost += (termSides & FAR ? NEGATIVE_COST : 0) + (hasCall ? CALL_COST : 0) + Math.min(between.length, TERM_COST / 2);
+    if (terms.length > 1) terms.sort((left, right) => left.node - right.node);
+    return { terms, isLater, between, cost };
   }
 }

@@ -5,9 +5,18 @@ import { type ByteOrigin, type InlinetraceError, malformed } from './error';
 export const TWO_TO_32 = 0x1_0000_0000;
 const MAX_LEB128_BYTES = 19;
 const MAX_PADDING = 16;
+const ENDS_EARLY = 'the data ends too early';
 
 export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+/**
+ * The same number, as an integer if it fits one. V8 keeps what came out of floating point as floating point, and once
+ * such a value has been stored in a field, all arithmetic on that field is floating point too, in every object of the class.
+ */
+export function asInteger(value: number): number {
+  return (value | 0) === value ? value | 0 : value;
 }
 
 export class Cursor {
@@ -47,13 +56,14 @@ export class Cursor {
   /** Steps over `count` bytes and returns where they begin. */
   skip(count: number): number {
     const start = this.position;
-    if (!(count >= 0 && start + count <= this.end)) throw this.error('the data ends too early');
+    if (!(count >= 0 && start + count <= this.end)) throw this.error(ENDS_EARLY);
     this.position = start + count;
     return start;
   }
 
   u8(): number {
-    return this.bytes[this.skip(1)];
+    if (this.position >= this.end) throw this.error(ENDS_EARLY);
+    return this.bytes[this.position++];
   }
 
   u16(): number {
@@ -73,7 +83,7 @@ export class Cursor {
 
   /** A 64-bit size or offset. It rounds above 2^53, where every bounds check fails anyway: never use it for an address. */
   size64(): number {
-    return this.u32() + this.u32() * TWO_TO_32;
+    return asInteger(this.u32() + this.u32() * TWO_TO_32);
   }
 
   u64(): bigint {
@@ -83,16 +93,7 @@ export class Cursor {
   /** An unsigned LEB128 count or offset; it rounds like `size64`. */
   uleb(): number {
     const first = this.u8();
-    if (first < 0x80) return first;
-    const second = this.u8();
-    if (second < 0x80) return (first & 0x7f) | (second << 7);
-    let value = (first & 0x7f) | ((second & 0x7f) << 7);
-    for (let length = 2, scale = 0x4000; length < MAX_LEB128_BYTES; length++, scale *= 0x80) {
-      const byte = this.u8();
-      value += (byte & 0x7f) * scale;
-      if (byte < 0x80) return value;
-    }
-    throw this.error('a LEB128 number is too long');
+    return first < 0x80 ? first : this.restOfUleb(first);
   }
 
   sleb(): number {
@@ -132,5 +133,17 @@ export class Cursor {
   string(): string {
     const start = this.skipString();
     return this.bytes.toString('utf8', start, this.position - 1);
+  }
+
+  private restOfUleb(first: number): number {
+    const second = this.u8();
+    let value = (first & 0x7f) | ((second & 0x7f) << 7);
+    if (second < 0x80) return value;
+    for (let length = 2, scale = 0x4000; length < MAX_LEB128_BYTES; length++, scale *= 0x80) {
+      const byte = this.u8();
+      value += (byte & 0x7f) * scale;
+      if (byte < 0x80) return asInteger(value);
+    }
+    throw this.error('a LEB128 number is too long');
   }
 }

@@ -19,6 +19,13 @@ export function stableOrder(...columns: Int32Array[]): Int32Array {
   return order;
 }
 
+/** The values at these indexes. */
+export function reordered(values: Int32Array, order: Int32Array): Int32Array {
+  const result = new Int32Array(order.length);
+  for (let at = 0; at < order.length; at++) result[at] = values[order[at]];
+  return result;
+}
+
 function usedBits(keys: Int32Array): number {
   let bits = 0;
   for (let index = 0; index < keys.length; index++) bits |= keys[index];

@@ -121,8 +121,8 @@ export class BtfLookup {
     for (; length < text.length && text.charCodeAt(length) < 0x80; length++)
       this.scratch[length] = text.charCodeAt(length);
     if (length < text.length) length = this.scratch.write(text);
-    for (const blob of this.blobs) {
-      const offset = blob.findString(this.scratch, length);
+    for (let at = 0; at < this.blobs.length; at++) {
+      const offset = this.blobs[at].findString(this.scratch, length);
       if (offset !== 0) return offset;
     }
     return 0;
@@ -131,8 +131,8 @@ export class BtfLookup {
   recordId(words: readonly number[]): number {
     this.record.length = 0;
     this.record.appendArray(words);
-    for (const blob of this.blobs) {
-      const id = blob.findRecord(this.record.data, words.length);
+    for (let at = 0; at < this.blobs.length; at++) {
+      const id = this.blobs[at].findRecord(this.record.data, words.length);
       if (id !== 0) return id;
     }
     return 0;

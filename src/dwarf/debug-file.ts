@@ -1,5 +1,6 @@
 // The units of one file: the image's own, dwz's shared file, a `.dwo` or a `.dwp`.
 
+import { asInteger } from '../base/cursor';
 import { malformed } from '../base/error';
 import { lastAtOrBelow } from '../base/search';
 import { checkSections, checkUnit } from './damage';
@@ -112,7 +113,7 @@ export class DebugFile implements UnitFinder {
 
   private openUnit(index: number, bytes: Buffer = Buffer.allocUnsafeSlow(this.unitSize(index))): Unit {
     const { input, sections } = this;
-    const offset = input.unitStarts[index];
+    const offset = asInteger(input.unitStarts[index]);
     input.info.readInto(bytes, offset);
     const cursor = unitCursor(input, bytes, offset);
     const header = readUnitHeader(cursor, offset >= input.typesStart);

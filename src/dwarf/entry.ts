@@ -1,11 +1,15 @@
 // A window that moves over debugging information entries. One object serves millions of them.
 
-import { type Cursor, TWO_TO_32 } from '../base/cursor';
+import { asInteger, type Cursor, TWO_TO_32 } from '../base/cursor';
 import type { InlinetraceError } from '../base/error';
 import { Field, Op } from './abbreviations';
 import { Attribute, DW_FORM, type DW_TAG } from './constants';
 import { NO_REFERENCE, type Reference } from './encoding';
 import type { Unit } from './unit';
+
+/** Among an entry's values, it stands for one that does not fit 32 bits. */
+const WIDE = -0x8000_0000;
+const RUNS_PAST = 'an entry runs past the end of its unit';
 
 export class Entry {
   unit!: Unit;
@@ -21,7 +25,8 @@ export class Entry {
   private fieldsAt = 0;
   private formsAt = 0;
   private forms: Uint16Array = new Uint16Array(0);
-  private readonly values = new Float64Array(Attribute.END);
+  private readonly values = new Int32Array(Attribute.END);
+  private readonly wideValues = new Float64Array(Attribute.END);
 
   /** Reads the abbreviation code only. `tag`, `hasChildren`, `has` and `form` work from here on. */
   open(unit: Unit, position: number): void {
@@ -79,65 +84,77 @@ export class Entry {
     else this.read();
   }
 
-  /** Decodes the attributes of an opened entry. Bounds are checked once at the end: a read past them yields no byte. */
+  /** Decodes the attributes of an opened entry. Single bytes are checked once at the end: a read past it yields none. */
   read(): void {
-    const { bytes, cursor, abbreviations } = this.unit;
+    const { bytes, words, abbreviations } = this.unit;
     const { programs } = abbreviations;
     const { values } = this;
+    const { length } = bytes;
     let step = abbreviations.fields[this.fieldsAt + Field.program];
     let at = this.next;
     for (let instruction = programs[step++]; instruction !== Op.end; instruction = programs[step++]) {
       const attribute = instruction >> 8;
-      switch (instruction & 0xff) {
-        case Op.skip:
-          at += programs[step++];
-          break;
-        case Op.implicit:
-          values[attribute] = programs[step++];
-          break;
-        case Op.u8:
-          values[attribute] = bytes[at++];
-          break;
-        case Op.u16:
-          values[attribute] = bytes[at] | (bytes[at + 1] << 8);
-          at += 2;
-          break;
-        case Op.u24:
-          values[attribute] = bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16);
-          at += 3;
-          break;
-        case Op.u32:
-          values[attribute] = wordAt(bytes, at) >>> 0;
-          at += 4;
-          break;
-        case Op.i64:
-          values[attribute] = (wordAt(bytes, at) >>> 0) + wordAt(bytes, at + 4) * TWO_TO_32;
-          at += 8;
-          break;
-        case Op.uleb:
-          values[attribute] = cursor.seek(at).uleb();
-          at = cursor.position;
-          break;
-        case Op.sleb:
-          values[attribute] = cursor.seek(at).sleb();
-          at = cursor.position;
-          break;
-        case Op.position:
-          values[attribute] = at;
-          break;
-        case Op.skipLeb:
-          while (bytes[at++] & 0x80);
-          break;
-        case Op.skipString:
-          while (bytes[at++]);
-          break;
-        default:
-          cursor.skip(blockLength(cursor.seek(at), instruction & 0xff));
-          at = cursor.position;
-      }
+      const op: Op = instruction & 0xff;
+      if (op === Op.u32 && at + 4 <= length) {
+        const word = words.getInt32(at, true);
+        if (word >= 0) values[attribute] = word;
+        else this.store(attribute, word >>> 0);
+        at += 4;
+      } else if (op === Op.u8) values[attribute] = bytes[at++];
+      else if (op === Op.skip) at += programs[step++];
+      else if (op === Op.implicit) values[attribute] = programs[step++];
+      else if (op === Op.u16) {
+        values[attribute] = bytes[at] | (bytes[at + 1] << 8);
+        at += 2;
+      } else at = this.readOther(op, attribute, at);
     }
-    if (at > bytes.length) throw this.error('an entry runs past the end of its unit');
+    if (at > length) throw this.error(RUNS_PAST);
     this.next = at;
+  }
+
+  /** The less common steps of `read`. Returns where the value ends. */
+  private readOther(op: Op, attribute: Attribute, start: number): number {
+    const { bytes, words, cursor } = this.unit;
+    let at = start;
+    switch (op) {
+      case Op.u24:
+        this.values[attribute] = bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16);
+        return at + 3;
+      case Op.u32:
+        throw this.error(RUNS_PAST);
+      case Op.i64:
+        if (at + 8 > bytes.length) throw this.error(RUNS_PAST);
+        this.store(attribute, words.getUint32(at, true) + words.getInt32(at + 4, true) * TWO_TO_32);
+        return at + 8;
+      case Op.uleb:
+      case Op.sleb:
+        cursor.seek(at);
+        this.store(attribute, op === Op.uleb ? cursor.uleb() : cursor.sleb());
+        return cursor.position;
+      case Op.position:
+        this.store(attribute, at);
+        return at;
+      case Op.skipLeb:
+        while (bytes[at++] & 0x80);
+        return at;
+      case Op.skipString:
+        while (bytes[at++]);
+        return at;
+      default:
+        cursor.skip(blockLength(cursor.seek(at), op));
+        return cursor.position;
+    }
+  }
+
+  private store(attribute: Attribute, value: number): void {
+    this.values[attribute] = (value | 0) === value ? value : WIDE;
+    this.wideValues[attribute] = value;
+  }
+
+  /** Of an attribute that the entry has. */
+  private value(attribute: Attribute): number {
+    const value = this.values[attribute];
+    return value === WIDE ? this.wideValues[attribute] : value;
   }
 
   /** Sets `next` past all descendants of an entry that was read. Its attributes are lost unless it has a sibling link. */
@@ -190,7 +207,7 @@ export class Entry {
 
   /** A constant, offset or index; 0 when absent. For a block it is the position that `blockAt` takes. */
   number(attribute: Attribute): number {
-    return this.has(attribute) ? this.values[attribute] : 0;
+    return this.has(attribute) ? this.value(attribute) : 0;
   }
 
   isConstant(attribute: Attribute): boolean {
@@ -210,18 +227,22 @@ export class Entry {
 
   /** Relative to the address base. */
   address(attribute: Attribute): number {
-    const value = this.values[attribute];
-    return this.form(attribute) === DW_FORM.addr
-      ? value - this.unit.dwarf.addressBase
-      : this.unit.indexedAddress(value);
+    if (this.form(attribute) !== DW_FORM.addr) return this.unit.indexedAddress(this.value(attribute));
+    return asInteger(this.wideValues[attribute] - this.unit.dwarf.addressBase);
   }
 
   link(attribute: Attribute): Reference {
+    const form = this.form(attribute);
+    if (form === 0) return NO_REFERENCE;
     const { unit } = this;
-    const value = this.values[attribute];
-    switch (this.form(attribute)) {
-      case 0:
-        return NO_REFERENCE;
+    const value = this.value(attribute);
+    const isLocal = form === DW_FORM.ref4 && value > 0 && value <= unit.bytes.length;
+    return isLocal ? (unit.start + value) * unit.dwarf.sign : this.otherLink(form, value);
+  }
+
+  private otherLink(form: DW_FORM, value: number): Reference {
+    const { unit } = this;
+    switch (form) {
       case DW_FORM.ref1:
       case DW_FORM.ref2:
       case DW_FORM.ref4:
@@ -259,7 +280,7 @@ export class Entry {
   /** Empty when absent. */
   string(attribute: Attribute): string {
     const form = this.form(attribute);
-    return form === 0 ? '' : stringOf(this.unit, form, this.values[attribute], this.position);
+    return form === 0 ? '' : stringOf(this.unit, form, this.value(attribute), this.position);
   }
 
   /** A number that is equal only for equal strings, found without reading the string; 0 if there is no such number. */
@@ -267,7 +288,7 @@ export class Entry {
     const { unit } = this;
     const { dwarf, bytes } = unit;
     const form = this.form(attribute);
-    const value = this.values[attribute];
+    const value = this.value(attribute);
     if (form === DW_FORM.string) {
       // Compilers put the shortest names, which are the commonest, into the entry itself.
       let packed = 0;
@@ -286,51 +307,6 @@ export class Entry {
   error(problem: string): InlinetraceError {
     return this.unit.cursor.error(problem, this.position);
   }
-}
-
-/** What a pass over a unit wants with the entries of one tag. */
-export const enum Interest {
-  /** Nothing with the entry, but it may have descendants of interest. */
-  descendants,
-  none,
-  /** Entries that only declare something are of no interest. */
-  definitions,
-  entry,
-}
-
-/**
- * The position of the next entry, from `start` on, that needs a closer look. Nine entries in ten need none, and this
- * loop steps over them, or over their subtrees, without decoding anything. `interests` is indexed by tag.
- */
-export function skipUninteresting(unit: Unit, start: number, interests: Uint8Array): number {
-  const { bytes } = unit;
-  const { indexOf, fields, forms } = unit.abbreviations;
-  const end = bytes.length - 1;
-  let position = start;
-  while (position < end) {
-    let code = bytes[position];
-    let attributes = position + 1;
-    if (code >= 0x80) code = (code & 0x7f) | (bytes[attributes++] << 7);
-    const index = code < indexOf.length && code < 0x4000 ? indexOf[code] - 1 : -1;
-    if (index < 0) break;
-    const at = index * Field.END;
-    let interest: Interest = interests[fields[at + Field.tag] & 0xffff];
-    if (interest === Interest.definitions && forms[index * Attribute.END + Attribute.declaration] !== 0)
-      interest = Interest.none;
-    if (interest > Interest.none) break;
-    let next = attributes + fields[at + Field.fixedSize];
-    if (fields[at + Field.hasChildren] !== 0) {
-      const siblingAt = fields[at + Field.siblingAt];
-      next = interest === Interest.none && siblingAt >= 0 ? wordAt(bytes, attributes + siblingAt) : -1;
-    }
-    if (next < attributes || next > end) break;
-    position = next;
-  }
-  return position;
-}
-
-function wordAt(bytes: Uint8Array, at: number): number {
-  return bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
 }
 
 function blockLength(cursor: Cursor, op: Op): number {

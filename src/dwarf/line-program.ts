@@ -42,11 +42,17 @@ export function emptyRows(capacity = 0): LineRows {
   };
 }
 
-function growRows(rows: LineRows, count: number): void {
-  const larger = emptyRows(Math.max(4096, count * 2));
-  for (const name of ['address', 'view', 'file', 'line', 'column', 'discriminator', 'flags'] as const)
-    larger[name].set(rows[name]);
-  Object.assign(rows, larger);
+/** What the rows held is not kept. */
+function reserveRows(rows: LineRows, count: number): void {
+  if (rows.flags.length < count) Object.assign(rows, emptyRows(Math.max(4096, count, rows.flags.length * 2)));
+}
+
+const advancesByRange: Uint8Array[] = [];
+
+/** By special opcode, counted from the first: how many instructions it moves on. A division for each row costs more. */
+function advancesFor(lineRange: number): Uint8Array {
+  advancesByRange[lineRange] ??= new Uint8Array(256).map((_, adjusted) => adjusted / lineRange);
+  return advancesByRange[lineRange];
 }
 
 /** A directory or file table: where each path is, in one form, and each file's directory. */
@@ -123,8 +129,13 @@ export class LineProgram {
     const { cursor, end, instructionLength, lineBase, lineRange } = this;
     const { bytes } = cursor;
     const opcodeBase = this.operandCounts.length + 1;
+    const advances = advancesFor(lineRange);
     const initialFlags = this.defaultIsStmt ? IS_STMT : 0;
     const firstFile = this.fileCount > 1 ? fileId(1) : 0;
+    // Every row takes a byte. The pages that are not needed are never touched.
+    reserveRows(rows, end - this.start);
+    const { address: addresses, view: views, file: files, line: lines, column: columns, flags: allFlags } = rows;
+    const { discriminator: discriminators } = rows;
     let count = 0;
     let discarded = true;
     let address = 0;
@@ -134,62 +145,64 @@ export class LineProgram {
     let column = 0;
     let discriminator = 0;
     let flags = initialFlags;
-    cursor.seek(this.start);
-    while (cursor.position < end) {
-      const opcode = bytes[cursor.position++];
+    for (let at = this.start; at < end; ) {
+      const opcode = bytes[at++];
+      // The commonest instructions with a one-byte operand are done here, without the cursor.
+      const operand = at < end ? bytes[at] : 0x80;
       let advance = 0;
-      let emit = false;
+      let emit = true;
       if (opcode >= opcodeBase) {
         const adjusted = opcode - opcodeBase;
-        advance = (adjusted / lineRange) | 0;
+        advance = advances[adjusted];
         line = (line + lineBase + adjusted - advance * lineRange) | 0;
-        emit = true;
-      } else {
+      } else if (opcode === DW_LNS.set_column && operand < 0x80) {
+        column = operand;
+        at++;
+        continue;
+      } else if (opcode === DW_LNS.negate_stmt) {
+        flags ^= IS_STMT;
+        continue;
+      } else if (opcode !== DW_LNS.copy) {
+        emit = false;
+        cursor.position = at;
         switch (opcode) {
-          case DW_LNS.set_column:
-            column = cursor.uleb() | 0;
-            continue;
           case DW_LNS.advance_line:
             line = (line + cursor.sleb()) | 0;
-            continue;
-          case DW_LNS.copy:
-            emit = true;
             break;
-          case DW_LNS.negate_stmt:
-            flags ^= IS_STMT;
-            continue;
           case DW_LNS.set_file: {
             const number = cursor.uleb();
             const resume = cursor.position;
-            file = fileId(number);
+            file = fileId(number) | 0;
             cursor.position = resume;
-            continue;
+            break;
           }
+          case DW_LNS.set_column:
+            column = cursor.uleb() | 0;
+            break;
           case DW_LNS.advance_pc:
             advance = cursor.uleb() | 0;
             break;
           case DW_LNS.const_add_pc:
-            advance = ((255 - opcodeBase) / lineRange) | 0;
+            advance = advances[255 - opcodeBase];
             break;
           case DW_LNS.fixed_advance_pc:
             // The one way to move on that does not begin a new run of views.
             address = (address + cursor.u16()) | 0;
-            continue;
+            break;
           case DW_LNS.set_prologue_end:
             flags |= PROLOGUE_END;
-            continue;
+            break;
           case DW_LNS.extended: {
-            if (bytes[cursor.position] === 0 || cursor.position === end) {
-              if (!cursor.isPadding(cursor.position, end))
-                throw cursor.error('a line program has an empty instruction');
+            if (operand === 0 || at === end) {
+              if (!cursor.isPadding(at, end)) throw cursor.error('a line program has an empty instruction');
               cursor.position = end;
-              continue;
+              break;
             }
             const next = cursor.uleb() + cursor.position;
             const extended = cursor.u8();
             if (extended === DW_LNE.set_discriminator) discriminator = cursor.uleb() | 0;
             else if (extended === DW_LNE.set_address) {
-              address = clampAddress(this.unit.dwarf.address(cursor));
+              address = clampAddress(this.unit.dwarf.address(cursor)) | 0;
               discarded = address < 0;
               view = 0;
             } else if (extended === DW_LNE.end_sequence) {
@@ -200,9 +213,9 @@ export class LineProgram {
             break;
           }
           default:
-            for (let operand = 0; operand < this.operandCounts[opcode - 1]; operand++) cursor.uleb();
-            continue;
+            for (let operands = this.operandCounts[opcode - 1]; operands > 0; operands--) cursor.uleb();
         }
+        at = cursor.position;
       }
       if (advance !== 0) {
         address = (address + advance * instructionLength) | 0;
@@ -210,14 +223,13 @@ export class LineProgram {
       }
       if (!emit) continue;
       if (!discarded) {
-        if (count === rows.flags.length) growRows(rows, count);
-        rows.address[count] = address;
-        rows.view[count] = view;
-        rows.file[count] = file;
-        rows.line[count] = line;
-        rows.column[count] = column;
-        rows.discriminator[count] = discriminator;
-        rows.flags[count++] = flags;
+        addresses[count] = address;
+        views[count] = view;
+        files[count] = file;
+        lines[count] = line;
+        columns[count] = column;
+        discriminators[count] = discriminator;
+        allFlags[count++] = flags;
       }
       view++;
       discriminator = 0;
@@ -229,7 +241,7 @@ export class LineProgram {
         flags = initialFlags;
       } else flags &= IS_STMT;
     }
-    if (count > 0 && !(rows.flags[count - 1] & END_SEQUENCE))
+    if (count > 0 && !(allFlags[count - 1] & END_SEQUENCE))
       throw cursor.error('a line program ends inside a sequence', end);
     rows.count = count;
   }
@@ -270,10 +282,10 @@ export class LineProgram {
     const table: PathTable = { form: path?.form ?? DW_FORM.string, positions: [], directories: [] };
     for (let index = 0; index < count; index++) {
       let directory = 0;
-      for (const field of fields) {
-        if (field === path) table.positions.push(cursor.position);
-        const value = this.readField(field.form);
-        if (field.content === DW_LNCT_directory_index) directory = value;
+      for (let at = 0; at < fields.length; at++) {
+        if (fields[at] === path) table.positions.push(cursor.position);
+        const value = this.readField(fields[at].form);
+        if (fields[at].content === DW_LNCT_directory_index) directory = value;
       }
       table.directories.push(directory);
     }

@@ -16,6 +16,8 @@ export interface UnitFinder {
 
 export class Unit {
   readonly bytes: Buffer;
+  /** The same, for values of several bytes. */
+  readonly words: DataView;
   readonly version: number;
   readonly offsetSize: number;
   /** Positions count from the unit's first byte. */
@@ -53,6 +55,7 @@ export class Unit {
     readonly start: number,
   ) {
     this.bytes = cursor.bytes;
+    this.words = new DataView(this.bytes.buffer, this.bytes.byteOffset, this.bytes.length);
     this.version = header.version;
     this.offsetSize = header.offsetSize;
     this.rootPosition = cursor.position;

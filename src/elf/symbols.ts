@@ -1,6 +1,6 @@
 // A symbol table, read in place: a kernel has 190,000 symbols and few of them are ever looked at.
 
-import { Cursor } from '../base/cursor';
+import { asInteger, Cursor, TWO_TO_32 } from '../base/cursor';
 import { PositionFinder } from '../base/search';
 import { type ElfFile, SHN_XINDEX, SHT_DYNSYM, SHT_SYMTAB, SHT_SYMTAB_SHNDX } from './elf-file';
 
@@ -49,6 +49,7 @@ function hashOfName(names: Uint8Array, start: number): number {
 export class SymbolTable {
   readonly count: number;
   private readonly entries: Cursor;
+  private readonly words: DataView;
   private readonly names: Cursor;
   private readonly extendedIndexes: Cursor;
 
@@ -56,53 +57,78 @@ export class SymbolTable {
     const { file } = bytes;
     this.count = Math.floor(bytes.entries.length / ENTRY_SIZE);
     this.entries = new Cursor(bytes.entries, { file, section: '.symtab' });
+    this.words = new DataView(bytes.entries.buffer, bytes.entries.byteOffset, bytes.entries.length);
     this.names = new Cursor(bytes.names, { file, section: '.strtab' });
     this.extendedIndexes = new Cursor(bytes.extendedIndexes, { file, section: '.symtab_shndx' });
   }
 
   name(index: number): string {
-    return this.names.seek(this.field(index, 0).u32()).string();
+    return this.nameCursor(index).string();
+  }
+
+  /** A cursor at the name, for those who read it without a string. */
+  nameCursor(index: number): Cursor {
+    return this.names.seek(this.nameOffset(index));
   }
 
   /** Compares without decoding. It says no to every name that is not ASCII. */
-  isNamed(index: number, name: string): boolean {
+  beginsWith(index: number, text: string): boolean {
     const { bytes } = this.names;
-    const start = this.field(index, 0).u32();
+    const start = this.nameOffset(index);
     let at = 0;
-    while (at < name.length && bytes[start + at] === name.charCodeAt(at) && bytes[start + at] < 0x80) at++;
-    return at === name.length && bytes[start + at] === 0;
+    while (at < text.length && bytes[start + at] === text.charCodeAt(at) && bytes[start + at] < 0x80) at++;
+    return at === text.length;
+  }
+
+  /** Likewise. */
+  isNamed(index: number, name: string): boolean {
+    return this.beginsWith(index, name) && this.names.bytes[this.nameOffset(index) + name.length] === 0;
   }
 
   type(index: number): number {
-    return this.field(index, 4).u8() & 0xf;
+    return this.words.getUint8(this.entryAt(index) + 4) & 0xf;
   }
 
   binding(index: number): number {
-    return this.field(index, 4).u8() >> 4;
+    return this.words.getUint8(this.entryAt(index) + 4) >> 4;
   }
 
   sectionIndex(index: number): number {
-    const short = this.field(index, 6).u16();
+    const short = this.words.getUint16(this.entryAt(index) + 6, true);
     if (short === SHN_XINDEX) return this.extendedIndexes.seek(index * 4).u32();
     return short >= SHN_LORESERVE ? NO_SECTION : short;
   }
 
   value(index: number): bigint {
-    return this.field(index, 8).u64();
+    return this.words.getBigUint64(this.entryAt(index) + 8, true);
   }
 
   /** A cursor at the value, for those who read it without a bigint. */
   valueCursor(index: number): Cursor {
-    return this.field(index, 8);
+    return this.entries.seek(this.entryAt(index) + 8);
+  }
+
+  /** The distance of the value, read as signed, from `base`. */
+  valueFrom(index: number, base: number): number {
+    const at = this.entryAt(index) + 8;
+    return asInteger(this.words.getUint32(at, true) + this.words.getInt32(at + 4, true) * TWO_TO_32 - base);
   }
 
   size(index: number): number {
-    return this.field(index, 16).size64();
+    const at = this.entryAt(index) + 16;
+    return asInteger(this.words.getUint32(at, true) + this.words.getUint32(at + 4, true) * TWO_TO_32);
   }
 
   /** The first defined symbol of that name, or -1. */
   find(name: string): number {
     return this.findAll(name).at(0) ?? -1;
+  }
+
+  /** The same for a single question, which is not worth an index. The name must be ASCII. */
+  findOnce(name: string): number {
+    for (let index = 1; index < this.count; index++)
+      if (this.isNamed(index, name) && this.sectionIndex(index) !== SHN_UNDEF) return index;
+    return -1;
   }
 
   /** The defined symbols of that name, in the table's order. */
@@ -118,14 +144,19 @@ export class SymbolTable {
     if (finder === undefined) {
       const hashes = new Int32Array(this.count);
       for (let index = 1; index < this.count; index++)
-        hashes[index] = hashOfName(this.names.bytes, this.field(index, 0).u32());
+        hashes[index] = hashOfName(this.names.bytes, this.nameOffset(index));
       finder = new PositionFinder(hashes);
       findersByTable.set(this.bytes, finder);
     }
     return finder;
   }
 
-  private field(index: number, offset: number): Cursor {
-    return this.entries.seek(index * ENTRY_SIZE + offset);
+  private nameOffset(index: number): number {
+    return this.words.getUint32(this.entryAt(index), true);
+  }
+
+  private entryAt(index: number): number {
+    if (!(index >= 0 && index < this.count)) throw this.entries.error(`there is no symbol ${index}`, 0);
+    return index * ENTRY_SIZE;
   }
 }

@@ -15,8 +15,16 @@ const enum TableField {
 /** Larger chunks compress a little better; smaller ones make a single function quicker to read. */
 const CHUNK_ROWS = 2048;
 
+/** Values that are in the form of a column already, in parts. */
+export interface PackedValues {
+  readonly packed: readonly Uint8Array[];
+}
+
 /** A column's values, or for a column of another length, a function that gives those of some rows. */
-export type ColumnSource = readonly [Column, Int32Array | ((firstRow: number, endRow: number) => ArrayLike<number>)];
+export type ColumnSource = readonly [
+  Column,
+  Int32Array | ((firstRow: number, endRow: number) => ArrayLike<number> | PackedValues),
+];
 
 export function encodeTable(rows: number, columns: readonly ColumnSource[], chunkRows = CHUNK_ROWS): Uint8Array {
   const chunks = new MessageWriter();
@@ -25,7 +33,9 @@ export function encodeTable(rows: number, columns: readonly ColumnSource[], chun
     const end = Math.min(rows, first + chunkRows);
     const before = chunks.size;
     for (const [{ field, delta }, source] of columns) {
-      chunks.packed(field, source instanceof Int32Array ? source.subarray(first, end) : source(first, end), delta);
+      const values = source instanceof Int32Array ? source.subarray(first, end) : source(first, end);
+      if ('packed' in values) chunks.joined(field, values.packed);
+      else chunks.packed(field, values, delta);
     }
     sizes[first / chunkRows] = chunks.size - before;
   }

@@ -1,6 +1,7 @@
 // The part of protobuf's wire format that `.sites` uses. Columns go straight to and from typed arrays, and nothing has
 // to be loaded for it, which a general library could not match in a `list` that takes a tenth of a second.
 
+import { ByteList } from '../../base/byte-list';
 import { sumOf } from '../../base/collections';
 import { Cursor } from '../../base/cursor';
 
@@ -12,7 +13,7 @@ const enum WireType {
 }
 
 /** A column is packed here first, since its length goes before it. */
-let packing = Buffer.alloc(0);
+const packing = new ByteList();
 
 export class MessageWriter {
   private buffer = Buffer.allocUnsafe(256);
@@ -57,17 +58,13 @@ export class MessageWriter {
 
   /** A packed `repeated sint32`. With `delta`, each value is stored as its difference from the one before. */
   packed(field: number, values: ArrayLike<number>, delta = false): this {
-    if (packing.length < values.length * 5) packing = Buffer.allocUnsafe(values.length * 10);
-    const bytes = packing;
-    let length = 0;
-    for (let index = 0, previous = 0; index < values.length; index++) {
-      const value = (values[index] - previous) | 0;
-      if (delta) previous = values[index];
-      let zigzag = (value << 1) ^ (value >> 31);
-      for (; (zigzag & ~0x7f) !== 0; zigzag >>>= 7) bytes[length++] = (zigzag & 0x7f) | 0x80;
-      bytes[length++] = zigzag;
+    const words = values instanceof Int32Array ? values : Int32Array.from(values);
+    packing.length = 0;
+    for (let index = 0, previous = 0; index < words.length; index++) {
+      packing.zigzag((words[index] - previous) | 0);
+      if (delta) previous = words[index];
     }
-    return this.bytes(field, bytes.subarray(0, length));
+    return this.bytes(field, packing.view());
   }
 
   /** What has been written so far. */
