@@ -11,10 +11,16 @@ const SMALL_FUNCTIONS = [
 ];
 
 /**
- * Every CPU is scanning, so none is free to help with garbage. The size of the young generation holds only for threads
- * that start later: the packages' launcher and `src/run/generator.ts` give it to the first.
+ * Every CPU is scanning, so none is free to help with garbage. A unit's scopes die with it, though most outlive one of the
+ * first collections. The size of the young generation holds only for threads that start later: the packages' launcher and
+ * `src/run/generator.ts` give it to the first.
  */
-const SMALL_HEAPS = ['--no-parallel-scavenge', '--heap-growing-percent=100', '--max-semi-space-size=8'];
+const SMALL_HEAPS = [
+  '--no-parallel-scavenge',
+  '--no-allocation-site-pretenuring',
+  '--heap-growing-percent=100',
+  '--max-semi-space-size=8',
+];
 
 /** By V8 version, since an unknown flag makes V8 print a complaint. Other versions keep their defaults. */
 const FLAGS: Readonly<Record<string, readonly string[]>> = {
@@ -25,9 +31,8 @@ const FLAGS: Readonly<Record<string, readonly string[]>> = {
     ...SMALL_FUNCTIONS,
     ...SMALL_HEAPS,
     '--invocation-count-for-maglev=1000',
-    '--invocation-count-for-turbofan=40000',
+    '--invocation-count-for-turbofan=200000',
     '--invocation-count-for-osr=3000',
-    '--no-maglev-inlining',
     '--no-maglev-loop-peeling',
     '--no-turboshaft-loop-unrolling',
   ],
