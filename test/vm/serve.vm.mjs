@@ -90,5 +90,7 @@ test('a bad file changes nothing, and a changed probe keeps its counters', async
   assert.equal(changed.sum('inlinetrace_config_last_reload_successful'), 1);
   await ioctls(10);
   const scrape = await served.scrape();
-  assert.deepEqual([scrape.hits({ task: 'looper' }), scrape.hits({ function: 'vfs_fsync' })], [23, undefined]);
+  assert.deepEqual([scrape.hits(IN_LOOP), scrape.hits({ function: 'vfs_fsync' })], [23, undefined]);
+  // The single call may have found the four groups taken, and is then in the overflow.
+  assert.ok(scrape.hits({ task: 'looper' }) >= 22, scrape.text);
 });
