@@ -11,7 +11,7 @@ const faults = compileStatic(fixture('lines/faults.c'));
 
 test('the TUI follows page faults three real calls deep', async (context) => {
   const vm = await guest();
-  const terminal = await openTerminal({ vm, width: 130, height: 90 });
+  const terminal = await openTerminal({ vm, width: 130, height: 130 });
   context.after(() => terminal.close());
   await terminal.run(
     attachCommand(vm, [
@@ -44,7 +44,8 @@ test('the TUI follows page faults three real calls deep', async (context) => {
     [500, 'handle_mm_fault '],
     [500, '__handle_mm_fault\\(\\)'],
     [500, '__handle_mm_fault +from all callers'],
-    [300, 'do_anonymous_page\\(\\)'],
+    // 6.1 inlines do_anonymous_page, so one of its calls stands for it.
+    [300, `${vm.kernel.series === '6.1' ? 'page_add_new_anon_rmap' : 'do_anonymous_page'}\\(\\)`],
     [200, 'do_fault\\(\\)'],
     [200, '__do_fault\\(\\)'],
     [200, 'shmem_fault\\(\\) +indirect call'],

@@ -16,6 +16,9 @@ export function callsProgram() {
 /** The function that is inlined where the loop module serves calls.c's `ioctl`. */
 export const loopFinder = (series = DEFAULT_SERIES) => (series === '5.10' ? 'loop_lookup' : 'loop_control_get_free');
 
+/** Whether each of the four system calls has its own copy of do_fsync. */
+export const inlinesDoFsync = () => ['5.10', '6.1'].includes(DEFAULT_SERIES);
+
 export function tracerMetadata(vm) {
   return kernelMetadata(vm.kernel, ['loop']);
 }

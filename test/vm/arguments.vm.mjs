@@ -71,7 +71,9 @@ test('an enum shows by its names', async () => {
   // 5.10 gives no reasons yet.
   const words = kernel().series === '5.10' ? ['tcp_drop', '--by', 'skb'] : ['tcp_drop_reason', '--by', 'reason'];
   const { functions } = await observe(await guest(), metadata, [...words, '-a'], [calls, 'drops']);
-  assert.equal(groupsOf(functions[0]).SKB_DROP_REASON_TCP_OLD_SEQUENCE, 40);
+  // 6.1 does not yet tell an old segment from any other that is out of the window.
+  const reason = kernel().series === '6.1' ? 'INVALID' : 'OLD';
+  assert.equal(groupsOf(functions[0])[`SKB_DROP_REASON_TCP_${reason}_SEQUENCE`], 40);
 });
 
 test('--hist puts writes of 1 to 1,000 bytes in their buckets', async () => {

@@ -18,10 +18,12 @@ import {
 const test = testsNeeding('arguments');
 const [program, module] = [timedProgram(), timedModule(kernel())];
 const fsyncs = { latency: true, command: [callsProgram(), 'fsync=1000'] };
-// ksys_dup3 returns through do_dup2. The kernel makes a trap into a jump in its own time, except on arm64.
-const AWAIT_JUMP = onArm64
-  ? 'true'
-  : `until grep -q "do_dup2.*OPTIMIZED" /sys/kernel/debug/kprobes/list; do sleep 0.1; done`;
+// ksys_dup3 returns through do_dup2. The kernel makes a trap into a jump in its own time, except on arm64,
+// and on 6.1, where a branch lands so near the return that a jump has no room.
+const AWAIT_JUMP =
+  onArm64 || kernel().series === '6.1'
+    ? 'true'
+    : `until grep -q "do_dup2.*OPTIMIZED" /sys/kernel/debug/kprobes/list; do sleep 0.1; done`;
 const dups = { latency: true, command: ['timeout', '120', 'sh', '-c', `${AWAIT_JUMP}; ${callsProgram()} dup3=1000`] };
 
 test('calls are timed', async (suite) => {

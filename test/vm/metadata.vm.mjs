@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { loopFinder } from '../support/attach.mjs';
+import { inlinesDoFsync, loopFinder } from '../support/attach.mjs';
 import {
   compileStatic,
   fixture,
@@ -101,7 +101,7 @@ test('the library opens, selects, attaches and reads', async () => {
     final: 40,
     later: 40,
     accuracy: 'exact',
-    host: real.series === '5.10' ? handlerOf('fsync') : 'do_fsync',
+    host: inlinesDoFsync() ? handlerOf('fsync') : 'do_fsync',
     tooMany: 'limit',
   });
 });

@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { inlinesDoFsync } from '../support/attach.mjs';
 import { lacks } from '../support/features.mjs';
 import {
   compileStatic,
@@ -43,8 +44,7 @@ test('the live TUI counts, attaches and detaches inlined calls, resets, saves an
   await terminal.keys('i');
   await terminal.waitFor(/^ +0 .* vfs_fsync since \d/m);
   await vm.check([hundredFsyncs]);
-  // 5.10 inlines do_fsync into four system calls.
-  const copies = vm.kernel.series === '5.10' ? 4 : 1;
+  const copies = inlinesDoFsync() ? 4 : 1;
   await terminal.waitFor(
     new RegExp(`^ +200 .* do_fsync[^]*^ +100 .* ${copies}/\\d+ +100% +▸ vfs_fsync since \\d`, 'm'),
   );
