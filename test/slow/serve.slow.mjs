@@ -110,8 +110,10 @@ test('pprof reads the profile URL', async () => {
 test('a probe that cannot be armed again after Ctrl-Z is down, and later counts on', async () => {
   const before = (await served.scrape()).hits({ probe: 'fsyncs' });
   await vm.check(`kill -TSTP ${served.pid}; until grep -q stopped /proc/${served.pid}/status; do sleep 0.2; done`);
-  // As another tool might, once the events are not in use.
-  await vm.check(`: > /sys/kernel/tracing/kprobe_events; kill -CONT ${served.pid}`);
+  // As another tool might. The kernel keeps the events that are still in use.
+  await vm.run(`cd /sys/kernel/tracing
+    for event in $(cut -d' ' -f1 kprobe_events | cut -d: -f2 | sort -u); do echo "-:$event" >> kprobe_events; done`);
+  await vm.check(`kill -CONT ${served.pid}`);
   const isUp = (scrape) => scrape.sum('inlinetrace_probe_up', { probe: 'fsyncs' }) === 1;
   await served.until((scrape) => !isUp(scrape));
   assert.match(await served.log(), /fsyncs: .* It is tried again every 30 s/);
