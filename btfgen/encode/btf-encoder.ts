@@ -1,6 +1,6 @@
 // Encodes a scan as BTF: the base types if the image has none, and the inline blob on top of them.
 
-import type { IntMap } from '../../src/base/int-map';
+import type { IntTable } from '../../src/base/int-map';
 import { Btf } from '../../src/btf/btf';
 import { BtfBuilder } from '../../src/btf/builder';
 import { infoWord, Kind, LOCSEC_PREFIX } from '../../src/btf/kinds';
@@ -61,7 +61,7 @@ export function encodeBtf(scanner: Scanner, scan: MergedScan, plan: BtfPlan): En
   while (!plan.fromImage && definitions.readPending() && plan.own === null && plan.parent === null);
 
   let base = plan.own;
-  let ids: IntMap | undefined;
+  let ids: IntTable | undefined;
   if (base === null) {
     const builder = new BtfBuilder(plan.parent);
     const mapper = new TypeMapper(types, definitions, builder, distilledEnd, false);

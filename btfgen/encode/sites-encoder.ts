@@ -1,7 +1,7 @@
 // Encodes what BTF has no field for as the tables of a `.sites` file (docs/sites.proto).
 
 import { IntList } from '../../src/base/int-list';
-import { ABSENT, IntMap } from '../../src/base/int-map';
+import { ABSENT, IntTable } from '../../src/base/int-map';
 import { StringInterner } from '../../src/base/interners';
 import { stableOrder } from '../../src/base/order';
 import { compareText } from '../../src/base/text';
@@ -126,7 +126,7 @@ export class SitesEncoder {
     const sorted = stableOrder(funcs, lines, files);
 
     const columns = { func: new IntList(), file: new IntList(), line: new IntList() };
-    const variants = new IntMap();
+    const variants = new IntTable();
     let namesHere: number[] = [];
     for (let index = 0; index < sorted.length; index++) {
       const at = sorted[index];

@@ -1,7 +1,7 @@
 // Turns planned scopes into rows, looking up the arguments of each site on the way.
 
 import { IntList } from '../../src/base/int-list';
-import { ABSENT, IntMap } from '../../src/base/int-map';
+import { ABSENT, IntTable } from '../../src/base/int-map';
 import { SequenceInterner } from '../../src/base/interners';
 import { writeLocations } from '../../src/sites/sites-file/details';
 import { Role, StatusTable } from '../../src/sites/sites-file/schema';
@@ -27,14 +27,15 @@ export class RowWriter {
   readonly counts = emptyCounts();
   /** For each function: its number of named parameters, whether it is variadic, and their shapes. */
   private readonly prototypes = new IntList();
-  private readonly prototypeAt = new IntMap();
+  /** By function: where it is in `prototypes`. */
+  private readonly prototypeAt = new IntTable();
   // The current site's arguments: all of them, those that its LOC_PROTO holds, and those that hold at one of its probes.
   private readonly atSite = new Int32Array(MAX_PARAMETERS);
   private readonly inBtf = new Int32Array(MAX_PARAMETERS);
   private readonly atProbe = new Int32Array(MAX_PARAMETERS);
   private readonly words = new IntList();
   /** The rows of the current unit's scopes, by `argumentsAt`. A scope that the planner made up is in `madeUpRows`. */
-  private readonly scopeRows = new IntList();
+  private readonly scopeRows = new IntTable();
   private readonly madeUpRows = new WeakMap<Scope, number>();
 
   constructor(
@@ -49,7 +50,7 @@ export class RowWriter {
   /** Replaces `rows`. */
   writeUnit(bodies: readonly (readonly Scope[])[]): void {
     this.rows.length = 0;
-    this.scopeRows.length = 0;
+    this.scopeRows.clear();
     for (const scopes of bodies) {
       for (let index = 0; index < scopes.length; index++) this.addScope(scopes[0], scopes[index]);
     }
@@ -92,17 +93,12 @@ export class RowWriter {
   }
 
   private remember(scope: Scope, row: number): void {
-    const { scopeRows } = this;
-    const { argumentsAt } = scope;
-    while (scopeRows.length <= argumentsAt) scopeRows.push(ABSENT);
-    if (argumentsAt >= 0) scopeRows.data[argumentsAt] = row;
+    if (scope.argumentsAt >= 0) this.scopeRows.set(scope.argumentsAt, row);
     else this.madeUpRows.set(scope, row);
   }
 
   private knownRow(scope: Scope): number {
-    const { argumentsAt } = scope;
-    if (argumentsAt < 0) return this.madeUpRows.get(scope) ?? ABSENT;
-    return argumentsAt < this.scopeRows.length ? this.scopeRows.data[argumentsAt] : ABSENT;
+    return scope.argumentsAt >= 0 ? this.scopeRows.get(scope.argumentsAt) : (this.madeUpRows.get(scope) ?? ABSENT);
   }
 
   private rowOf(scope: Scope): number {
@@ -161,11 +157,14 @@ export class RowWriter {
     let beyondBtf = 0;
     locator.enterSite(body, site);
     words.length = 0;
-    for (let index = 0; index < count; index++)
+    let isAnyMissing = false;
+    for (let index = 0; index < count; index++) {
       atSite[index] = locator.locate(scope, index, shapes[prototype + 2 + index]);
+      isAnyMissing ||= atSite[index] === NO_ARGUMENT;
+    }
     if (!inline && locator.atHostEntry)
       this.entryCheck.correct(body, atSite, shapes.subarray(prototype + 2, prototype + 2 + count));
-    if (inline && count > 0 && atSite.lastIndexOf(NO_ARGUMENT, count - 1) >= 0)
+    if (inline && isAnyMissing)
       this.forwarded.fill(scope, site, atSite, this.shapesOf);
     for (let index = 0; index < count; index++) {
       const argument = atSite[index];

@@ -1,6 +1,6 @@
 // Gives each node a BTF id: that of the same type in the base, or else a new record.
 
-import { ABSENT, IntMap } from '../../src/base/int-map';
+import { ABSENT, IntTable } from '../../src/base/int-map';
 import type { BtfBuilder } from '../../src/btf/builder';
 import { INT_SIGNED, infoWord, Kind, MAX_VLEN } from '../../src/btf/kinds';
 import type { Definitions } from './definitions';
@@ -13,9 +13,9 @@ const DEEPEST_REACH = 3;
 
 export class TypeMapper implements MatchSources {
   private readonly matcher: TypeMatcher | null;
-  /** By string + 1: where the base has it, and where the new blob refers to it. */
-  private readonly inheritedOffsets = new IntMap();
-  private readonly offsets = new IntMap();
+  /** By string: where the base has it, and where the new blob refers to it. */
+  private readonly inheritedOffsets = new IntTable();
+  private readonly offsets = new IntTable();
   /** Structs whose members' types are still to be filled in. A queue, since a kernel's structs form chains of thousands. */
   private readonly unfinished: [node: number, id: number][] = [];
 
@@ -27,7 +27,7 @@ export class TypeMapper implements MatchSources {
     /** Whether the base was made from this very DWARF, so that it has every type. */
     private readonly baseIsOwn: boolean,
     /** By node. A mapper for the blob below may have begun it. */
-    readonly ids = new IntMap(),
+    readonly ids = new IntTable(),
   ) {
     this.matcher = builder.parent && new TypeMatcher(table, builder.parent, this);
   }
@@ -45,10 +45,10 @@ export class TypeMapper implements MatchSources {
   }
 
   nameOffset(stringId: number): number {
-    let offset = this.inheritedOffsets.get(stringId + 1);
+    let offset = this.inheritedOffsets.get(stringId);
     if (offset === ABSENT) {
       offset = this.builder.inherited.stringOffset(this.table.strings.strings[stringId]);
-      this.inheritedOffsets.set(stringId + 1, offset);
+      this.inheritedOffsets.set(stringId, offset);
     }
     return offset;
   }
@@ -68,10 +68,10 @@ export class TypeMapper implements MatchSources {
   }
 
   private name(stringId: number): number {
-    let offset = this.offsets.get(stringId + 1);
+    let offset = this.offsets.get(stringId);
     if (offset === ABSENT) {
-      offset = this.nameOffset(stringId) || this.builder.string(this.table.strings.strings[stringId]);
-      this.offsets.set(stringId + 1, offset);
+      offset = this.nameOffset(stringId) || this.builder.ownString(this.table.strings.strings[stringId]);
+      this.offsets.set(stringId, offset);
     }
     return offset;
   }

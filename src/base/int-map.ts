@@ -46,3 +46,29 @@ export class IntMap {
     }
   }
 }
+
+/** The same for keys that are numbered from 0 with few gaps, which need no hashing and lie close together. */
+export class IntTable {
+  /** Each value + 1, so that 0 stands for `ABSENT`. */
+  private cells = new Int32Array(512);
+  private end = 0;
+
+  get(key: number): number {
+    return key < this.end ? this.cells[key] - 1 : ABSENT;
+  }
+
+  set(key: number, value: number): void {
+    if (key >= this.cells.length) {
+      const larger = new Int32Array(key * 2);
+      larger.set(this.cells);
+      this.cells = larger;
+    }
+    this.cells[key] = value + 1;
+    if (key >= this.end) this.end = key + 1;
+  }
+
+  clear(): void {
+    this.cells.fill(0, 0, this.end);
+    this.end = 0;
+  }
+}

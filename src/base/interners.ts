@@ -11,6 +11,29 @@ export function hashWords(words: Int32Array, start: number, end: number): number
   return hash;
 }
 
+/**
+ * An interner's table has open addressing, and each cell is an id + 1, then its hash. This fills an empty cell with the
+ * last of `count` ids, and returns the table or a larger one in its place.
+ */
+function inserted(table: Int32Array, cell: number, count: number, hash: number): Int32Array {
+  table[cell] = count;
+  table[cell + 1] = hash;
+  return count * 4 > table.length ? doubled(table) : table;
+}
+
+function doubled(old: Int32Array): Int32Array {
+  const table = new Int32Array(old.length * 2);
+  const mask = table.length - 2;
+  for (let from = 0; from < old.length; from += 2) {
+    if (old[from] === 0) continue;
+    let cell = old[from + 1] & mask;
+    while (table[cell] !== 0) cell = (cell + 2) & mask;
+    table[cell] = old[from];
+    table[cell + 1] = old[from + 1];
+  }
+  return table;
+}
+
 /** Numbered sequences of integers: sequence `n` is `words[starts[n]]` up to `words[starts[n + 1]]`. */
 export interface Sequences {
   readonly words: Int32Array;
@@ -21,8 +44,7 @@ export class SequenceInterner {
   readonly words = new IntList();
   readonly starts = new IntList();
   private readonly copy = new IntList();
-  /** Open addressing; each cell is an id + 1, then its hash. */
-  private table = new Int32Array(256);
+  private table: Int32Array = new Int32Array(256);
 
   constructor() {
     this.starts.push(0);
@@ -42,9 +64,7 @@ export class SequenceInterner {
     }
     this.words.append(values, start, end);
     const count = this.starts.push(this.words.length) - 1;
-    table[cell] = count;
-    table[cell + 1] = hash;
-    if (count * 4 > table.length) this.grow();
+    this.table = inserted(table, cell, count, hash);
     return count - 1;
   }
 
@@ -82,34 +102,34 @@ export class SequenceInterner {
     for (let index = start; index < end; index++) if (words[at++] !== values[index]) return false;
     return true;
   }
-
-  private grow(): void {
-    const old = this.table;
-    const table = new Int32Array(old.length * 2);
-    const mask = table.length - 2;
-    for (let from = 0; from < old.length; from += 2) {
-      if (old[from] === 0) continue;
-      let cell = old[from + 1] & mask;
-      while (table[cell] !== 0) cell = (cell + 2) & mask;
-      table[cell] = old[from];
-      table[cell + 1] = old[from + 1];
-    }
-    this.table = table;
-  }
 }
 
-/** The empty string is always number 0. */
+function hashText(text: string): number {
+  let hash = text.length;
+  for (let at = 0; at < text.length; at++) hash = ((hash << 5) - hash + text.charCodeAt(at)) | 0;
+  hash = Math.imul(hash, 0x9e3779b1);
+  return hash ^ (hash >>> 15);
+}
+
+/** The empty string is always number 0. A `Map` takes twice as long over new strings, and burdens every collection. */
 export class StringInterner {
-  readonly strings: string[] = [''];
-  private readonly ids = new Map<string, number>([['', 0]]);
+  readonly strings: string[] = [];
+  private table: Int32Array = new Int32Array(256);
+
+  constructor() {
+    this.intern('');
+  }
 
   intern(text: string): number {
-    let id = this.ids.get(text);
-    if (id === undefined) {
-      id = this.strings.length;
-      this.strings.push(text);
-      this.ids.set(text, id);
+    const hash = hashText(text);
+    const { table, strings } = this;
+    const mask = table.length - 2;
+    let cell = hash & mask;
+    for (; table[cell] !== 0; cell = (cell + 2) & mask) {
+      if (table[cell + 1] === hash && strings[table[cell] - 1] === text) return table[cell] - 1;
     }
-    return id;
+    const count = strings.push(text);
+    this.table = inserted(table, cell, count, hash);
+    return count - 1;
   }
 }

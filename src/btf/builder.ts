@@ -2,7 +2,7 @@
 
 import { InlinetraceError } from '../base/error';
 import { IntList } from '../base/int-list';
-import { SequenceInterner } from '../base/interners';
+import { SequenceInterner, StringInterner } from '../base/interners';
 import type { Btf } from './btf';
 import { BTF_MAGIC, MAX_NAME_OFFSET, MAX_TYPE_ID } from './kinds';
 import { BtfLookup } from './lookup';
@@ -44,29 +44,32 @@ export class BtfBuilder {
   private readonly records = new SequenceInterner();
   /** By index in `records`. */
   private readonly recordIds = new IntList();
-  private readonly offsets = new Map<string, number>([['', 0]]);
-  private readonly strings: string[] = [];
+  private readonly strings = new StringInterner();
+  /** By index in `strings`. */
+  private readonly offsets = new IntList();
   private nextOffset: number;
 
   constructor(readonly parent: Btf | null) {
     this.inherited = new BtfLookup(parent);
     this.firstId = parent?.endId ?? 1;
     this.nextOffset = parent === null ? 1 : parent.firstString + parent.strings.length;
-    if (parent === null) this.strings.push('');
+    this.offsets.push(0);
   }
 
   string(text: string): number {
-    let offset = this.offsets.get(text);
-    if (offset !== undefined) return offset;
-    offset = this.inherited.stringOffset(text);
-    if (offset === 0) {
-      offset = this.nextOffset;
-      if (offset > MAX_NAME_OFFSET) throw new InlinetraceError('limit', "The names exceed BTF's limit of 16 MiB.");
+    return text === '' ? 0 : this.inherited.stringOffset(text) || this.ownString(text);
+  }
+
+  /** For a string that is known not to be in the parents. */
+  ownString(text: string): number {
+    const index = this.strings.intern(text);
+    if (index === this.offsets.length) {
+      if (this.nextOffset > MAX_NAME_OFFSET)
+        throw new InlinetraceError('limit', "The names exceed BTF's limit of 16 MiB.");
+      this.offsets.push(this.nextOffset);
       this.nextOffset += Buffer.byteLength(text) + 1;
-      this.strings.push(text);
     }
-    this.offsets.set(text, offset);
-    return offset;
+    return this.offsets.data[index];
   }
 
   /** The id of a record with exactly these words, which is added if the chain has none. */
@@ -95,7 +98,8 @@ export class BtfBuilder {
   }
 
   finish(): Buffer {
-    const strings = this.strings.length === 0 ? '' : `${this.strings.join('\0')}\0`;
+    // Only the base of a chain begins with the empty string.
+    const strings = [...this.strings.strings.slice(this.parent === null ? 0 : 1), ''].join('\0');
     return assemble([bytesOf(this.words.view())], [Buffer.from(strings)]);
   }
 }

@@ -124,7 +124,7 @@ export class Entry {
         throw this.error(RUNS_PAST);
       case Op.i64:
         if (at + 8 > bytes.length) throw this.error(RUNS_PAST);
-        this.store(attribute, words.getUint32(at, true) + words.getInt32(at + 4, true) * TWO_TO_32);
+        this.store(attribute, (words.getInt32(at, true) >>> 0) + words.getInt32(at + 4, true) * TWO_TO_32);
         return at + 8;
       case Op.uleb:
       case Op.sleb:

@@ -42,7 +42,7 @@ const findersByTable = new WeakMap<SymbolBytes, PositionFinder>();
 
 function hashOfName(names: Uint8Array, start: number): number {
   let hash = 0;
-  for (let at = start; at < names.length && names[at] !== 0; at++) hash = (Math.imul(hash, 33) + names[at]) | 0;
+  for (let at = start; at < names.length && names[at] !== 0; at++) hash = ((hash << 5) + hash + names[at]) | 0;
   return hash;
 }
 
@@ -86,15 +86,15 @@ export class SymbolTable {
   }
 
   type(index: number): number {
-    return this.words.getUint8(this.entryAt(index) + 4) & 0xf;
+    return this.entries.bytes[this.entryAt(index) + 4] & 0xf;
   }
 
   binding(index: number): number {
-    return this.words.getUint8(this.entryAt(index) + 4) >> 4;
+    return this.entries.bytes[this.entryAt(index) + 4] >> 4;
   }
 
   sectionIndex(index: number): number {
-    const short = this.words.getUint16(this.entryAt(index) + 6, true);
+    const short = this.words.getInt16(this.entryAt(index) + 6, true) & 0xffff;
     if (short === SHN_XINDEX) return this.extendedIndexes.seek(index * 4).u32();
     return short >= SHN_LORESERVE ? NO_SECTION : short;
   }
@@ -111,12 +111,12 @@ export class SymbolTable {
   /** The distance of the value, read as signed, from `base`. */
   valueFrom(index: number, base: number): number {
     const at = this.entryAt(index) + 8;
-    return asInteger(this.words.getUint32(at, true) + this.words.getInt32(at + 4, true) * TWO_TO_32 - base);
+    return asInteger(this.u32(at) + this.words.getInt32(at + 4, true) * TWO_TO_32 - base);
   }
 
   size(index: number): number {
     const at = this.entryAt(index) + 16;
-    return asInteger(this.words.getUint32(at, true) + this.words.getUint32(at + 4, true) * TWO_TO_32);
+    return asInteger(this.u32(at) + this.u32(at + 4) * TWO_TO_32);
   }
 
   /** The first defined symbol of that name, or -1. */
@@ -152,7 +152,12 @@ export class SymbolTable {
   }
 
   private nameOffset(index: number): number {
-    return this.words.getUint32(this.entryAt(index), true);
+    return this.u32(this.entryAt(index));
+  }
+
+  /** V8's middle tier compiles only the signed reads of a `DataView`. */
+  private u32(at: number): number {
+    return this.words.getInt32(at, true) >>> 0;
   }
 
   private entryAt(index: number): number {

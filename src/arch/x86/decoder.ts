@@ -115,7 +115,7 @@ export class Decoder implements DecodedInstruction {
   distance = 0;
 
   decode(bytes: Uint8Array, start: number, end: number): boolean {
-    const limit = Math.min(end, start + MAX_INSTRUCTION_LENGTH);
+    const limit = end - start > MAX_INSTRUCTION_LENGTH ? start + MAX_INSTRUCTION_LENGTH : end;
     let at = start;
     let prefixes = 0;
     let rex = 0;

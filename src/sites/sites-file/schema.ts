@@ -2,7 +2,7 @@
 
 import { crc32 } from 'node:zlib';
 import { IntList } from '../../base/int-list';
-import { SequenceInterner, StringInterner } from '../../base/interners';
+import { SequenceInterner } from '../../base/interners';
 import type { Btf } from '../../btf/btf';
 
 export const FORMAT_NAME = 'inlinetrace.sites';
@@ -80,7 +80,8 @@ const NO_NAMES: readonly string[] = [];
 /** Numbers the few distinct statuses that an image's sites have. */
 export class StatusTable {
   readonly statuses: Status[] = [];
-  private readonly codes = new StringInterner();
+  /** They are few, and the same strings each time, whose hashes V8 remembers. */
+  private readonly codes = new Map<string, number>();
   private readonly keys = new SequenceInterner();
   private readonly key = new IntList();
 
@@ -96,20 +97,25 @@ export class StatusTable {
     hasDetails: boolean,
     sharedWith: readonly string[] = NO_NAMES,
   ): number {
-    const { key, codes } = this;
+    const { key } = this;
     key.length = 0;
     key.push(
-      ((refusal === null ? 0 : codes.intern(refusal)) << 4) |
+      ((refusal === null ? 0 : this.codeOf(refusal)) << 4) |
         (role << 2) |
         (unreachable ? 2 : 0) |
         (hasDetails ? 1 : 0),
     );
-    for (let index = 0; index < caveats.length; index++) key.push(codes.intern(caveats[index]));
-    for (let index = 0; index < sharedWith.length; index++) key.push(~codes.intern(sharedWith[index]));
+    for (let index = 0; index < caveats.length; index++) key.push(this.codeOf(caveats[index]));
+    for (let index = 0; index < sharedWith.length; index++) key.push(~this.codeOf(sharedWith[index]));
     const number = this.keys.intern(key.data, 0, key.length);
     if (number === this.statuses.length)
       this.statuses.push({ role, caveats: [...caveats], refusal, unreachable, hasDetails, sharedWith });
     return number;
+  }
+
+  private codeOf(text: string): number {
+    const code = this.codes.get(text);
+    return code ?? this.codes.set(text, this.codes.size + 1).size;
   }
 }
 
