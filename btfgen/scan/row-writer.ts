@@ -164,8 +164,7 @@ export class RowWriter {
     }
     if (!inline && locator.atHostEntry)
       this.entryCheck.correct(body, atSite, shapes.subarray(prototype + 2, prototype + 2 + count));
-    if (inline && isAnyMissing)
-      this.forwarded.fill(scope, site, atSite, this.shapesOf);
+    if (inline && isAnyMissing) this.forwarded.fill(scope, site, atSite, this.shapesOf);
     for (let index = 0; index < count; index++) {
       const argument = atSite[index];
       const slot = inline ? slots[argument] : 0;

@@ -44,6 +44,16 @@ export class PositionFinder {
     return positions;
   }
 
+  /** `positionsOf(value)[n]`, which with an index makes no list. */
+  nthPositionOf(value: number, n: number): number | undefined {
+    if (this.index === null) return this.positionsOf(value)[n];
+    const { first, next } = this.index;
+    for (let link = first[value & (first.length - 1)], seen = 0; link !== 0; link = next[link - 1]) {
+      if (this.values[(link - 1) * this.stride] === value && seen++ === n) return link - 1;
+    }
+    return undefined;
+  }
+
   private search(value: number): number[] {
     const { values, stride } = this;
     const positions: number[] = [];

@@ -31,8 +31,10 @@ class StreamedFunction implements SelectedFunction {
 
   get sites(): readonly Site[] {
     const { turn } = this;
-    if (turn.owner !== this)
-      turn.sites = this.holders.flatMap((image) => image.sitesOf(this.function, true)).sort(byPlace);
+    if (turn.owner !== this) {
+      const byImage = this.holders.map((image) => image.sitesOf(this.function, true));
+      turn.sites = (byImage.length === 1 ? byImage[0] : byImage.flat()).sort(byPlace);
+    }
     turn.owner = this;
     return turn.sites;
   }

@@ -91,11 +91,15 @@ export function readLocParam(btf: Btf, id: number): Location | null {
   return register === LOC_FRAME_BASE ? null : location;
 }
 
-/** One for each slot of the LOC_PROTO. */
-export function readLocProto(btf: Btf, id: number): (Location | null)[] {
+/** One for each slot of the LOC_PROTO. `known` keeps those that have been read, by id, for the next call. */
+export function readLocProto(btf: Btf, id: number, known = new Map<number, Location | null>()): (Location | null)[] {
   if (btf.kind(id) !== Kind.LOC_PROTO)
     throw btf.error(id, `type ${id} is used as a site's locations but is no LOC_PROTO`);
-  const locations: (Location | null)[] = [];
-  for (let slot = 0; slot < btf.vlen(id); slot++) locations.push(readLocParam(btf, btf.word(id, 3 + slot)));
+  const locations = new Array<Location | null>(btf.vlen(id));
+  for (let slot = 0; slot < locations.length; slot++) {
+    const param = btf.word(id, 3 + slot);
+    locations[slot] = known.get(param) ?? readLocParam(btf, param);
+    known.set(param, locations[slot]);
+  }
   return locations;
 }

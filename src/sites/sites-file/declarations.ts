@@ -54,6 +54,11 @@ export class Declarations {
     return this.byFunc.positionsOf(funcId);
   }
 
+  /** One of those, which is undefined if there are too few. */
+  rowWithFunc(funcId: number, variant: number): number | undefined {
+    return this.byFunc.nthPositionOf(funcId, variant);
+  }
+
   rowsNamed(name: string): readonly number[] {
     if (this.byName === null && ++this.nameLookups > SEARCHES_BEFORE_INDEX) this.indexNames();
     if (this.byName !== null) return this.byName.get(name) ?? [];

@@ -45,6 +45,7 @@ export class StoredImage implements ImageMetadata {
   readonly checksum: number;
   private readonly sites = new Map<number, Site>();
   private readonly locProtos = new Map<number, readonly (Location | null)[]>();
+  private readonly locParams = new Map<number, Location | null>();
   private readonly sectionNames: readonly string[];
   private loaded: Loaded | null = null;
   private decodedVariables: readonly Variable[] | null = null;
@@ -207,7 +208,7 @@ export class StoredImage implements ImageMetadata {
   private locProto(id: number): readonly (Location | null)[] {
     let locations = this.locProtos.get(id);
     if (locations === undefined) {
-      locations = readLocProto(this.types, id);
+      locations = readLocProto(this.types, id, this.locParams);
       this.locProtos.set(id, locations);
     }
     return locations;

@@ -100,10 +100,7 @@ export class StatusTable {
     const { key } = this;
     key.length = 0;
     key.push(
-      ((refusal === null ? 0 : this.codeOf(refusal)) << 4) |
-        (role << 2) |
-        (unreachable ? 2 : 0) |
-        (hasDetails ? 1 : 0),
+      ((refusal === null ? 0 : this.codeOf(refusal)) << 4) | (role << 2) | (unreachable ? 2 : 0) | (hasDetails ? 1 : 0),
     );
     for (let index = 0; index < caveats.length; index++) key.push(this.codeOf(caveats[index]));
     for (let index = 0; index < sharedWith.length; index++) key.push(~this.codeOf(sharedWith[index]));

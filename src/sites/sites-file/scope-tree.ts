@@ -33,6 +33,7 @@ export class ScopeTree {
   private readonly detailStarts = new Map<Int32Array, Int32Array>();
   /** By declaration; 0 until they are counted. */
   private readonly siteCounts: Int32Array;
+  private readonly hostSymbols: string[];
   private hostStarts: Int32Array | null = null;
   /** A site's host is looked for again at the end of its inline chain. */
   private lastHostRow = 0;
@@ -52,6 +53,7 @@ export class ScopeTree {
     this.entries = table(SitesField.entries);
     this.scopes = table(SitesField.scopes);
     this.hosts = table(SitesField.hosts);
+    this.hostSymbols = new Array(this.hosts.rows);
     this.count = this.entries.rows + this.scopes.rows;
     const sections = header.sections.filter((section) => section.entries > 0);
     const locationSections = sections.length === 0 ? [] : locationSectionsOf(btf).slice(-sections.length);
@@ -94,7 +96,7 @@ export class ScopeTree {
 
   declaration(scope: number): number {
     if (!this.isEntry(scope)) return this.cell(SCOPE.declaration, scope);
-    const row = this.declarations.rowsWithFunc(this.entryWord(scope, 0))[this.cell(SCOPE.variant, scope)];
+    const row = this.declarations.rowWithFunc(this.entryWord(scope, 0), this.cell(SCOPE.variant, scope));
     if (row === undefined) throw this.error(`entry ${scope} has no declaration`);
     return row;
   }
@@ -155,11 +157,8 @@ export class ScopeTree {
 
   host(address: number): { symbol: string; offset: number } | null {
     const row = this.hostRow(address);
-    const name = this.hosts.cell(HOST.name, row);
-    if (name === NO_SYMBOL) return null;
-    const body = this.entries.rows + this.hosts.cell(HOST.body, row);
-    const stem = name & 1 ? '' : this.declarations.function(this.declaration(body)).name;
-    return { symbol: stem + this.strings.at(name >> 1), offset: address - this.hosts.cell(HOST.start, row) };
+    const symbol = this.hostSymbols[row] ?? this.hostSymbol(row);
+    return symbol === null ? null : { symbol, offset: address - this.hosts.cell(HOST.start, row) };
   }
 
   /** The numbers of a scope whose status has details. */
@@ -191,6 +190,15 @@ export class ScopeTree {
     const status = this.header.statuses[number];
     if (status === undefined) throw this.error(`there is no status ${number}`);
     return status;
+  }
+
+  private hostSymbol(row: number): string | null {
+    const name = this.hosts.cell(HOST.name, row);
+    if (name === NO_SYMBOL) return null;
+    const body = this.entries.rows + this.hosts.cell(HOST.body, row);
+    const stem = name & 1 ? '' : this.declarations.function(this.declaration(body)).name;
+    this.hostSymbols[row] = stem + this.strings.at(name >> 1);
+    return this.hostSymbols[row];
   }
 
   private hostRow(address: number): number {
