@@ -1,5 +1,6 @@
-const DIGIT_BITS = 13;
-const DIGITS = 1 << DIGIT_BITS;
+/** Of a digit, among many rows and among few, where counting the digits' values would take longer than the rows. */
+const [WIDE_BITS, NARROW_BITS] = [13, 7];
+const MANY_ROWS = 4096;
 
 /**
  * The indexes of rows in rising order of their keys, none of which may be negative; equal rows keep their order. Of several
@@ -9,10 +10,11 @@ export function stableOrder(...columns: Int32Array[]): Int32Array {
   let order: Int32Array = new Int32Array(columns[0].length);
   let spare: Int32Array = new Int32Array(order.length);
   for (let index = 0; index < order.length; index++) order[index] = index;
+  const digitBits = order.length < MANY_ROWS ? NARROW_BITS : WIDE_BITS;
   for (const keys of columns) {
     const bits = usedBits(keys);
-    for (let shift = 0; shift < 31 && bits >> shift !== 0; shift += DIGIT_BITS) {
-      distribute(keys, shift, order, spare);
+    for (let shift = 0; shift < 31 && bits >> shift !== 0; shift += digitBits) {
+      distribute(keys, shift, 1 << digitBits, order, spare);
       [order, spare] = [spare, order];
     }
   }
@@ -32,9 +34,9 @@ function usedBits(keys: Int32Array): number {
   return bits;
 }
 
-function distribute(keys: Int32Array, shift: number, from: Int32Array, to: Int32Array): void {
-  const starts = new Int32Array(DIGITS + 1);
-  for (let index = 0; index < keys.length; index++) starts[((keys[index] >> shift) & (DIGITS - 1)) + 1]++;
-  for (let digit = 1; digit < DIGITS; digit++) starts[digit] += starts[digit - 1];
-  for (let at = 0; at < from.length; at++) to[starts[(keys[from[at]] >> shift) & (DIGITS - 1)]++] = from[at];
+function distribute(keys: Int32Array, shift: number, digits: number, from: Int32Array, to: Int32Array): void {
+  const starts = new Int32Array(digits + 1);
+  for (let index = 0; index < keys.length; index++) starts[((keys[index] >> shift) & (digits - 1)) + 1]++;
+  for (let digit = 1; digit < digits; digit++) starts[digit] += starts[digit - 1];
+  for (let at = 0; at < from.length; at++) to[starts[(keys[from[at]] >> shift) & (digits - 1)]++] = from[at];
 }

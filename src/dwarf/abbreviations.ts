@@ -179,9 +179,9 @@ function compile(cursor: Cursor, formsAt: number, offsetSize: number, version: n
     const implicit = form === DW_FORM.implicit_const ? cursor.sleb() : 1;
     if (code === DW_AT_sibling && form === DW_FORM.ref4) siblingAt = fixedSize;
     fixedSize = size < 0 || fixedSize < 0 ? -1 : fixedSize + size;
-    // An implicit constant beyond 31 bits does not fit the program; it reads as absent.
+    // An implicit constant beyond 32 bits does not fit the program; it reads as absent.
     const attribute: Attribute =
-      code < ATTRIBUTE_OF.length && Math.abs(implicit) <= 0x7fffffff ? ATTRIBUTE_OF[code] : Attribute.ignored;
+      code < ATTRIBUTE_OF.length && (implicit | 0) === implicit ? ATTRIBUTE_OF[code] : Attribute.ignored;
     if (attribute === Attribute.ignored && size >= 0) {
       pendingSkip += size;
       continue;

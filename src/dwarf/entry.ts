@@ -7,7 +7,7 @@ import { Attribute, DW_FORM, type DW_TAG } from './constants';
 import { NO_REFERENCE, type Reference } from './encoding';
 import type { Unit } from './unit';
 
-/** Among an entry's values, it stands for one that does not fit 32 bits. */
+/** Among an entry's values, it says that the value is in `wideValues`: one that does not fit 32 bits, or this very one. */
 const WIDE = -0x8000_0000;
 const RUNS_PAST = 'an entry runs past the end of its unit';
 
@@ -102,7 +102,7 @@ export class Entry {
         at += 4;
       } else if (op === Op.u8) values[attribute] = bytes[at++];
       else if (op === Op.skip) at += programs[step++];
-      else if (op === Op.implicit) values[attribute] = programs[step++];
+      else if (op === Op.implicit) this.store(attribute, programs[step++]);
       else if (op === Op.u16) {
         values[attribute] = bytes[at] | (bytes[at + 1] << 8);
         at += 2;

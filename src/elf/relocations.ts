@@ -1,6 +1,6 @@
 // Applies the data relocations of an ET_REL file, which debug sections and the kernel's tables are full of.
 
-import { asBuffer, TWO_TO_32 } from '../base/cursor';
+import { asBuffer, asInteger, TWO_TO_32 } from '../base/cursor';
 import { refuseHoles } from '../base/holes';
 import { type ElfFile, type ElfSection, EM_AARCH64, EM_X86_64 } from './elf-file';
 
@@ -10,6 +10,8 @@ interface Relocation {
   /** For a field of an A64 instruction: its bits, from the value and the address of the instruction. */
   readonly field?: (value: number, place: number) => number;
 }
+
+const ENTRY_SIZE = 24;
 
 const ABSOLUTE_64: Relocation = { size: 8, relative: false };
 const ABSOLUTE_32: Relocation = { size: 4, relative: false };
@@ -72,12 +74,15 @@ export function applyRelocations(
   refuseHoles(entries);
   const bytes = asBuffer(target.bytes);
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const words = new DataView(entries.bytes.buffer, entries.bytes.byteOffset, entries.end);
   while (!entries.done) {
-    const entryAt = entries.position;
-    const place = entries.size64();
-    const type = entries.u32();
-    const symbol = entries.u32();
-    const addend = entries.u32() + entries.i32() * TWO_TO_32;
+    const entryAt = entries.skip(ENTRY_SIZE);
+    const place = asInteger(
+      (words.getInt32(entryAt, true) >>> 0) + (words.getInt32(entryAt + 4, true) >>> 0) * TWO_TO_32,
+    );
+    const type = words.getInt32(entryAt + 8, true) >>> 0;
+    const symbol = words.getInt32(entryAt + 12, true) >>> 0;
+    const addend = (words.getInt32(entryAt + 16, true) >>> 0) + words.getInt32(entryAt + 20, true) * TWO_TO_32;
     const relocation = known[type];
     if (relocation === undefined && target.strict) throw entries.error(`relocation type ${type} is not known`, entryAt);
     if (!relocation) continue;

@@ -4,9 +4,10 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import protobuf from 'protobufjs';
+import { ByteList } from '../../dist/src/base/byte-list.js';
 import { Cursor } from '../../dist/src/base/cursor.js';
-import { ABSENT, IntMap } from '../../dist/src/base/int-map.js';
-import { SequenceInterner } from '../../dist/src/base/interners.js';
+import { ABSENT, IntMap, IntTable } from '../../dist/src/base/int-map.js';
+import { SequenceInterner, StringInterner } from '../../dist/src/base/interners.js';
 import { stableOrder } from '../../dist/src/base/order.js';
 import { PositionFinder } from '../../dist/src/base/search.js';
 import { printable, withCommas } from '../../dist/src/base/text.js';
@@ -30,6 +31,36 @@ test('LEB128 numbers read back, and a cut one is a located error', () => {
     assert.equal(cursorOver(bytes).bigLeb(signed), value);
     if (bits <= 53) assert.equal(cursorOver(bytes)[signed ? 'sleb' : 'uleb'](), Number(value));
     assert.throws(() => cursorOver(bytes.slice(0, -1))[signed ? 'sleb' : 'uleb'](), /file: \.section at offset 0x/);
+  });
+});
+
+test('a list of bytes writes LEB128 numbers', () => {
+  check(fc.array(fc.tuple(fc.integer(), fc.boolean())), (numbers) => {
+    const list = new ByteList(1);
+    for (const [value, signed] of numbers) list[signed ? 'signed' : 'unsigned'](value);
+    const expected = numbers.flatMap(([value, signed]) => leb128(BigInt(signed ? value : value >>> 0), signed));
+    assert.deepEqual([...list.view()], expected);
+  });
+});
+
+test('IntTable behaves as a Map', () => {
+  check(fc.array(fc.tuple(fc.nat(3000), fc.nat(1 << 30))), (pairs) => {
+    const [table, map] = [new IntTable(), new Map(pairs)];
+    for (const [key, value] of pairs) table.set(key, value);
+    for (let key = 0; key <= 3001; key++) assert.equal(table.get(key), map.get(key) ?? ABSENT);
+    table.clear();
+    table.set(3001, 0);
+    for (const [key] of pairs) assert.equal(table.get(key), ABSENT);
+  });
+});
+
+test('strings are numbered in the order in which they come, also those of one hash', () => {
+  const text = fc.oneof(fc.string({ unit: 'binary', maxLength: 2 }), fc.constantFrom('Aa', 'BB'));
+  check(fc.array(text, { maxLength: 400, size: 'max' }), (texts) => {
+    const interner = new StringInterner();
+    const distinct = [...new Set(['', ...texts])];
+    for (const each of texts) assert.equal(interner.intern(each), distinct.indexOf(each));
+    assert.deepEqual(interner.strings, distinct);
   });
 });
 
@@ -58,7 +89,9 @@ test('sequences get equal numbers exactly when they are equal', () => {
 });
 
 test('the radix sort agrees with a stable sort', () => {
-  check(fc.array(fc.oneof(fc.nat(9), fc.nat())), (keys) => {
+  // Many rows are sorted by wider digits than few.
+  check(fc.array(fc.oneof(fc.nat(9), fc.nat())), fc.constantFrom(1, 1000), (some, repeats) => {
+    const keys = Array(repeats).fill(some).flat();
     assert.deepEqual(
       [...stableOrder(Int32Array.from(keys))],
       [...keys.keys()].sort((left, right) => keys[left] - keys[right]),
@@ -71,6 +104,7 @@ test('positions are the same by search and by index', () => {
     const finder = new PositionFinder(Int32Array.from(values), stride);
     const looked = values.filter((_, at) => at % stride === 0);
     for (let value = 0; value <= 150; value++) {
+      for (const n of [0, 1, 9]) assert.equal(finder.nthPositionOf(value, n), finder.positionsOf(value)[n]);
       assert.deepEqual(
         finder.positionsOf(value),
         [...looked.keys()].filter((position) => looked[position] === value),
