@@ -12,14 +12,15 @@ const SMALL_FUNCTIONS = [
 
 /**
  * Every CPU is scanning, so none is free to help with garbage. A unit's scopes die with it, though most outlive one of the
- * first collections. The size of the young generation holds only for threads that start later: the packages' launcher and
- * `src/run/generator.ts` give it to the first.
+ * first collections. With a smaller old generation, each few modules' buffers would cause a full collection. The sizes hold
+ * only for threads that start later: the packages' launcher and `src/run/generator.ts` give them to the first.
  */
 const SMALL_HEAPS = [
   '--no-parallel-scavenge',
   '--no-allocation-site-pretenuring',
   '--heap-growing-percent=100',
   '--max-semi-space-size=8',
+  '--initial-old-space-size=64',
 ];
 
 /** By V8 version, since an unknown flag makes V8 print a complaint. Other versions keep their defaults. */

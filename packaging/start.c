@@ -13,7 +13,7 @@
 
 int main(int count, char **arguments) {
   char folder[PATH_MAX], node[PATH_MAX + sizeof(NODE)], script[PATH_MAX + sizeof(SCRIPT)];
-  char **words = calloc(count + 4, sizeof(*words));
+  char **words = calloc(count + 5, sizeof(*words));
   if (!words || !realpath("/proc/self/exe", folder)) {
     perror(COMMAND ": Cannot find its own files through /proc/self/exe");
     return 1;
@@ -23,8 +23,11 @@ int main(int count, char **arguments) {
   snprintf(script, sizeof(script), "%s" SCRIPT, folder);
   char **word = words;
   *word++ = node;
-  // The one setting of btfgen/engine.ts that the first thread cannot make for itself.
-  if (strcmp(COMMAND, "btfgen") == 0) *word++ = "--max-semi-space-size=8";
+  // The settings of btfgen/engine.ts that the first thread cannot make for itself.
+  if (strcmp(COMMAND, "btfgen") == 0) {
+    *word++ = "--max-semi-space-size=8";
+    *word++ = "--initial-old-space-size=64";
+  }
   *word++ = script;
   for (int index = 1; index < count; index++) *word++ = arguments[index];
   execv(node, words);

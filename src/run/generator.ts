@@ -10,8 +10,8 @@ import { VERSION } from '../host/version';
 // Relative to dist/src/run/, where this file runs.
 const CHILD_ENTRY = join(__dirname, '../../btfgen/child.js');
 
-/** The one setting of btfgen/engine.ts that the first thread cannot make for itself. */
-const NODE_FLAGS = ['--max-semi-space-size=8'];
+/** The settings of btfgen/engine.ts that the first thread cannot make for itself. */
+const NODE_FLAGS = ['--max-semi-space-size=8', '--initial-old-space-size=64'];
 
 export const generator: Generator = {
   version: VERSION,
