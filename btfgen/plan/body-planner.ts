@@ -3,19 +3,23 @@
 import { NONE, Trait } from '../../src/arch/flow-graph';
 import type { CaveatCode } from '../../src/sites/notes';
 import type { CodeImage } from '../image/code-image';
-import { type Scope, type SitePlan, SPLIT_TAIL } from '../scan/scope';
+import { type Scope, type SitePlan, type SourceFacts, SPLIT_TAIL } from '../scan/scope';
 import { BodyFlow } from './body-flow';
+import { BypassedCalls } from './bypassed-calls';
 import { DeletedCalls } from './deleted-calls';
 import { doubtMarked } from './doubts';
 import { Findings, type FoundEntry } from './findings';
 import { HoistedMarkers } from './hoisted-markers';
 import type { Hosts } from './hosts';
+import { IdleWays } from './idle-ways';
 import { InferredEntries } from './inferred-entries';
 import { type InlineTree, ROOT } from './inline-tree';
 import type { KernelLayouts } from './kernel-layouts';
 import type { KnownCalls } from './known-calls';
 import { MarkedEntries } from './marked-entries';
 import { Markers } from './markers';
+import { MergedConditions } from './merged-conditions';
+import { SourceOutline } from './outline';
 import { Paths } from './paths';
 import { ProbePlacer } from './probes';
 import { entryOnEdge, guardedEdge, wholeCopyOf } from './remnants';
@@ -29,9 +33,12 @@ export class BodyPlanner {
   private readonly findings = new Findings();
   private readonly markers: Markers;
   private readonly paths: Paths;
+  private readonly outline: SourceOutline;
   private readonly hoisted: HoistedMarkers | null;
   private readonly marked: MarkedEntries;
+  private readonly merged: MergedConditions;
   private readonly skipped: SkippedCalls;
+  private readonly bypassed: BypassedCalls;
   private readonly deleted: DeletedCalls;
   private readonly inferred: InferredEntries;
   private readonly placer: ProbePlacer;
@@ -46,10 +53,14 @@ export class BodyPlanner {
     const { graph } = this.flow;
     this.markers = new Markers(graph, tree);
     this.paths = new Paths(graph, tree, this.markers);
+    this.outline = new SourceOutline(graph, tree, this.markers);
+    const idle = new IdleWays(graph, tree, this.markers);
     this.hoisted = this.flow.isa.isScheduledEarly ? new HoistedMarkers(graph, tree, this.markers, this.findings) : null;
-    this.marked = new MarkedEntries(graph, tree, this.markers, this.paths, this.findings);
-    this.skipped = new SkippedCalls(graph, tree, this.markers, this.paths, this.findings);
-    this.deleted = new DeletedCalls(graph, tree, this.markers, this.paths);
+    this.marked = new MarkedEntries(graph, tree, this.markers, this.paths, this.outline, this.findings);
+    this.merged = new MergedConditions(graph, tree, this.markers, this.outline, this.findings);
+    this.skipped = new SkippedCalls(graph, tree, this.markers, this.paths, idle, this.findings);
+    this.bypassed = new BypassedCalls(graph, tree, this.markers, this.paths, this.outline, idle, this.findings);
+    this.deleted = new DeletedCalls(this.flow, hosts, tree, this.markers, this.paths);
     this.inferred = new InferredEntries(graph, tree);
     this.placer = new ProbePlacer(this.flow);
   }
@@ -58,7 +69,7 @@ export class BodyPlanner {
    * Plans the scopes in the tree that are not yet left out. `isMarked` when the compiler left markers. False when
    * the file does not hold the code.
    */
-  plan(rows: RowIndex, isMarked: boolean): boolean {
+  plan(rows: RowIndex, isMarked: boolean, facts: SourceFacts): boolean {
     const { flow, tree, markers, findings } = this;
     const body = tree.scopes;
     const { ranges, entry, entryView: view } = body[ROOT];
@@ -73,11 +84,14 @@ export class BodyPlanner {
       markers.load(rows, flow.ranges);
       this.hoisted?.dropEarlyStatements();
       this.paths.load();
+      this.outline.forget();
       this.marked.find();
       this.hoisted?.correctEntries(rows);
+      this.merged.correctEntries(rows);
       this.skipped.find();
-      if (hasTailRecursion(flow.graph, tree, markers, start)) findings.doubt(ROOT, 'recursion');
-      doubtMarked(flow, tree, markers, findings);
+      if (!this.hosts.stateAt(entry).unreachable) this.bypassed.find(facts);
+      if (hasTailRecursion(flow.graph, markers, start)) findings.doubt(ROOT, 'recursion');
+      doubtMarked(flow, tree, markers, facts, findings);
       for (let scope = ROOT + 1; scope < body.length; scope++) {
         if (markers.isForeignTail(scope)) body[scope].leftOut = SPLIT_TAIL;
       }
@@ -93,10 +107,11 @@ export class BodyPlanner {
   }
 
   /** Adds to `body`, which has just been planned from its markers, the calls that GCC deleted from it. */
-  restoreCalls(body: Scope[], known: KnownCalls): void {
-    const deleted = this.deleted.find(known);
+  restoreCalls(body: Scope[], known: KnownCalls, facts: SourceFacts): void {
+    const deleted = this.deleted.find(known, facts);
     for (const { after, scope, entries } of deleted) {
-      const doubts = [...new Set([...this.findings.doubtsOf(after), 'no-effects' as const])];
+      // A constant may have chosen not to make the call here.
+      const doubts = [...new Set<CaveatCode>([...this.findings.doubtsOf(after), 'no-effects', 'join'])];
       scope.sites = entries.map((entry) => this.siteOf(entry, doubts));
     }
     for (const { after, scope } of deleted.toReversed()) body.splice(after + 1, 0, scope);
@@ -113,7 +128,7 @@ export class BodyPlanner {
       const entry = entries[at];
       const scope = this.tree.scopes[entry.scope];
       if (scope.leftOut !== null) continue;
-      const site = this.siteOf(entry, findings.doubtsOf(entry.scope));
+      const site = this.siteOf(entry, findings.doubtsAt(entry));
       if (scope.sites.length === 0) scope.sites = [site];
       else scope.sites.push(site);
     }

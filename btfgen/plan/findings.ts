@@ -10,6 +10,8 @@ export interface FoundEntry {
   readonly view: number;
   /** The edges into `node` that make a call; null when every way in does. */
   readonly edges: readonly number[] | null;
+  /** A caveat of this entry alone. */
+  readonly doubt?: Doubt;
 }
 
 /** The caveats that hold for all the entries of a scope. */
@@ -20,7 +22,10 @@ const DOUBTS = [
   'no-effects',
   'join',
   'recursion',
+  'merged-condition',
 ] as const satisfies readonly CaveatCode[];
+
+type Doubt = (typeof DOUBTS)[number];
 
 /** Every set of them, by bit mask. Two in five kernel sites have one, so the lists are shared. */
 const DOUBT_SETS = Array.from({ length: 1 << DOUBTS.length }, (_, mask) =>
@@ -37,8 +42,12 @@ export class Findings {
     this.doubts = withRoom(this.doubts, scopeCount).fill(0, 0, scopeCount);
   }
 
-  doubt(scope: number, code: (typeof DOUBTS)[number]): void {
+  doubt(scope: number, code: Doubt): void {
     this.doubts[scope] |= 1 << DOUBTS.indexOf(code);
+  }
+
+  doubtsAt({ scope, doubt }: FoundEntry): readonly CaveatCode[] {
+    return DOUBT_SETS[this.doubts[scope] | (doubt === undefined ? 0 : 1 << DOUBTS.indexOf(doubt))];
   }
 
   doubtsOf(scope: number): readonly CaveatCode[] {

@@ -106,8 +106,7 @@ export class HoistedMarkers {
     let common = tree.owner[branch];
     for (; !tree.contains(common, scope); common = tree.parent[common])
       ({ callFile: file, callLine: line } = tree.scopes[common]);
-    let called = scope;
-    while (tree.parent[called] !== common) called = tree.parent[called];
+    const called = tree.callHolding(common, scope);
     const { callFile, callLine } = tree.scopes[called];
     if (file !== callFile || line >= callLine) return NONE;
     if (this.testsResult(called, node, branch)) return NONE;

@@ -9,6 +9,9 @@ export interface HostState {
   readonly unreachable: boolean;
 }
 
+/** GCC's `f.part.0` and clang's `f.cold.1` continue `f`. Other suffixes, such as `.isra.0`, mark whole copies. */
+const TAIL_SYMBOL = /\.(part|cold)(\.|$)/;
+
 const OPEN: HostState = { refusal: null, unreachable: false };
 const FREED: HostState = { refusal: null, unreachable: true };
 
@@ -19,6 +22,10 @@ export class Hosts {
 
   constructor(private readonly image: CodeImage) {
     this.kernelHosts = image.kind === 'program' ? null : new KernelHosts(image);
+  }
+
+  isTail(address: number): boolean {
+    return TAIL_SYMBOL.test(this.image.functionAt(address)?.name ?? '');
   }
 
   stateAt(address: number): HostState {

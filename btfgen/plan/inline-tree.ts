@@ -38,6 +38,8 @@ export class InlineTree {
   /** Where each scope's function is declared. */
   file: Int32Array = new Int32Array(256);
   line: Int32Array = new Int32Array(256);
+  /** Where each instance is called. */
+  callLine: Int32Array = new Int32Array(256);
   /** How many instructions lie in each scope's ranges, and all their traits together. */
   size: Int32Array = new Int32Array(256);
   traits: Int32Array = new Int32Array(256);
@@ -57,6 +59,7 @@ export class InlineTree {
     this.hasTail = withRoom(this.hasTail, count);
     this.file = withRoom(this.file, count);
     this.line = withRoom(this.line, count);
+    this.callLine = withRoom(this.callLine, count);
     this.size = withRoom(this.size, count);
     this.traits = withRoom(this.traits, count);
     const { parent, head, lastInside, file, line } = this;
@@ -71,6 +74,7 @@ export class InlineTree {
       lastInside[index] = index;
       file[index] = scope.origin.file;
       line[index] = scope.origin.line;
+      this.callLine[index] = scope.callLine;
       open.push(index);
     }
     for (let index = count - 1; index > ROOT; index--) {
@@ -122,6 +126,18 @@ export class InlineTree {
 
   contains(outer: number, inner: number): boolean {
     return inner >= outer && inner <= this.lastInside[outer];
+  }
+
+  /** The instance that `outer` calls itself, and in which `inner` lies. */
+  callHolding(outer: number, inner: number): number {
+    let call = inner;
+    while (this.parent[call] !== outer) call = this.parent[call];
+    return call;
+  }
+
+  /** The first scope after the descendants of `scope`. A tail has none: they are its head's. */
+  nextAfter(scope: number): number {
+    return this.lastInside[scope] + 1;
   }
 
   /**

@@ -7,9 +7,11 @@ import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
 import type { Findings } from './findings';
 import { type InlineTree, ROOT } from './inline-tree';
 import type { Markers } from './markers';
+import type { SourceOutline } from './outline';
 import { NO_MARKER, type Paths } from './paths';
 
 const MAX_SEARCHED_NODES = 300;
+const MAX_LOOP_NODES = 1024;
 
 export class LostEntries {
   constructor(
@@ -17,6 +19,7 @@ export class LostEntries {
     private readonly tree: InlineTree,
     private readonly markers: Markers,
     private readonly paths: Paths,
+    private readonly outline: SourceOutline,
     private readonly findings: Findings,
   ) {}
 
@@ -27,6 +30,7 @@ export class LostEntries {
     const isUnmarked = markers.entryOf[instance] === NONE;
     if (tree.isWithinCall(instance, current))
       return isUnmarked && (this.isInNeighbour(current, instance) || this.followsInLine(last, marker, instance));
+    if (this.continuesInnerCall(current, marker, instance)) return false;
     // Each level of an inlined recursion has the same code, and the compiler merges much of it. The marker of a split
     // function's tail looks like an entry.
     const isRecursion = tree.scopes[current].origin.functionIndex === tree.scopes[instance].origin.functionIndex;
@@ -38,7 +42,10 @@ export class LostEntries {
       return this.reachesAfterEffect(instance, (other) => other === marker) !== true;
     }
     if (isRecursion) return false;
-    if (last === NO_MARKER || !this.precedesCall(last, instance) || this.followsEffect(instance, marker)) return false;
+    if (last === NO_MARKER) return false;
+    const isEarlier = this.precedesCall(last, instance);
+    if (!(isEarlier || this.isLoopCondition(instance, last)) || this.followsEffect(instance, marker)) return false;
+    if (isEarlier ? this.isInOtherArm(last, instance) : !this.isInLoop(marker, last)) return false;
     this.findings.doubt(instance, 'shared-code');
     return !this.decidesCall(last, instance);
   }
@@ -95,6 +102,14 @@ export class LostEntries {
     });
   }
 
+  /** Whether `marker` lies in a call within `instance`, and the path comes from another copy of that call's function. */
+  private continuesInnerCall(current: number, marker: number, instance: number): boolean {
+    const { markers, tree } = this;
+    for (let inner = markers.neededBy(marker); inner !== instance; inner = tree.parent[inner])
+      if (markers.entryOf[inner] !== NONE && tree.isWithinCall(inner, current)) return true;
+    return false;
+  }
+
   /** Merged ends meet at a join. With none, a statement of another copy of the function is another call. */
   private followsInLine(last: number, marker: number, instance: number): boolean {
     const { graph, markers, tree } = this;
@@ -121,8 +136,43 @@ export class LostEntries {
     let line = this.markers.lineOf(last);
     let common = this.markers.scope[last];
     for (; !this.tree.contains(common, instance); common = parent[common]) line = scopes[common].callLine;
-    let called = instance;
-    while (parent[called] !== common) called = parent[called];
-    return scopes[called].callLine >= line;
+    return scopes[this.tree.callHolding(common, instance)].callLine >= line;
+  }
+
+  /** Whether the source goes round the call after `last`: that lies in the `if` and the call in its `else`, say. */
+  private isInOtherArm(last: number, instance: number): boolean {
+    const { markers, tree, outline } = this;
+    let caller = markers.scope[last];
+    while (!tree.contains(caller, instance)) caller = tree.parent[caller];
+    const statements = outline.statementsOf(caller);
+    const [own, call] = [outline.placeIn(caller, last), outline.placeIn(caller, markers.entryOf[instance])];
+    if (own < 0 || call <= own) return false;
+    // Every path from a statement in a body may have been given the short cut, so the head of that body is asked too.
+    let head = own;
+    while (head > 0 && markers.columnOf(statements[head]) > markers.columnOf(statements[call])) head--;
+    const line = outline.lineIn(caller, markers.entryOf[instance]);
+    return [own, head].every((place) => outline.leadsTo(statements[place], line) === false);
+  }
+
+  /** A loop's condition is marked at its operator, and no statement at a place past its own call. */
+  private isLoopCondition(instance: number, last: number): boolean {
+    const { markers, tree } = this;
+    const caller = tree.parent[instance];
+    const call = markers.entryOf[instance] - 1;
+    if (call < 0 || markers.scope[call] !== caller || !tree.contains(caller, markers.scope[last])) return false;
+    const { callLine, callColumn } = tree.scopes[instance];
+    return markers.lineOf(call) === callLine && markers.columnOf(call) > callColumn;
+  }
+
+  /** Whether the code leads from `marker` round to `last` again. */
+  private isInLoop(marker: number, last: number): boolean {
+    const { graph, markers } = this;
+    const seen = new Set([markers.node[marker]]);
+    for (const node of seen) {
+      if (node === markers.node[last]) return true;
+      if (seen.size > MAX_LOOP_NODES) break;
+      for (let edge = graph.firstOut[node]; edge !== NONE; edge = graph.nextOut[edge]) seen.add(graph.to[edge]);
+    }
+    return false;
   }
 }

@@ -7,6 +7,7 @@ import type { Findings } from './findings';
 import { type InlineTree, ROOT } from './inline-tree';
 import { LostEntries } from './lost-entries';
 import { MarkerKind, type Markers } from './markers';
+import type { SourceOutline } from './outline';
 import { NO_MARKER, type Paths } from './paths';
 
 /** How many joins in a row the search for a lost entry goes back through. */
@@ -22,9 +23,10 @@ export class MarkedEntries {
     private readonly tree: InlineTree,
     private readonly markers: Markers,
     private readonly paths: Paths,
+    outline: SourceOutline,
     private readonly findings: Findings,
   ) {
-    this.lost = new LostEntries(graph, tree, markers, paths, findings);
+    this.lost = new LostEntries(graph, tree, markers, paths, outline, findings);
   }
 
   find(): void {

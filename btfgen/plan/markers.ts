@@ -91,6 +91,11 @@ export class Markers {
     return this.rows.column[this.row[marker]];
   }
 
+  /** A function's name and its opening brace have markers too. */
+  isInBody(marker: number): boolean {
+    return this.lineOf(marker) > this.tree.line[this.scope[marker]] && this.columnOf(marker) > 1;
+  }
+
   isSamePosition(left: number, right: number): boolean {
     const { file, line, column } = this.rows;
     const one = this.row[left];

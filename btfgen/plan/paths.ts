@@ -114,16 +114,47 @@ export class Paths {
     const node = graph.to[edge];
     const last = this.sourceAfter(from);
     if (last < 0) return 0;
+    const start = markers.node[last];
+    if (start === from && graph.kind[edge] === EdgeKind.Jump && !graph.isFork(from))
+      return this.afterMarkersOfJump(node, last);
     const resumed = this.copyAt(node, last) + 1;
     if (resumed === 0) return 0;
-    const start = markers.node[last];
-    if (start === from && graph.kind[edge] === EdgeKind.Jump && !graph.isFork(from)) return resumed;
+    if (resumed === markers.first[node + 1] && this.staysInStatement(edge, last, resumed - 1)) return resumed;
     if (from < start || from - start > MAX_SETUP) return 0;
     for (let done = start; done <= from; done++) {
       const isOwnStore = graph.has(done, Trait.Stores) && tree.contains(markers.scope[last], tree.owner[done]);
       if (isOwnStore || graph.has(done, Trait.Calls | Trait.Branches | Trait.Patched)) return 0;
     }
-    return this.takesOver(resumed - 1, last) || this.hasEffectAhead(resumed - 1) ? resumed : 0;
+    const copy = resumed - 1;
+    return this.takesOver(copy, last) || this.hasEffectAhead(copy) || this.repeatsCall(copy, last) ? resumed : 0;
+  }
+
+  /** A jump into a merged end carries the markers of all that end, of which only the first need have a copy at `node`. */
+  private afterMarkersOfJump(node: number, last: number): number {
+    const { markers } = this;
+    const first = markers.first[markers.node[last]];
+    for (let passed = last; passed >= first && markers.scope[passed] === markers.scope[last]; passed--) {
+      const copy = this.copyAt(node, passed);
+      if (copy !== NONE) return copy + 1;
+    }
+    return 0;
+  }
+
+  /** A branch forwards within one statement of a call, to where another path that skipped the test enters that call. */
+  private staysInStatement(edge: number, last: number, copy: number): boolean {
+    const { graph, markers, tree } = this;
+    const [instance, from, to] = [markers.scope[last], graph.from[edge], graph.to[edge]];
+    if (instance === ROOT || from > to) return false;
+    return markers.scope[copy] === instance && tree.owner[from] === instance && tree.owner[to] === instance;
+  }
+
+  /** Whether the markers up to `marker` at its node, from a caller's statement on, are those that end with `earlier`. */
+  private repeatsCall(marker: number, earlier: number): boolean {
+    const { markers } = this;
+    const first = markers.first[markers.node[marker]];
+    for (let back = 0; back <= marker - first; back++)
+      if (back > earlier || !markers.isSamePosition(marker - back, earlier - back)) return false;
+    return markers.kind[first] === MarkerKind.Statement && markers.scope[first] !== markers.scope[marker];
   }
 
   /** Whether the instance of `earlier` has no instruction left, and that of its copy `marker` has the next one. */
@@ -220,6 +251,7 @@ export class Paths {
       const instance = markers.scope[entry];
       if (markers.kind[entry] === MarkerKind.Statement || !tree.contains(instance, this.scopeOf(last))) continue;
       const isCondition =
+        this.graph.isFork(jump) &&
         entry - 2 >= first &&
         markers.scope[entry - 1] === tree.parent[instance] &&
         markers.scope[entry - 2] === tree.parent[instance] &&

@@ -11,8 +11,6 @@ import type { KernelLayouts } from './kernel-layouts';
 import { KnownCalls } from './known-calls';
 import { RowIndex } from './row-index';
 
-/** GCC's `f.part.0` and clang's `f.cold.1` continue `f`. Other suffixes, such as `.isra.0`, mark whole copies. */
-const TAIL_SYMBOL = /\.(part|cold)(\.|$)/;
 const NOT_ANALYSED = ['flow-not-analysed'];
 
 class ImagePlanner implements Planner {
@@ -37,7 +35,7 @@ class ImagePlanner implements Planner {
       unit.bodies.some((body) => body.some((scope) => scope.parent !== null && scope.hasEntryPc));
     const rows = new RowIndex(unit.rows);
     if (isMarked) this.known.learn(unit.bodies, rows);
-    for (const body of unit.bodies) this.planBody(body, rows, isMarked, unit.producer.startsWith('GNU'));
+    for (const body of unit.bodies) this.planBody(body, unit, rows, isMarked);
   }
 
   keepFlow(): () => UnitFlow {
@@ -46,7 +44,7 @@ class ImagePlanner implements Planner {
     return () => flows.take();
   }
 
-  private planBody(body: Scope[], rows: RowIndex, isMarked: boolean, isByGcc: boolean): void {
+  private planBody(body: Scope[], unit: UnitScopes, rows: RowIndex, isMarked: boolean): void {
     const { tree, image } = this;
     const { entry } = body[ROOT];
     const absence = this.absenceAt(entry);
@@ -55,14 +53,18 @@ class ImagePlanner implements Planner {
       return;
     }
     tree.load(body);
-    if (TAIL_SYMBOL.test(image.functionAt(entry)?.name ?? '')) body[ROOT].leftOut = SPLIT_TAIL;
+    if (this.hosts.isTail(entry)) body[ROOT].leftOut = SPLIT_TAIL;
     for (let index = ROOT + 1; index < body.length; index++) {
       if (tree.head[index] !== index) body[index].leftOut = SPLIT_TAIL;
     }
-    if (this.bodies.plan(rows, isMarked)) {
+    if (this.bodies.plan(rows, isMarked, unit.facts)) {
+      const isByGcc = unit.producer.startsWith('GNU');
       // Where no caller uses a function's result, GCC makes a clone without it, and LLVM changes the function itself.
       this.flows?.add(entry, this.hosts.stateAt(entry), !isByGcc && image.functionAt(entry)?.isLocal !== false);
-      if (isMarked && body.length > 1) this.bodies.restoreCalls(body, this.known);
+      // Where no kprobe can go, a deleted call would only take a breakpoint from the real ones.
+      const { unreachable, refusal } = this.hosts.stateAt(entry);
+      if (isMarked && body.length > 1 && !unreachable && refusal === null)
+        this.bodies.restoreCalls(body, this.known, unit.facts);
       return;
     }
 

@@ -6,17 +6,16 @@
 import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
 import { LAST_VIEW } from '../scan/scope';
 import type { Findings } from './findings';
+import { type IdleWays, Sign } from './idle-ways';
 import { type InlineTree, withRoom } from './inline-tree';
 import { MarkerKind, type Markers } from './markers';
+import { MAX_INDENT } from './outline';
 import type { Paths } from './paths';
 
 /** Stands for a marker, where the host returns. */
 const RETURN = -2;
 const MAX_UNMARKED_NODES = 24;
 const MAX_BODY_NODES = 64;
-const MAX_SKIPPED_NODES = 48;
-/** A tab is one column. The condition of a `while` lies further in than this, and is no body. */
-const MAX_INDENT = 4;
 const BUCKETS = 128;
 const SCOPE_STRIDE = 37;
 
@@ -32,6 +31,7 @@ export class SkippedCalls {
     private readonly tree: InlineTree,
     private readonly markers: Markers,
     private readonly paths: Paths,
+    private readonly idle: IdleWays,
     private readonly findings: Findings,
   ) {}
 
@@ -141,9 +141,10 @@ export class SkippedCalls {
     if (next === NONE || this.isCopyOf(resumed, next) || this.skipping.has(edge)) return;
     // A jump into the statements of another call is a lost entry or a merged end, which is judged where it lands.
     if (next !== RETURN && !tree.contains(markers.scope[next], markers.scope[resumed])) return;
-    for (const entry of this.entriesOnWay(resumed, next, NONE) ?? []) {
+    const signOf = (marker: number): Sign => this.signOnWay(marker, resumed, next);
+    for (const entry of this.idle.callsOnAll(resumed, { signOf, isReturn: next === RETURN }) ?? []) {
       const scope = markers.scope[entry];
-      if (this.callsAgain(next, scope) || this.entriesOnWay(resumed, next, entry) !== null) continue;
+      if (this.callsAgain(next, scope)) continue;
       const node = graph.to[edge];
       findings.entries.push({ scope, node, view: LAST_VIEW, edges: graph.isJoin(node) ? [edge] : null });
       findings.doubt(scope, 'shared-code');
@@ -162,38 +163,12 @@ export class SkippedCalls {
     return false;
   }
 
-  /**
-   * The entries met in a search from `start` to the place of `goal`, or null if there is no way. It keeps to what can
-   * be skipped, and off the marker `avoided`.
-   */
-  private entriesOnWay(start: number, goal: number, avoided: number): number[] | null {
-    const { graph, markers } = this;
-    const entries: number[] = [];
-    const queue = [markers.node[start]];
-    for (let at = 0; at < queue.length && at < MAX_SKIPPED_NODES; at++) {
-      const node = queue[at];
-      const end = markers.first[node + 1];
-      let marker = at === 0 ? start : markers.first[node];
-      for (; marker < end && marker !== avoided && !this.comesAfter(start, marker); marker++) {
-        if (this.isCopyOf(marker, goal)) return entries;
-        // A threaded copy may run into a conditional body with no branch, which says nothing about our path.
-        if (this.comesAfter(marker, start) && markers.columnOf(marker) > markers.columnOf(start)) break;
-        if (markers.kind[marker] !== MarkerKind.Statement) entries.push(marker);
-      }
-      if (marker < end || this.hasEffect(node, markers.scope[start])) continue;
-      if (goal === RETURN && graph.has(node, Trait.Exits)) return entries;
-      for (let edge = graph.firstOut[node]; edge !== NONE; edge = graph.nextOut[edge]) {
-        if (!queue.includes(graph.to[edge])) queue.push(graph.to[edge]);
-      }
-    }
-    return null;
-  }
-
-  /** The caller's own store may come to nothing on the other path, as `sum += count` does when the count is 0. */
-  private hasEffect(node: number, caller: number): boolean {
-    const { graph, tree } = this;
-    return (
-      graph.has(node, Trait.Calls | Trait.Patched) || (graph.has(node, Trait.Stores) && tree.owner[node] !== caller)
-    );
+  private signOnWay(marker: number, start: number, goal: number): Sign {
+    const { markers } = this;
+    if (this.comesAfter(start, marker)) return Sign.Astray;
+    if (this.isCopyOf(marker, goal)) return Sign.Goal;
+    // A threaded copy may run into a conditional body with no branch, which says nothing about our path.
+    const isInBody = this.comesAfter(marker, start) && markers.columnOf(marker) > markers.columnOf(start);
+    return isInBody ? Sign.Astray : Sign.Onward;
   }
 }

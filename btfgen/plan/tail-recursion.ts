@@ -4,7 +4,7 @@
 // in no loop. A recursion goes back to before it. So does a `goto` to the very top, which is why this is only a doubt.
 
 import { type FlowGraph, NONE } from '../../src/arch/flow-graph';
-import { type InlineTree, ROOT } from './inline-tree';
+import { ROOT } from './inline-tree';
 import type { Markers } from './markers';
 
 /** Between a function's entry and its first statement, the flow has few instructions unless there is a loop. */
@@ -19,20 +19,18 @@ function isInLoop(graph: FlowGraph, node: number): boolean {
   return false;
 }
 
-function firstStatement(tree: InlineTree, markers: Markers): number {
+function firstStatement(markers: Markers): number {
   let first = NONE;
   for (let marker = 0; marker < markers.count; marker++) {
-    // The opening brace has a marker too.
-    if (markers.scope[marker] !== ROOT || markers.lineOf(marker) <= tree.line[ROOT] || markers.columnOf(marker) <= 1)
-      continue;
+    if (markers.scope[marker] !== ROOT || !markers.isInBody(marker)) continue;
     if (first === NONE || markers.lineOf(marker) < markers.lineOf(first)) first = marker;
   }
   return first;
 }
 
 /** `start` is the node at which the function is entered. */
-export function hasTailRecursion(graph: FlowGraph, tree: InlineTree, markers: Markers, start: number): boolean {
-  const first = firstStatement(tree, markers);
+export function hasTailRecursion(graph: FlowGraph, markers: Markers, start: number): boolean {
+  const first = firstStatement(markers);
   if (first === NONE) return false;
   // The marker of a `do` or of an endless loop has the indented body straight after it, and can share its address.
   const next = first + 1;

@@ -10,7 +10,7 @@ import { containerAt, qualifierAt, withoutTemplateArguments } from '../../src/dw
 import type { Unit } from '../../src/dwarf/unit';
 import type { TypeReader } from '../types/type-reader';
 import { Item, TypeNode, type TypeTable, VOID_NODE } from '../types/type-table';
-import type { Origin } from './scope';
+import type { Origin, SourceFacts } from './scope';
 import type { SourcePaths } from './source-paths';
 
 /** Link-time optimisation and C++ make chains of three. */
@@ -109,6 +109,46 @@ export class OriginReader {
       return { name: unit.flat ? '' : entry.string(Attribute.name), type: entry.link(Attribute.type) };
     });
     return { result, parameters };
+  }
+
+  /** For such origins too. */
+  factsIn(unit: Unit): SourceFacts {
+    return {
+      labelsOf: (origin) => this.labelsOf(unit, origin),
+      hasResult: ({ functionIndex }) => this.table.get(functionIndex, TypeNode.target) !== VOID_NODE,
+      takesVolatile: (origin) => this.takesVolatile(origin),
+    };
+  }
+
+  private takesVolatile({ functionIndex }: Origin): boolean {
+    const { table } = this;
+    for (let index = table.itemCount(functionIndex) - 1; index >= 0; index--) {
+      let type = table.item(functionIndex, index, Item.type);
+      for (let hops = 0; type !== VOID_NODE && hops < MAX_CHAIN; hops++) {
+        const kind = table.get(type, TypeNode.kind);
+        if (kind === Kind.VOLATILE && hops > 0) return true;
+        if (kind !== Kind.PTR && kind !== Kind.CONST && kind !== Kind.TYPEDEF) break;
+        type = table.get(type, TypeNode.target);
+      }
+    }
+    return false;
+  }
+
+  private labelsOf(unit: Unit, origin: Origin): number[] {
+    const lines: number[] = [];
+    const entry = this.abstractEntry(unit, (origin as ScannedOrigin).reference);
+    for (let depth = entry.hasChildren ? 1 : 0; depth > 0; ) {
+      entry.open(entry.unit, entry.next);
+      if (entry.tag === 0) {
+        depth--;
+        continue;
+      }
+      entry.read();
+      if (entry.tag === DW_TAG.label) lines.push(entry.number(Attribute.declLine));
+      else if (entry.hasChildren && entry.tag === DW_TAG.lexical_block) depth++;
+      else if (entry.hasChildren) entry.skipChildren();
+    }
+    return lines;
   }
 
   /** A function of which only the name is known, and that its code is the same as another's. */

@@ -17,6 +17,7 @@ import { RangeCollector } from '../ranges/collector';
 import { TypeReader } from '../types/type-reader';
 import { TypeTable } from '../types/type-table';
 import { FoldedBodies } from './folded-bodies';
+import { InlinedTwins } from './inlined-twins';
 import { addCaveat } from './made-up-scopes';
 import { MergedBodies } from './merged-bodies';
 import { OriginReader } from './origins';
@@ -41,6 +42,7 @@ export class Scanner {
   private readonly paths: SourcePaths;
   private readonly origins: OriginReader;
   private readonly folded: FoldedBodies;
+  private readonly twins: InlinedTwins;
   private readonly variants: Variants;
   private readonly tree: TreeReader;
   readonly argumentTable: ArgumentTable;
@@ -67,6 +69,7 @@ export class Scanner {
     this.origins = new OriginReader(this.types, this.typeReader, this.paths);
     this.variables = new VariableReader(this.image, this.typeReader, this.paths);
     this.folded = new FoldedBodies(this.image, this.origins);
+    this.twins = new InlinedTwins(this.paths);
     this.variants = new Variants(this.image, this.origins);
     this.tree = new TreeReader(this.origins);
     this.argumentTable = new ArgumentTable(this.image);
@@ -110,8 +113,10 @@ export class Scanner {
 
     this.lineRows.count = 0;
     files.program?.run(this.lineRows, files.idOf);
-    this.folded.plan(this.planner, { bodies, rows: this.lineRows, producer: unit.producer });
+    const facts = this.origins.factsIn(unit);
+    this.folded.plan(this.planner, { bodies, rows: this.lineRows, producer: unit.producer, facts });
     if (!unit.flat) this.variants.leaveOut(unit, bodies);
+    this.twins.doubt(unit, this.tree.definitions.view(), bodies);
     if (this.origins.hasMinimal)
       addCaveat(
         bodies.flat().filter(({ origin }) => origin.minimal),

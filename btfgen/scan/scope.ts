@@ -42,6 +42,8 @@ export interface Scope {
   readonly argumentsAt: number;
   /** In a copy of a body that DWARF does not describe: this scope in the original. */
   readonly copyOf?: Scope;
+  /** For a call that GCC deleted: instances that it made in other copies of its caller, at their very start. */
+  readonly witnesses?: readonly Scope[];
   /** Filled by the planner: one for each entry. Those in `leftOut` scopes are ignored. */
   sites: SitePlan[];
   /** Set by the planner when the scope is no site: a short code, which the summary counts. */
@@ -79,12 +81,22 @@ export interface SitePlan {
   readonly unreachable: boolean;
 }
 
+/** What DWARF tells about the source of a function. It is looked up only when the planner asks. */
+export interface SourceFacts {
+  /** The lines of its labels, which GCC describes even where it has optimised them away. */
+  labelsOf(origin: Origin): readonly number[];
+  hasResult(origin: Origin): boolean;
+  /** Whether a parameter points to volatile memory. */
+  takesVolatile(origin: Origin): boolean;
+}
+
 export interface UnitScopes {
   /** One array for each out-of-line body: the body first, then its instances, parents before children. */
   readonly bodies: Scope[][];
   readonly rows: LineRows;
   /** `DW_AT_producer`. */
   readonly producer: string;
+  readonly facts: SourceFacts;
 }
 
 export interface Planner {

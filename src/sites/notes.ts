@@ -9,9 +9,13 @@ const CAVEATS = {
   'loop-header': 'the entry is also the top of a loop, so each turn may count as a hit',
   join: 'paths that made no call may also pass the entry',
   'branch-free': 'the compiler may have merged the condition of this call into it, so the entry may run with no call',
+  'merged-condition':
+    'the compiler merged the condition of this call with its first test, so the calls that fail that test are missed',
   'shared-code': 'the compiler merged this copy with other code, so some paths into it may or may not be calls',
   'copied-code':
     "the compiler copied the host from an identical function and described only that one, so the source may call this function's twin here",
+  'inlined-twin':
+    'the compiler may have folded a like function into this one before inlining, so the source may call that one here',
   'copied-into-thunk':
     'the compiler copied the host into a thunk that it did not describe, so the calls made there are missed',
   'minimal-debug-info':
@@ -62,8 +66,10 @@ export type Bearing = 'none' | 'too-few' | 'unknown';
 const DIRECTIONS: ReadonlyMap<string, 'loses' | 'adds' | 'both'> = new Map<CaveatCode, 'loses' | 'adds' | 'both'>([
   ['no-effects', 'loses'],
   ['recursion', 'loses'],
+  ['merged-condition', 'loses'],
   ['copied-into-thunk', 'loses'],
   ['copied-code', 'adds'],
+  ['inlined-twin', 'adds'],
   ['branch-free', 'adds'],
   ['join', 'adds'],
   ['loop-header', 'adds'],

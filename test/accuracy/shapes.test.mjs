@@ -39,16 +39,30 @@ const KERNEL_SHAPES = [
   { name: 'deleted', calls: 60, isTrap: true },
 ];
 
-function measure(compiler, flags) {
+/** Those of guards.c, with the caveats that each must have. */
+const GUARD_SHAPES = [
+  { name: 'after_guard', calls: 10, isTrap: true, caveats: ['merged-condition'] },
+  { name: 'in_condition', calls: 15, isTrap: true, caveats: ['merged-condition'] },
+  { name: 'bypassed', calls: 30, isTrap: true, caveats: ['join'] },
+  { name: 'before_label', calls: 15, caveats: [] },
+  { name: 'in_other_arm', calls: 10, caveats: [] },
+  { name: 'in_loop_condition', calls: 150, isTrap: true, caveats: ['shared-code'] },
+  { name: 'far_in', calls: 60, isTrap: true, caveats: ['no-effects', 'join'] },
+  { name: 'as_argument', calls: 60, isTrap: true, caveats: ['no-effects', 'join'] },
+  { name: 'reads_once', calls: 60, caveats: [] },
+  { name: 'reads_volatile', calls: 60, caveats: [] },
+];
+
+function measure(compiler, flags, source = 'shapes.c') {
   needPackages([compiler, 'valgrind']);
   const folder = temporaryDirectory('shapes');
   const binary = join(folder, 'shapes');
-  runTool(compiler, ['-w', ...flags, fixture('accuracy/shapes.c'), '-o', binary]);
+  runTool(compiler, ['-w', ...flags, fixture(`accuracy/${source}`), '-o', binary]);
   const { executions } = countInstructions(binary, [], folder);
   const { plans, caveats, sites } = ourPlans(binary);
   const { upstream } = dwarfPlans(binary);
   return (name) => {
-    const label = `${name}@shapes.c`;
+    const label = `${name}@${source}`;
     return {
       hits: hitsOf(plans.get(label), executions),
       naiveHits: hitsOf(upstream.get(label), executions),
@@ -68,6 +82,34 @@ for (const { name, calls, isTrap } of [...SHAPES, ...KERNEL_SHAPES]) {
     if (isTrap) assert.notEqual(naiveHits, calls);
   });
 }
+
+const guards = measure('gcc', KERNEL_FLAGS, 'guards.c');
+
+for (const { name, calls, isTrap, caveats } of GUARD_SHAPES) {
+  test(`${name} is counted exactly, with ${caveats.join(' and ') || 'no caveat'}`, () => {
+    const counted = guards(name);
+    assert.deepEqual([counted.hits, counted.caveats.toSorted()], [calls, caveats.toSorted()]);
+    if (isTrap) assert.notEqual(counted.naiveHits, calls);
+  });
+}
+
+test("a deleted call has its caller's argument where the other copy passes that on", () => {
+  const { params } = guards('far_in').sites.find(({ symbol }) => symbol === 'deleting_host');
+  assert.equal(params[0].location, '=3');
+});
+
+test('a call through a pointer is not taken for the deleted call of the function that another copy knew', () => {
+  assert.equal(guards('by_pointer').hits, 30);
+});
+
+test('a call that a constant chooses is not given back to a copy that chose another', () => {
+  assert.deepEqual([guards('if_constant').hits, guards('if_variable').hits], [30, 30]);
+});
+
+test('a function says that it may count the calls of a twin that was folded into it before inlining', () => {
+  const { hits, caveats } = guards('survives');
+  assert.deepEqual([hits, caveats], [60, ['inlined-twin']]);
+});
 
 for (const flags of [
   '-O2 -g',
@@ -113,7 +155,7 @@ test('a probe goes round a LOCK prefix, which uprobes refuse', () => {
 test('what cannot be counted says so', () => {
   for (const [name, calls, caveat] of [
     ['only_computes', 60, 'no-effects'],
-    ['condition_merged', 15, 'branch-free'],
+    ['condition_merged', 15, 'merged-condition'],
     ['tail_recursive', 90, 'recursion'],
   ]) {
     const { hits, caveats } = withKernelFlags(name);
