@@ -91,7 +91,7 @@ export class BodyPlanner {
       this.skipped.find();
       if (!this.hosts.stateAt(entry).unreachable) this.bypassed.find(facts);
       if (hasTailRecursion(flow.graph, markers, start)) findings.doubt(ROOT, 'recursion');
-      doubtMarked(flow, tree, markers, facts, findings);
+      doubtMarked(flow, tree, markers, findings);
       for (let scope = ROOT + 1; scope < body.length; scope++) {
         if (markers.isForeignTail(scope)) body[scope].leftOut = SPLIT_TAIL;
       }

@@ -58,7 +58,6 @@ export class DeletedCalls {
   private add(known: KnownCalls, call: KnownCall, caller: DeletedCall, depth: number): void {
     const scope = {
       ...call.example,
-      witnesses: call.witnesses,
       parent: caller.scope,
       ranges: [],
       entry: NO_ADDRESS,

@@ -1,7 +1,6 @@
 // The signs that a marked entry may not count the source's calls, although it is where the compiler says it is.
 
 import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
-import type { SourceFacts } from '../scan/scope';
 import type { BodyFlow } from './body-flow';
 import type { Findings } from './findings';
 import { type InlineTree, ROOT } from './inline-tree';
@@ -9,8 +8,6 @@ import { MarkerKind, type Markers } from './markers';
 
 /** In the accuracy benchmark, one in four functions with a copy this small and no effect are miscounted. */
 const MAX_VANISHING_SIZE = 6;
-/** `READ_ONCE` leaves five markers at one position, inside the statement that uses it. */
-const MIN_MACRO_STATEMENTS = 4;
 const MAX_CONDITION_LINES = 2;
 
 /** The caller's statement before `call`, if it is less indented and so may be the `if` that guards it. */
@@ -45,6 +42,7 @@ function followsMergedCondition(graph: FlowGraph, tree: InlineTree, markers: Mar
 /** The same by its code: an earlier line of the caller's has no instruction yet, and the next branch makes two tests. */
 function precedesChainedTest(flow: BodyFlow, tree: InlineTree, markers: Markers, entry: number): boolean {
   const { graph, isa } = flow;
+  if (isa.chainsTests === undefined) return false;
   const [node, instance] = [markers.node[entry], markers.scope[entry]];
   let isPending = false;
   for (let before = markers.first[node]; before < entry; before++) {
@@ -53,7 +51,7 @@ function precedesChainedTest(flow: BodyFlow, tree: InlineTree, markers: Markers,
   }
   for (let next = node; isPending && !graph.has(next, Trait.Calls) && graph.runsStraightInto(next + 1); next++) {
     const instruction = tree.contains(instance, tree.owner[next]) ? flow.decodeAt(next) : null;
-    if (instruction !== null && isa.chainsTests?.(instruction)) return true;
+    if (instruction !== null && isa.chainsTests(instruction)) return true;
   }
   return false;
 }
@@ -84,55 +82,19 @@ function mayPrecedeLabel(graph: FlowGraph, tree: InlineTree, markers: Markers, e
   return outermost === markers.first[node] && markers.kind[outermost] !== MarkerKind.Statement;
 }
 
-/** Whether `marker` begins a macro's statements in the middle of an expression. */
-function opensStatementExpression(markers: Markers, marker: number): boolean {
-  const last = marker + MIN_MACRO_STATEMENTS - 1;
-  if (last >= markers.count || !markers.isSamePosition(marker, last)) return false;
-  const outer = marker - 1;
-  return (
-    markers.scope[outer] === markers.scope[marker] &&
-    markers.kind[outer] === MarkerKind.Statement &&
-    markers.lineOf(outer) === markers.lineOf(marker) &&
-    markers.columnOf(outer) < markers.columnOf(marker)
-  );
+/** Whether every entry of `instance` has been moved behind its merged condition, where it has no hit too many. */
+function isMovedIntoBody(findings: Findings, instance: number): boolean {
+  return findings.entries.every(({ scope, doubt }) => scope !== instance || doubt === 'merged-condition');
 }
 
-/**
- * GCC drops an instance that has no instruction left, markers and all. Tiny copies come close to that, unless they read
- * volatile memory, as every call then must.
- */
-function doubtVanishing(tree: InlineTree, markers: Markers, facts: SourceFacts, findings: Findings): void {
-  const isTiny = (scope: number): boolean =>
-    tree.size[scope] <= MAX_VANISHING_SIZE && (tree.traits[scope] & (Trait.Calls | Trait.Stores | Trait.Patched)) === 0;
-  const readsVolatile = new Uint8Array(tree.scopes.length);
-  for (let marker = 1; marker < markers.count; marker++) {
-    const scope = markers.scope[marker];
-    if (scope !== ROOT && isTiny(scope) && opensStatementExpression(markers, marker)) readsVolatile[scope] = 1;
-  }
-  for (let scope = tree.scopes.length - 1; scope > ROOT; scope--) {
-    if (!isTiny(scope)) continue;
-    if (readsVolatile[scope] === 1 || facts.takesVolatile(tree.scopes[scope].origin))
-      readsVolatile[tree.parent[scope]] = 1;
-    else findings.doubt(scope, 'no-effects');
-  }
-}
-
-export function doubtMarked(
-  flow: BodyFlow,
-  tree: InlineTree,
-  markers: Markers,
-  facts: SourceFacts,
-  findings: Findings,
-): void {
+export function doubtMarked(flow: BodyFlow, tree: InlineTree, markers: Markers, findings: Findings): void {
   const { graph } = flow;
-  const canChainTests = flow.isa.chainsTests !== undefined;
   for (let marker = 1; marker < markers.count; marker++) {
     if (markers.kind[marker] === MarkerKind.Statement) continue;
     const instance = markers.scope[marker];
-    if (
-      canChainTests &&
-      (followsMergedCondition(graph, tree, markers, marker) || precedesChainedTest(flow, tree, markers, marker))
-    ) {
+    const isMerged =
+      followsMergedCondition(graph, tree, markers, marker) || precedesChainedTest(flow, tree, markers, marker);
+    if (isMerged && !isMovedIntoBody(findings, instance)) {
       // What the function calls before that test is entered as often as it is.
       for (let inner = marker; inner < markers.first[markers.node[marker] + 1]; inner++) {
         if (tree.contains(instance, markers.scope[inner])) findings.doubt(markers.scope[inner], 'branch-free');
@@ -141,5 +103,10 @@ export function doubtMarked(
     if (mayPrecedeLabel(graph, tree, markers, marker)) findings.doubt(instance, 'join');
     if (repeatsEntry(markers, marker)) findings.doubt(markers.scope[marker], 'shared-code');
   }
-  doubtVanishing(tree, markers, facts, findings);
+  // GCC drops an instance that has no instruction left, markers and all. Copies like this one come close to that. A sign
+  // of a volatile read does not rule it out: `min()` leaves the markers of `READ_ONCE`, and a cast undoes a parameter's type.
+  for (let scope = ROOT + 1; scope < tree.scopes.length; scope++) {
+    const hasEffect = (tree.traits[scope] & (Trait.Calls | Trait.Stores | Trait.Patched)) !== 0;
+    if (!hasEffect && tree.size[scope] <= MAX_VANISHING_SIZE) findings.doubt(scope, 'no-effects');
+  }
 }

@@ -128,10 +128,10 @@ export class InlineTree {
     return inner >= outer && inner <= this.lastInside[outer];
   }
 
-  /** The instance that `outer` calls itself, and in which `inner` lies. */
+  /** The instance that `outer` calls itself, and in which `inner` lies. The root, if there is none. */
   callHolding(outer: number, inner: number): number {
     let call = inner;
-    while (this.parent[call] !== outer) call = this.parent[call];
+    while (call > ROOT && this.parent[call] !== outer) call = this.parent[call];
     return call;
   }
 

@@ -16,7 +16,6 @@ const MAX_PLAIN_LEAD = 32;
 const MAX_ARGUMENT_BYTES = 32;
 /** Where a larger call is missing from the middle of a statement, a constant has chosen not to make it. */
 const MAX_VANISHING_BYTES = 32;
-const MAX_WITNESSES = 8;
 
 export interface KnownCall {
   /** One instance that it made. */
@@ -28,8 +27,6 @@ export interface KnownCall {
   isFirst: boolean;
   /** The functions that one copy calls from nearby as well, and so are no alternatives to it. */
   readonly partners: number[];
-  /** Some of the instances that begin where their caller does. */
-  readonly witnesses: Scope[];
   /** The copy of the caller that last showed it. */
   lastCaller: Scope;
   /** How many copies of the caller do. */
@@ -123,7 +120,6 @@ export class KnownCalls {
         column: 0,
         isFirst: false,
         partners: [],
-        witnesses: [],
         lastCaller: parent,
         copies: 0,
       };
@@ -131,7 +127,6 @@ export class KnownCalls {
     }
     call.lastCaller = parent;
     call.copies++;
-    if (scope.entry === parent.entry && call.witnesses.length < MAX_WITNESSES) call.witnesses.push(scope);
     for (let at = 0; at < calls.length; at++) {
       const other = calls[at];
       if (other.lastCaller !== parent || !isNearby(scope, other.example)) continue;

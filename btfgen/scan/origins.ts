@@ -116,22 +116,7 @@ export class OriginReader {
     return {
       labelsOf: (origin) => this.labelsOf(unit, origin),
       hasResult: ({ functionIndex }) => this.table.get(functionIndex, TypeNode.target) !== VOID_NODE,
-      takesVolatile: (origin) => this.takesVolatile(origin),
     };
-  }
-
-  private takesVolatile({ functionIndex }: Origin): boolean {
-    const { table } = this;
-    for (let index = table.itemCount(functionIndex) - 1; index >= 0; index--) {
-      let type = table.item(functionIndex, index, Item.type);
-      for (let hops = 0; type !== VOID_NODE && hops < MAX_CHAIN; hops++) {
-        const kind = table.get(type, TypeNode.kind);
-        if (kind === Kind.VOLATILE && hops > 0) return true;
-        if (kind !== Kind.PTR && kind !== Kind.CONST && kind !== Kind.TYPEDEF) break;
-        type = table.get(type, TypeNode.target);
-      }
-    }
-    return false;
   }
 
   private labelsOf(unit: Unit, origin: Origin): number[] {

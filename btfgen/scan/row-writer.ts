@@ -8,7 +8,6 @@ import { Role, StatusTable } from '../../src/sites/sites-file/schema';
 import { type ArgumentTable, NO_ARGUMENT } from '../arguments/argument-table';
 import type { EntryCheck } from '../arguments/entry-check';
 import type { ForwardedArguments } from '../arguments/forwarded';
-import { InheritedArguments } from '../arguments/inherited';
 import { type ArgumentLocator, type ArgumentShape, shapeOf } from '../arguments/locator';
 import type { CodeImage } from '../image/code-image';
 import { Item, type TypeTable, VOID_NODE } from '../types/type-table';
@@ -38,7 +37,6 @@ export class RowWriter {
   /** The rows of the current unit's scopes, by `argumentsAt`. A scope that the planner made up is in `madeUpRows`. */
   private readonly scopeRows = new IntTable();
   private readonly madeUpRows = new WeakMap<Scope, number>();
-  private readonly inherited: InheritedArguments;
 
   constructor(
     private readonly image: CodeImage,
@@ -47,9 +45,7 @@ export class RowWriter {
     private readonly entryCheck: EntryCheck,
     private readonly forwarded: ForwardedArguments,
     private readonly argumentTable: ArgumentTable,
-  ) {
-    this.inherited = new InheritedArguments(locator, argumentTable, this.shapesOf);
-  }
+  ) {}
 
   /** Replaces `rows`. */
   writeUnit(bodies: readonly (readonly Scope[])[]): void {
@@ -168,7 +164,9 @@ export class RowWriter {
     }
     if (!inline && locator.atHostEntry)
       this.entryCheck.correct(body, atSite, shapes.subarray(prototype + 2, prototype + 2 + count));
-    if (scope.witnesses !== undefined) atSite.set(this.inherited.at(scope, site));
+    // Such a site lies inside the body, where DWARF tells what the function has made of its parameters by then.
+    const isPastEntry = site.caveats.includes('merged-condition');
+    if (isPastEntry) atSite.fill(NO_ARGUMENT, 0, count);
     else if (inline && isAnyMissing) this.forwarded.fill(scope, site, atSite, this.shapesOf);
     for (let index = 0; index < count; index++) {
       const argument = atSite[index];

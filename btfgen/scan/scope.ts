@@ -42,8 +42,6 @@ export interface Scope {
   readonly argumentsAt: number;
   /** In a copy of a body that DWARF does not describe: this scope in the original. */
   readonly copyOf?: Scope;
-  /** For a call that GCC deleted: instances that it made in other copies of its caller, at their very start. */
-  readonly witnesses?: readonly Scope[];
   /** Filled by the planner: one for each entry. Those in `leftOut` scopes are ignored. */
   sites: SitePlan[];
   /** Set by the planner when the scope is no site: a short code, which the summary counts. */
@@ -86,8 +84,6 @@ export interface SourceFacts {
   /** The lines of its labels, which GCC describes even where it has optimised them away. */
   labelsOf(origin: Origin): readonly number[];
   hasResult(origin: Origin): boolean;
-  /** Whether a parameter points to volatile memory. */
-  takesVolatile(origin: Origin): boolean;
 }
 
 export interface UnitScopes {

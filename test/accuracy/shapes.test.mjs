@@ -46,11 +46,9 @@ const GUARD_SHAPES = [
   { name: 'bypassed', calls: 30, isTrap: true, caveats: ['join'] },
   { name: 'before_label', calls: 15, caveats: [] },
   { name: 'in_other_arm', calls: 10, caveats: [] },
-  { name: 'in_loop_condition', calls: 150, isTrap: true, caveats: ['shared-code'] },
+  { name: 'in_loop_condition', calls: 150, isTrap: true, caveats: ['branch-free', 'shared-code'] },
   { name: 'far_in', calls: 60, isTrap: true, caveats: ['no-effects', 'join'] },
   { name: 'as_argument', calls: 60, isTrap: true, caveats: ['no-effects', 'join'] },
-  { name: 'reads_once', calls: 60, caveats: [] },
-  { name: 'reads_volatile', calls: 60, caveats: [] },
 ];
 
 function measure(compiler, flags, source = 'shapes.c') {
@@ -93,9 +91,25 @@ for (const { name, calls, isTrap, caveats } of GUARD_SHAPES) {
   });
 }
 
-test("a deleted call has its caller's argument where the other copy passes that on", () => {
-  const { params } = guards('far_in').sites.find(({ symbol }) => symbol === 'deleting_host');
-  assert.equal(params[0].location, '=3');
+test('no argument is given where the call is deleted, or counted inside the body', () => {
+  const deleted = guards('far_in').sites.find(({ symbol }) => symbol === 'deleting_host');
+  const [moved] = guards('reassigns').sites;
+  assert.deepEqual(guards('reassigns').caveats, ['merged-condition']);
+  assert.deepEqual(
+    [...deleted.params, ...moved.params].map(({ location }) => location),
+    [null, null, null],
+  );
+});
+
+test('what looks like a volatile read, or like a single test, is miscounted and says so', () => {
+  for (const [name, calls, caveat] of [
+    ['in_macro', 60, 'no-effects'],
+    ['casts_volatile', 60, 'no-effects'],
+    ['in_range', 26, 'branch-free'],
+  ]) {
+    assert.notEqual(guards(name).hits, calls, name);
+    assert.deepEqual(guards(name).caveats, [caveat], name);
+  }
 });
 
 test('a call through a pointer is not taken for the deleted call of the function that another copy knew', () => {

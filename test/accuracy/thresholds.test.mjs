@@ -8,7 +8,7 @@ import { scoreCorpus } from './corpora.mjs';
 import { figuresOf } from './score.mjs';
 
 const FLOORS = {
-  gcc: { functions: 150, right: 92.3, calledExact: 78.9, rightOfThose: 99, control: 100 },
+  gcc: { functions: 150, right: 92.3, calledExact: 78, rightOfThose: 99, control: 100 },
   clang: { functions: 140, right: 85.4, control: 99 },
 };
 

@@ -5,7 +5,6 @@
 // A probe that was moved off the entry may keep the entry's location, if the code between leaves it alone. DWARF has
 // nothing to say about that, so it is checked once, at the entry. Nor has it any for a copy that btfgen restored from the
 // code of a merged function, or for a parameter of -O0 code before the prologue has stored it: vm/identity reads those.
-// A call that GCC deleted has no instance, so each of its locations must be that of a parameter of a caller's.
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
@@ -141,26 +140,6 @@ function agrees(description, location, size, linkBase) {
   return !results.includes(false);
 }
 
-/** Those of `deleted` whose location libdw gives to no parameter of a function that the call lies in. */
-function notOfCallers(vmlinux, deleted, linkBase) {
-  const questions = deleted.flatMap((drawn) =>
-    drawn.site.frames.map((frame, depth) => {
-      const frames = drawn.site.frames.slice(depth + 1);
-      const site = { ...drawn.site, function: frame.function, frames, kind: frames.length > 0 ? 'inline' : 'outline' };
-      return { ...drawn, site, drawn };
-    }),
-  );
-  const answers = questions.length === 0 ? [] : askLibdw(vmlinux, questions).map((line) => JSON.parse(line));
-  const confirmed = questions.filter((question, index) => {
-    const size = Math.min(question.parameter.size, 16);
-    return answers[index].instances
-      .flatMap(({ params }) => params)
-      .flatMap((parameter) => descriptionsOf({ ...question, parameter }, answers[index], size, true).descriptions)
-      .some((description) => agrees(description, question.location, size, linkBase));
-  });
-  return deleted.filter((drawn) => !confirmed.some((question) => question.drawn === drawn));
-}
-
 test('10,000 locations of the real vmlinux mean what libdw says', async (context) => {
   const debian = kernel('6.12');
   const images = await openImages({ btf: kernelMetadata(debian) });
@@ -168,7 +147,6 @@ test('10,000 locations of the real vmlinux mean what libdw says', async (context
   const sample = sampleOf(image);
   const answers = askLibdw(debian.vmlinux, sample);
   const tally = { byView: 0, atAnotherView: 0 };
-  const deleted = [];
   const wrong = sample.filter((drawn, index) => {
     const size = Math.min(drawn.parameter.size, 16);
     const answer = JSON.parse(answers[index]);
@@ -178,23 +156,16 @@ test('10,000 locations of the real vmlinux mean what libdw says', async (context
     tally[drawn.location.kind] = (tally[drawn.location.kind] ?? 0) + 1;
     tally.byView += Number(atEntryView.byView);
     if (isAmong(atEntryView) || isWhereTheAbiSays(drawn, answer, image.info)) return false;
-    const codes = drawn.site.caveats.map(({ code }) => code);
-    if (codes.includes('join') && codes.includes('no-effects')) {
-      deleted.push(drawn);
-      return false;
-    }
     // An unrolled loop or a join can put copies of an entry at the address of the first, and libdw knows the view of that
     // one alone. They are rare, so a mistake in views would break the bound below.
     tally.atAnotherView++;
     return !isAmong(descriptionsOf(drawn, answer, size, true)) && !isNotStoredYet(drawn, answer);
   });
-  wrong.push(...notOfCallers(debian.vmlinux, deleted, image.info.linkBase));
   context.diagnostic(`seed ${SEED}: ${sample.length} locations, ${wrong.length} wrong, ${JSON.stringify(tally)}`);
   const describe = ({ site, address, parameter, location }) =>
     `${address.toString(16)} ${site.function.name} ${parameter.name}: ${locationText(location, image.info)}`;
   assert.deepEqual(wrong.slice(0, 20).map(describe), []);
   assert.ok(tally.atAnotherView <= SAMPLE / 500);
-  assert.ok(deleted.length <= SAMPLE / 200);
   assert.ok(sample.length >= SAMPLE && tally.byView > SAMPLE / 2);
   for (const kind of ['register', 'offset', 'memory', 'constant', 'address', 'expression'])
     assert.ok(tally[kind] > 0, kind);
