@@ -84,7 +84,8 @@ function mayPrecedeLabel(graph: FlowGraph, tree: InlineTree, markers: Markers, e
 
 /** Whether every entry of `instance` has been moved behind its merged condition, where it has no hit too many. */
 function isMovedIntoBody(findings: Findings, instance: number): boolean {
-  return findings.entries.every(({ scope, doubt }) => scope !== instance || doubt === 'merged-condition');
+  const entries = findings.entries.filter(({ scope }) => scope === instance);
+  return entries.length > 0 && entries.every(({ doubt }) => doubt === 'merged-condition');
 }
 
 export function doubtMarked(flow: BodyFlow, tree: InlineTree, markers: Markers, findings: Findings): void {
