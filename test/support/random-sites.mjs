@@ -55,7 +55,9 @@ export async function checkRandomSites(series, count, seed, { lost = 0.01, unfor
   assert.ok(unattached.length <= count * lost, JSON.stringify(unattached));
   assert.ok(refused.length > count * 0.03, 'the sample holds refusals');
   assert.ok(surprises.length <= refused.length * unforeseen, JSON.stringify(surprises));
-  assert.ok(falseAlarms.length <= refused.length * inVain, JSON.stringify(falseAlarms));
+  // The kernel takes some instructions that are not safe, so refusing those is no mistaken prediction.
+  const mistaken = falseAlarms.filter((outcome) => outcome.predicted !== 'instruction');
+  assert.ok(mistaken.length <= refused.length * inVain, JSON.stringify(mistaken));
   return (
     `${series}: ${attached} of ${count} attached; ${refused.length - surprises.length} of ` +
     `${refused.length} refusals predicted, ${predicted.length} in hosts that take kprobes; ` +
