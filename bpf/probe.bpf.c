@@ -156,15 +156,28 @@ int it_thread_exec(struct bpf_raw_tracepoint_args *context) {
   return 0;
 }
 
-SEC("raw_tp/sched_process_fork")
-int it_task_fork(struct bpf_raw_tracepoint_args *context) {
+static __always_inline int follow_fork(struct bpf_raw_tracepoint_args *context) {
   __u64 parent = context->args[0];
   __u64 child = context->args[1];
-  if (bpf_map_lookup_elem(&it_tasks, &parent)) add_task(child);
+  bool has_parent = bpf_map_lookup_elem(&it_tasks, &parent);
+  bool has_child = bpf_map_lookup_elem(&it_tasks, &child);
+  if (has_parent && !has_child) add_task(child);
   // In case the removal of an earlier task at this address was missed.
-  else if (bpf_map_lookup_elem(&it_tasks, &child)) bpf_map_delete_elem(&it_tasks, &child);
+  else if (has_child && !has_parent) bpf_map_delete_elem(&it_tasks, &child);
   return 0;
 }
+
+// On Linux 7.3 a task can be preempted inside a tracepoint's program, which the kernel then skips for others on that CPU.
+// So three take turns at each fork. The later ones seldom find work, and so are seldom preempted.
+#define FORK_PROGRAM(name)                                                                                             \
+  SEC("raw_tp/sched_process_fork")                                                                                     \
+  int name(struct bpf_raw_tracepoint_args *context) {                                                                  \
+    return follow_fork(context);                                                                                       \
+  }
+
+FORK_PROGRAM(it_task_fork)
+FORK_PROGRAM(it_task_fork2)
+FORK_PROGRAM(it_task_fork3)
 
 // Not sched_process_exit, which fires before the task has closed its files.
 SEC("raw_tp/sched_process_free")

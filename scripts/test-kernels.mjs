@@ -6,7 +6,7 @@ import { main, setUp } from './setup.mjs';
 import { findFiles, runVmFiles, Score } from './suite.mjs';
 
 /** The slow suites that run too. Each takes the place of the file in test/vm that has its name. */
-const SLOW = ['following-calls', 'kernel-tables', 'program-runs', 'random-sites'];
+const SLOW = ['following-calls', 'fork-storm', 'kernel-tables', 'program-runs', 'random-sites'];
 
 function filesFor(filters) {
   const isAmongSlow = (file) => SLOW.some((name) => file.includes(`/${name}.`));

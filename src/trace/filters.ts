@@ -32,9 +32,11 @@ export interface WaitingCommand {
 const CGROUP2_SUPER_MAGIC = 0x63677270;
 /** Descendants of the command that may be alive at once. */
 const MAX_TASKS = 32768;
+/** Any one of them is enough to follow a fork; bpf/probe.bpf.c says why there are several. */
+const FORK_PROGRAMS = ['it_task_fork', 'it_task_fork2', 'it_task_fork3'];
 const TASK_TRACEPOINTS = {
   it_task_free: 'sched_process_free',
-  it_task_fork: 'sched_process_fork',
+  ...Object.fromEntries(FORK_PROGRAMS.map((program) => [program, 'sched_process_fork'])),
   it_task_exec: 'sched_process_exec',
 };
 
@@ -164,6 +166,13 @@ export class TaskFilter {
     for (const [program, tracepoint] of Object.entries(TASK_TRACEPOINTS)) {
       this.links.push(addon().linkRawTracepoint(object.programDescriptor(program), tracepoint));
     }
+  }
+
+  /** Whether the kernel may have skipped the command's start, or every program at one fork. */
+  mayHaveMissedTasks(object: BpfObject, slots: Slots): boolean {
+    if (this.command === null) return false;
+    const wasSkipped = (program: string): boolean => object.programMisses(program) > 0;
+    return FORK_PROGRAMS.every(wasSkipped) || (slots.read('launcher') !== 0 && wasSkipped('it_task_exec'));
   }
 
   /** The process or thread that was asked for, in words, once it has exited; else null. */

@@ -29,6 +29,7 @@ export class Monitor {
     private readonly slots: Slots,
     private readonly ledger: Ledger,
     maxOverhead: number,
+    private readonly mayHaveMissedTasks: () => boolean,
   ) {
     this.meter = new OverheadMeter(maxOverhead);
   }
@@ -82,6 +83,7 @@ export class Monitor {
         this.ledger.endGap(this.ledger.entries.values(), GAP.moduleLoaded(module.name), seconds);
     }
     if (this.slots.read('untracked_tasks') > 0) this.record({ note: GAP.untrackedTasks, affects: () => true });
+    if (this.mayHaveMissedTasks()) this.record({ note: GAP.unseenTasks, affects: () => true });
     return incidents;
   }
 

@@ -40,6 +40,10 @@ export const GAP = {
     code: 'untracked-tasks',
     text: 'the command had more tasks alive at once than can be followed, and some were not counted',
   },
+  unseenTasks: {
+    code: 'untracked-tasks',
+    text: "the kernel skipped our program at the start of some task, so one of the command's may not have been counted",
+  },
   overhead: (seconds: number, limit: string): Note => ({
     code: 'cut-short',
     text: `cut short ${at(seconds)}, when the probes cost more than ${limit} (--max-overhead)`,

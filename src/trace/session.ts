@@ -99,7 +99,13 @@ export class Session {
       this.fail = reject;
     });
     this.ended.catch(() => {});
-    this.monitor = new Monitor(target, program.slots, this.ledger, options.maxOverhead ?? target.defaultMaxOverhead);
+    this.monitor = new Monitor(
+      target,
+      program.slots,
+      this.ledger,
+      options.maxOverhead ?? target.defaultMaxOverhead,
+      () => filter.mayHaveMissedTasks(program.object, program.slots),
+    );
     this.upkeep = new Upkeep(target, program.slots, this.ledger, this.monitor, {
       adopt: (batches) => {
         this.batches = [...this.batches.filter(({ points }) => points.length > 0), ...batches];
