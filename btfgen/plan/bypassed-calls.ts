@@ -101,9 +101,7 @@ export class BypassedCalls {
   /** The innermost function whose source holds the way from `last` to `next`. */
   private callerOf(last: number, next: number): number {
     const { tree, markers } = this;
-    let caller = markers.neededBy(next);
-    while (!tree.contains(caller, markers.scope[last])) caller = tree.parent[caller];
-    return caller;
+    return tree.commonScope(markers.neededBy(next), markers.scope[last]);
   }
 
   /** A quick test: whether a call stands after `last` and shortly before `next`, and is indented no further than either. */

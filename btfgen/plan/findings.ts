@@ -1,6 +1,8 @@
 // What the searches for entries hand to the placing of probes.
 
+import type { FlowGraph } from '../../src/arch/flow-graph';
 import type { CaveatCode } from '../../src/sites/notes';
+import { LAST_VIEW } from '../scan/scope';
 import { withRoom } from './inline-tree';
 
 export interface FoundEntry {
@@ -14,7 +16,13 @@ export interface FoundEntry {
   readonly doubt?: Doubt;
 }
 
-/** The caveats that hold for all the entries of a scope. */
+/** The entry of `scope` that one edge makes, where no marker shows it. */
+export function entryAlong(graph: FlowGraph, scope: number, edge: number): FoundEntry {
+  const node = graph.to[edge];
+  return { scope, node, view: LAST_VIEW, edges: graph.isJoin(node) ? [edge] : null };
+}
+
+/** The caveats that the searches give to a scope, or to one of its entries. */
 const DOUBTS = [
   'no-entry-mark',
   'shared-code',

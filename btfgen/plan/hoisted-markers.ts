@@ -4,8 +4,7 @@
 // that it depends on holds it back, so it can pass the entry of its own call, or the test that guards that call.
 
 import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
-import { LAST_VIEW } from '../scan/scope';
-import type { Findings, FoundEntry } from './findings';
+import { entryAlong, type Findings, type FoundEntry } from './findings';
 import type { InlineTree } from './inline-tree';
 import { MarkerKind, type Markers } from './markers';
 import type { RowIndex } from './row-index';
@@ -53,8 +52,7 @@ export class HoistedMarkers {
     for (let guards = 0; guards < MAX_GUARDS && entry.edges === null; guards++) {
       const edge = this.guardedEdge(entry, rows);
       if (edge === NONE) break;
-      const node = graph.to[edge];
-      entry = { scope, node, view: LAST_VIEW, edges: graph.isJoin(node) ? [edge] : null };
+      entry = entryAlong(graph, scope, edge);
       this.findings.doubt(scope, 'shared-code');
     }
     return entry;

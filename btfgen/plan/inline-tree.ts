@@ -128,6 +128,13 @@ export class InlineTree {
     return inner >= outer && inner <= this.lastInside[outer];
   }
 
+  /** The innermost scope that contains both. */
+  commonScope(one: number, other: number): number {
+    let scope = one;
+    while (!this.contains(scope, other)) scope = this.parent[scope];
+    return scope;
+  }
+
   /** The instance that `outer` calls itself, and in which `inner` lies. The root, if there is none. */
   callHolding(outer: number, inner: number): number {
     let call = inner;

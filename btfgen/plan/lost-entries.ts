@@ -142,8 +142,7 @@ export class LostEntries {
   /** Whether the source goes round the call after `last`: that lies in the `if` and the call in its `else`, say. */
   private isInOtherArm(last: number, instance: number): boolean {
     const { markers, tree, outline } = this;
-    let caller = markers.scope[last];
-    while (!tree.contains(caller, instance)) caller = tree.parent[caller];
+    const caller = tree.commonScope(markers.scope[last], instance);
     const statements = outline.statementsOf(caller);
     const [own, call] = [outline.placeIn(caller, last), outline.placeIn(caller, markers.entryOf[instance])];
     if (own < 0 || call <= own) return false;
@@ -154,14 +153,12 @@ export class LostEntries {
     return [own, head].every((place) => outline.leadsTo(statements[place], line) === false);
   }
 
-  /** A loop's condition is marked at its operator, and no statement at a place past its own call. */
   private isLoopCondition(instance: number, last: number): boolean {
     const { markers, tree } = this;
     const caller = tree.parent[instance];
     const call = markers.entryOf[instance] - 1;
     if (call < 0 || markers.scope[call] !== caller || !tree.contains(caller, markers.scope[last])) return false;
-    const { callLine, callColumn } = tree.scopes[instance];
-    return markers.lineOf(call) === callLine && markers.columnOf(call) > callColumn;
+    return markers.isLoopCondition(call, instance);
   }
 
   /** Whether the code leads from `marker` round to `last` again. */

@@ -96,6 +96,12 @@ export class Markers {
     return this.lineOf(marker) > this.tree.line[this.scope[marker]] && this.columnOf(marker) > 1;
   }
 
+  /** Of the statement that calls `instance`. A loop's condition is marked at its operator, and no other past its own call. */
+  isLoopCondition(statement: number, instance: number): boolean {
+    const { callLine, callColumn } = this.tree.scopes[instance];
+    return this.lineOf(statement) === callLine && this.columnOf(statement) > callColumn;
+  }
+
   isSamePosition(left: number, right: number): boolean {
     const { file, line, column } = this.rows;
     const one = this.row[left];

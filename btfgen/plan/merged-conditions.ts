@@ -4,8 +4,7 @@
 // instruction need run exactly when `a` holds. The way into the body of `f` comes closest: all who take it made the call.
 
 import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
-import { LAST_VIEW } from '../scan/scope';
-import type { Findings } from './findings';
+import { entryAlong, type Findings } from './findings';
 import type { InlineTree } from './inline-tree';
 import { MarkerKind, type Markers } from './markers';
 import { MAX_INDENT, type SourceOutline } from './outline';
@@ -63,16 +62,13 @@ export class MergedConditions {
     let top = markers.node[entry];
     while (graph.runsStraightInto(top)) top--;
     const call = this.statementBefore(entry, caller, top);
-    if (call === NONE || this.isMacro(call)) return false;
-    // A loop's condition is marked at its operator.
-    const { callLine, callColumn } = tree.scopes[instance];
-    if (markers.lineOf(call) === callLine && markers.columnOf(call) > callColumn) return false;
+    if (call === NONE || this.isMacro(call) || markers.isLoopCondition(call, instance)) return false;
     const guard = this.guardOf(call, top);
     if (guard === NONE) {
       // As in `a &&` with `f()` on the next line.
       const start = Math.max(markers.node[entry], branch + 1 - MAX_SETUP);
       const line = markers.lineOf(call);
-      return line < callLine && this.hasInstruction(caller, line, start, branch, 0);
+      return line < tree.callLine[instance] && this.hasInstruction(caller, line, start, branch, 0);
     }
     const line = markers.lineOf(guard);
     const isShown =
@@ -160,14 +156,7 @@ export class MergedConditions {
       const { scope, node, edges } = found;
       if (!tree.contains(instance, scope) || node < markers.node[entry] || node > branch) return found;
       if (edge === NONE || edges !== null) return { ...found, doubt: 'branch-free' };
-      const body = graph.to[edge];
-      return {
-        scope,
-        node: body,
-        view: LAST_VIEW,
-        edges: graph.isJoin(body) ? [edge] : null,
-        doubt: 'merged-condition',
-      };
+      return { ...entryAlong(graph, scope, edge), doubt: 'merged-condition' };
     });
   }
 

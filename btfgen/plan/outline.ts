@@ -90,7 +90,9 @@ export class SourceOutline {
         if (reached !== tree.line[scope]) isAstray = reached < markers.lineOf(statement);
       }
       for (let edge = isAstray ? NONE : graph.firstOut[node]; edge !== NONE; edge = graph.nextOut[edge]) {
-        if (!seen.has(graph.to[edge])) seen.add(queue[queue.push(graph.to[edge]) - 1]);
+        if (seen.has(graph.to[edge])) continue;
+        seen.add(graph.to[edge]);
+        queue.push(graph.to[edge]);
       }
     }
     return false;

@@ -58,12 +58,12 @@ class ImagePlanner implements Planner {
       if (tree.head[index] !== index) body[index].leftOut = SPLIT_TAIL;
     }
     if (this.bodies.plan(rows, isMarked, unit.facts)) {
+      const host = this.hosts.stateAt(entry);
       const isByGcc = unit.producer.startsWith('GNU');
       // Where no caller uses a function's result, GCC makes a clone without it, and LLVM changes the function itself.
-      this.flows?.add(entry, this.hosts.stateAt(entry), !isByGcc && image.functionAt(entry)?.isLocal !== false);
+      this.flows?.add(entry, host, !isByGcc && image.functionAt(entry)?.isLocal !== false);
       // Where no kprobe can go, a deleted call would only take a breakpoint from the real ones.
-      const { unreachable, refusal } = this.hosts.stateAt(entry);
-      if (isMarked && body.length > 1 && !unreachable && refusal === null)
+      if (isMarked && body.length > 1 && !host.unreachable && host.refusal === null)
         this.bodies.restoreCalls(body, this.known, unit.facts);
       return;
     }

@@ -4,8 +4,7 @@
 // arguments. Those are then hoisted above the test that guards the call, where they run whether it is made or not.
 
 import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
-import { LAST_VIEW } from '../scan/scope';
-import type { FoundEntry } from './findings';
+import { entryAlong, type FoundEntry } from './findings';
 import { type InlineTree, ROOT } from './inline-tree';
 
 const MAX_APPROACH = 8;
@@ -52,7 +51,7 @@ export function entryOnEdge(
       passed.includes(entry.node) &&
       (entry.edges?.some((way) => way === edge || passed.includes(graph.from[way])) ?? true),
   );
-  return isCounted ? null : { scope: instance, node, view: LAST_VIEW, edges: graph.isJoin(node) ? [edge] : null };
+  return isCounted ? null : entryAlong(graph, instance, edge);
 }
 
 /**

@@ -4,8 +4,7 @@
 // the source goes on to: a second copy of the same test, or the end of the indented body that the test guards.
 
 import { type FlowGraph, NONE, Trait } from '../../src/arch/flow-graph';
-import { LAST_VIEW } from '../scan/scope';
-import type { Findings } from './findings';
+import { entryAlong, type Findings } from './findings';
 import { type IdleWays, Sign } from './idle-ways';
 import { type InlineTree, withRoom } from './inline-tree';
 import { MarkerKind, type Markers } from './markers';
@@ -145,8 +144,7 @@ export class SkippedCalls {
     for (const entry of this.idle.callsOnAll(resumed, { signOf, isReturn: next === RETURN }) ?? []) {
       const scope = markers.scope[entry];
       if (this.callsAgain(next, scope)) continue;
-      const node = graph.to[edge];
-      findings.entries.push({ scope, node, view: LAST_VIEW, edges: graph.isJoin(node) ? [edge] : null });
+      findings.entries.push(entryAlong(graph, scope, edge));
       findings.doubt(scope, 'shared-code');
       this.skipping.add(edge);
     }

@@ -222,6 +222,7 @@ export function countTableText(
     [columns.map(({ title }) => title), ...rows.map((_, index) => columns.map(({ cells }) => cells[index]))],
     columns.map(({ alignment }) => alignment),
   );
-  const lines = aligned.flatMap((line, index) => withRemarkBelow(line, printable(remarkText(rows[index])), width));
+  const remarks = columns.find(({ cell }) => cell === remarkText)?.cells;
+  const lines = aligned.flatMap((line, index) => withRemarkBelow(line, printable(remarks?.[index] ?? ''), width));
   return { lines: [titles, ...lines], legend };
 }

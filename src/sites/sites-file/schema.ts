@@ -111,8 +111,12 @@ export class StatusTable {
   }
 
   private codeOf(text: string): number {
-    const code = this.codes.get(text);
-    return code ?? this.codes.set(text, this.codes.size + 1).size;
+    let code = this.codes.get(text);
+    if (code === undefined) {
+      code = this.codes.size + 1;
+      this.codes.set(text, code);
+    }
+    return code;
   }
 }
 
