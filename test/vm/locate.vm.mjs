@@ -40,5 +40,5 @@ test('the sizes that kallsyms implies are never taken for another build', async 
   );
   const found = locations.filter(({ problem }) => problem === null || problem.code === 'ambiguous');
   assert.ok(found.length > 0.99 * queries.length, `${found.length} of ${queries.length}`);
-  assert.ok(found.filter(({ module }) => module === 'loop').length > 30);
+  assert.ok(found.filter(({ module }) => module === 'loop').length > (vm.kernel.series === '6.1' ? 30 : 50));
 });
